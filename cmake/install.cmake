@@ -1,0 +1,22 @@
+# The library, its headers, its infiniop alias, the CMake package and the pkg-config file.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS tilework EXPORT tilework LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+# A wheel cannot hold a link, and would get a second copy of the library instead.
+if(NOT SKBUILD)
+  file(CREATE_LINK libtilework.so ${PROJECT_BINARY_DIR}/src/libinfiniop.so SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/src/libinfiniop.so DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilework)
+install(EXPORT tilework NAMESPACE tilework:: FILE tileworkConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(tileworkConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/tileworkConfigVersion.cmake DESTINATION ${package_dir})
+
+# Relative to the file itself, so that the installed tree can be moved.
+file(RELATIVE_PATH includedir_from_libdir
+     ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/tilework.pc.in tilework.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tilework.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,117 @@
+/* Statuses, element types, handles and tensor descriptors: what every operator shares. */
+#ifndef TILEWORK_CORE_H
+#define TILEWORK_CORE_H
+
+#include <stdint.h>
+
+#define INFINIOP_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define INFINIOP_MAX_RANK 16
+#define INFINIOP_MAX_THREADS 1024
+
+typedef enum {
+  INFINIOP_STATUS_SUCCESS = 0,
+  INFINIOP_STATUS_EXECUTION_FAILED = 1,
+  INFINIOP_STATUS_BAD_PARAM = 2,
+  INFINIOP_STATUS_BAD_TENSOR_DTYPE = 3,
+  INFINIOP_STATUS_BAD_TENSOR_SHAPE = 4,
+  INFINIOP_STATUS_BAD_TENSOR_STRIDES = 5,
+  INFINIOP_STATUS_MEMORY_NOT_ALLOCATED = 6,
+  INFINIOP_STATUS_INSUFFICIENT_WORKSPACE = 7,
+  INFINIOP_STATUS_BAD_DEVICE = 8
+} infiniopStatus_t;
+
+typedef enum {
+  INFINIOP_DEVICE_CPU = 0,
+  INFINIOP_DEVICE_NVIDIA_GPU = 1,
+  INFINIOP_DEVICE_CAMBRICON_MLU = 2,
+  INFINIOP_DEVICE_ASCEND_NPU = 3,
+  INFINIOP_DEVICE_METAX_GPU = 4,
+  INFINIOP_DEVICE_MTHREADS_GPU = 5
+} infiniopDevice_t;
+
+/* An element type: four bytes, passed by value. `size` counts bytes. */
+__extension__ typedef struct infiniopDataLayout {
+  unsigned short packed : 8, sign : 1, size : 7, mantissa : 8, exponent : 8;
+} infiniopDataLayout_t;
+
+/* X(name, sign, size, mantissa, exponent) for each numeric type. */
+#define INFINIOP_NUMERIC_TYPES(X) \
+  X(F16, 1, 2, 10, 5)             \
+  X(BF16, 1, 2, 7, 8)             \
+  X(F32, 1, 4, 23, 8)             \
+  X(F64, 1, 8, 52, 11)            \
+  X(I8, 1, 1, 7, 0)               \
+  X(I16, 1, 2, 15, 0)             \
+  X(I32, 1, 4, 31, 0)             \
+  X(I64, 1, 8, 63, 0)             \
+  X(U8, 0, 1, 8, 0)               \
+  X(U16, 0, 2, 16, 0)             \
+  X(U32, 0, 4, 32, 0)             \
+  X(U64, 0, 8, 64, 0)
+
+/* Defines INFINIOP_F16 to INFINIOP_U64, and INFINIOP_BOOL. */
+#define INFINIOP_DEFINE_TYPE(name, ...) \
+  __attribute__((unused)) static const infiniopDataLayout_t INFINIOP_##name = {1, __VA_ARGS__};
+INFINIOP_NUMERIC_TYPES(INFINIOP_DEFINE_TYPE)
+INFINIOP_DEFINE_TYPE(BOOL, 0, 1, 1, 0)
+#undef INFINIOP_DEFINE_TYPE
+
+/* Operators copy what they need when they are created, so a tensor descriptor may be
+ * overwritten or destroyed straight afterwards. */
+typedef struct infiniopTensorDescriptor {
+  infiniopDataLayout_t dt;
+  uint64_t ndim;
+  uint64_t* shape;
+  int64_t* strides;
+}* infiniopTensorDescriptor_t;
+
+typedef struct infiniopHandle* infiniopHandle_t;
+
+/* Descriptors do not refer to the handle that made them and may outlive it. */
+INFINIOP_API infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle,
+                                                   infiniopDevice_t device, int device_id);
+INFINIOP_API infiniopStatus_t infiniopDestroyHandle(infiniopHandle_t handle);
+
+/* Waits for the work queued on `stream`. CPU calls finish before they return. */
+INFINIOP_API infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* stream);
+
+/* Strides count elements and may be zero or negative; null strides mean contiguous. */
+INFINIOP_API infiniopStatus_t infiniopCreateTensorDescriptor(infiniopTensorDescriptor_t* desc,
+                                                             uint64_t ndim, const uint64_t* shape,
+                                                             const int64_t* strides,
+                                                             infiniopDataLayout_t dt);
+INFINIOP_API infiniopStatus_t infiniopDestroyTensorDescriptor(infiniopTensorDescriptor_t desc);
+
+/* The message of the calling thread's latest failed call; valid until its next one. */
+INFINIOP_API const char* infiniopGetLastError(void);
+
+/* One line on the plan of any operator's descriptor, valid as long as the descriptor. */
+INFINIOP_API infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text);
+
+/* The process-wide CPU thread count; 0 goes back to following OpenMP. A descriptor never uses
+ * more threads than were set when it was created. */
+INFINIOP_API infiniopStatus_t infiniopSetNumThreads(int threads);
+INFINIOP_API int infiniopGetNumThreads(void);
+
+/* The instruction set of the handle's kernels, as TILEWORK_MAX_ISA spells it. */
+INFINIOP_API infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name);
+
+/* "major.minor.patch" */
+INFINIOP_API const char* infiniopGetVersion(void);
+
+#ifdef __cplusplus
+}
+
+inline bool operator==(infiniopDataLayout_t a, infiniopDataLayout_t b) {
+  return a.packed == b.packed && a.sign == b.sign && a.size == b.size && a.mantissa == b.mantissa &&
+         a.exponent == b.exponent;
+}
+inline bool operator!=(infiniopDataLayout_t a, infiniopDataLayout_t b) { return !(a == b); }
+#endif
+
+#endif

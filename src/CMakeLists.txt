@@ -1,0 +1,53 @@
+set(families conv2d)
+
+# Sources under a kernels/ folder are compiled once for each instruction set, the rest once.
+list(TRANSFORM families REPLACE ".+" "ops/\\0/*.cpp" OUTPUT_VARIABLE family_patterns)
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+     core/*.cpp cpu/*.cpp abi/*.cpp ${family_patterns})
+set(kernel_sources ${sources})
+list(FILTER kernel_sources INCLUDE REGEX "/kernels/")
+list(FILTER sources EXCLUDE REGEX "/kernels/")
+
+add_library(tilework_internal INTERFACE)
+target_include_directories(tilework_internal INTERFACE . ../include)
+# Only an explicit multiply_add may fuse, or a tail could round differently from a whole tile.
+target_compile_options(tilework_internal INTERFACE -ffp-contract=off -fno-math-errno)
+target_link_libraries(tilework_internal INTERFACE tilework_warnings OpenMP::OpenMP_CXX)
+
+add_library(tilework_baseline OBJECT ${sources})
+target_link_libraries(tilework_baseline PRIVATE tilework_internal)
+target_compile_definitions(tilework_baseline PRIVATE TILEWORK_VERSION="${PROJECT_VERSION}")
+set(objects $<TARGET_OBJECTS:tilework_baseline>)
+
+macro(add_instruction_set name vector_bytes)
+  add_library(tilework_${name} OBJECT ${kernel_sources})
+  target_link_libraries(tilework_${name} PRIVATE tilework_internal)
+  target_compile_options(tilework_${name} PRIVATE ${ARGN})
+  target_compile_definitions(tilework_${name} PRIVATE
+    TILEWORK_ISA=${name} TILEWORK_ISA_HEADER="cpu/simd/${name}.h" TILEWORK_VECTOR_BYTES=${vector_bytes})
+  list(APPEND objects $<TARGET_OBJECTS:tilework_${name}>)
+endmacro()
+
+# Narrowest first: the linker keeps the first copy of an inline function that several sets share.
+add_instruction_set(generic 16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    list(APPEND avx2_flags -mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store)
+  endif()
+  add_instruction_set(avx2 32 ${avx2_flags})
+  add_instruction_set(avx512 64 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  add_instruction_set(neon 16)
+endif()
+set(TILEWORK_OBJECTS ${objects} PARENT_SCOPE)
+
+add_library(tilework SHARED ${objects})
+add_library(tilework::tilework ALIAS tilework)
+target_include_directories(tilework INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(tilework PRIVATE OpenMP::OpenMP_CXX)
+# nodelete: OpenMP's threads and the fork handler outlive a dlclose.
+target_link_options(tilework PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:-z,nodelete)
+set_target_properties(tilework PROPERTIES LINKER_LANGUAGE CXX)

@@ -1,0 +1,119 @@
+#include "abi/descriptor.h"
+
+#include <utility>
+
+#include "core/workspace.h"
+
+namespace tilework::abi {
+namespace {
+
+int64_t address_of(const void* pointer) { return reinterpret_cast<intptr_t>(pointer); }
+
+bool meet(Range a, Range b) {
+  return !a.empty() && !b.empty() && a.begin < b.end && b.begin < a.end;
+}
+
+}  // namespace
+
+Descriptor::Descriptor(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
+                       std::unique_ptr<const Plan> plan)
+    : prototype_(&prototype), plan_(std::move(plan)), description_(plan_->describe()) {
+  const auto operand = [&](const Port& port, const std::optional<Tensor>& tensor) {
+    if (!tensor) return Operand{.name = port.name};
+    return Operand{port.name, true, size_of(tensor->type), tensor->extent(),
+                   port.in_place && tensor == outputs[0]};
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs_.push_back(operand(prototype.inputs[i], inputs[i]));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs_.push_back(operand(prototype.outputs[i], outputs[i]));
+  }
+}
+
+const Descriptor& Descriptor::of(const void* desc, const Prototype& prototype) {
+  const Descriptor& descriptor = non_null(static_cast<const Descriptor*>(desc), "desc");
+  require(descriptor.prototype_ == &prototype, Status::kBadParam, "desc was created for ",
+          descriptor.prototype_->name, "; expected a descriptor of ", prototype.name);
+  return descriptor;
+}
+
+uint64_t Descriptor::workspace_size() const {
+  const int64_t bytes = plan_->workspace_bytes();
+  return bytes > 0 ? bytes + kCacheLine - 1 : 0;
+}
+
+Range Descriptor::Operand::locate(const void* data) const {
+  require(present || data == nullptr, Status::kBadParam, name,
+          " has data, but the descriptor was created without it; expected null");
+  if (extent.empty()) return {};
+  require(data != nullptr, Status::kBadParam, name, " is null; expected the tensor's data");
+  const int64_t address = address_of(data);
+  require((address & (alignment - 1)) == 0, Status::kBadParam, name,
+          " is misaligned; expected an address that is a multiple of ", alignment);
+  return {address + extent.begin, address + extent.end};
+}
+
+void Descriptor::check_input(size_t index, const void* data) const { inputs_[index].locate(data); }
+
+void Descriptor::run(Call call, uint64_t workspace_size, int opaque_input) const {
+  const uint64_t needed = this->workspace_size();
+  require(workspace_size >= needed, Status::kSmallWorkspace, "workspace_size is ", workspace_size,
+          "; expected at least ", needed);
+  require(needed == 0 || call.workspace != nullptr, Status::kBadParam,
+          "workspace is null; expected ", needed, " bytes");
+  const int64_t start = address_of(call.workspace);
+  const Range scratch{start, start + static_cast<int64_t>(needed)};
+
+  const auto require_apart = [](std::string_view name, Range bytes, std::string_view other_name,
+                                Range other_bytes) {
+    require(!meet(bytes, other_bytes), Status::kBadParam, name, " overlaps ", other_name,
+            "; expected separate memory");
+  };
+  std::array<Range, std::tuple_size_v<decltype(call.outputs)>> written;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    written[i] = outputs_[i].locate(call.outputs[i]);
+    require_apart(outputs_[i].name, written[i], "workspace", scratch);
+    for (size_t j = 0; j < i; ++j) {
+      require_apart(outputs_[i].name, written[i], outputs_[j].name, written[j]);
+    }
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (std::cmp_equal(i, opaque_input)) continue;
+    const Range read = inputs_[i].locate(call.inputs[i]);
+    require_apart("workspace", scratch, inputs_[i].name, read);
+    if (inputs_[i].in_place && call.inputs[i] == call.outputs[0]) continue;
+    for (size_t j = 0; j < outputs_.size(); ++j) {
+      require_apart(outputs_[j].name, written[j], inputs_[i].name, read);
+    }
+  }
+  if (needed > 0) call.workspace += -start & (kCacheLine - 1);
+  plan_->run(call);
+}
+
+infiniopStatus_t get_workspace_size(const Prototype& prototype, const void* desc,
+                                    uint64_t* size) noexcept {
+  return guard(prototype.name,
+               [&] { non_null(size, "size") = Descriptor::of(desc, prototype).workspace_size(); });
+}
+
+infiniopStatus_t run(const Prototype& prototype, const void* desc, const Call& call,
+                     uint64_t workspace_size) noexcept {
+  return guard(prototype.name, [&] { Descriptor::of(desc, prototype).run(call, workspace_size); });
+}
+
+infiniopStatus_t destroy(const Prototype& prototype, const void* desc) noexcept {
+  return guard(prototype.name, [&] {
+    if (desc != nullptr) delete &Descriptor::of(desc, prototype);
+  });
+}
+
+}  // namespace tilework::abi
+
+infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text) {
+  using namespace tilework::abi;
+  return guard("DescribePlan", [&] {
+    const auto& descriptor = non_null(static_cast<const Descriptor*>(operator_desc), "desc");
+    non_null(text, "text") = descriptor.description().c_str();
+  });
+}

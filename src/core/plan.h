@@ -1,0 +1,36 @@
+// A checked problem bound to one device's algorithm.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace tilework {
+
+// The data of one run, in the order of the operator's prototype.
+struct Call {
+  std::array<const void*, 4> inputs{};
+  std::array<void*, 3> outputs{};
+  std::byte* workspace = nullptr;  // a plan gets it aligned to a cache line
+  void* stream = nullptr;
+};
+
+// Immutable once made: any number of threads may run it, each with its own workspace.
+class Plan {
+ public:
+  Plan() = default;
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  virtual ~Plan() = default;
+
+  // Allocates nothing. Throws only for bad values in the inputs, before writing any output.
+  virtual void run(const Call& call) const = 0;
+
+  virtual int64_t workspace_bytes() const { return 0; }
+
+  // One line: algorithm, instruction set, tiles, split over cores.
+  virtual std::string describe() const = 0;
+};
+
+}  // namespace tilework

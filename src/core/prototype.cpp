@@ -1,0 +1,48 @@
+#include "core/prototype.h"
+
+#include "core/error.h"
+
+namespace tilework {
+namespace {
+
+void check_port(const Prototype& prototype, const Tensors& inputs, const Port& port,
+                const std::optional<Tensor>& tensor) {
+  if (!tensor) {
+    require(port.optional, Status::kBadParam, port.name, " is null; expected a tensor descriptor");
+    return;
+  }
+  if (port.same_type_as >= 0) {
+    const DataType expected = inputs[port.same_type_as]->type;
+    require(tensor->type == expected, Status::kBadType, port.name, " has type ", tensor->type,
+            "; expected ", expected, ", the type of ", prototype.inputs[port.same_type_as].name);
+  }
+  require(port.types.contains(tensor->type), Status::kBadType, port.name, " has type ",
+          tensor->type, "; expected ", port.types);
+}
+
+}  // namespace
+
+void check_inputs(const Prototype& prototype, const Tensors& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    check_port(prototype, inputs, prototype.inputs[i], inputs[i]);
+  }
+}
+
+void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
+                   const Shape& shape) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Port& port = prototype.outputs[i];
+    check_port(prototype, inputs, port, outputs[i]);
+    require_shape(port.name, *outputs[i], shape);
+    require(!outputs[i]->may_overlap_itself(), Status::kBadStrides, port.name, " has strides ",
+            outputs[i]->strides, " for shape ", shape,
+            "; expected an output that does not overlap itself");
+  }
+}
+
+void require_shape(std::string_view name, const Tensor& tensor, const Shape& expected) {
+  require(tensor.shape == expected, Status::kBadShape, name, " has shape ", tensor.shape,
+          "; expected ", expected);
+}
+
+}  // namespace tilework

@@ -1,0 +1,39 @@
+// An operator's named inputs and outputs, and the checks that follow from them alone.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace tilework {
+
+struct Port {
+  std::string_view name;
+  TypeSet types;
+  int same_type_as = -1;  // the index of an earlier input
+  bool optional = false;
+  bool in_place = false;  // the output may lie exactly over this input
+};
+
+struct Prototype {
+  std::string_view name;
+  std::span<const Port> inputs;
+  std::span<const Port> outputs;
+};
+
+// One entry for each port; an omitted optional input is empty.
+using Tensors = std::vector<std::optional<Tensor>>;
+
+// Presence and types. Comes before an operator's own shape inference.
+void check_inputs(const Prototype& prototype, const Tensors& inputs);
+
+// Presence, types, the inferred `shape`, and that no output overlaps itself.
+void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
+                   const Shape& shape);
+
+void require_shape(std::string_view name, const Tensor& tensor, const Shape& expected);
+
+}  // namespace tilework

@@ -1,0 +1,38 @@
+#include "core/text.h"
+
+#include <array>
+#include <charconv>
+
+namespace tilework {
+
+void append(std::string& out, std::string_view part) { out += part; }
+
+void append(std::string& out, double number) {
+  std::array<char, 32> digits{};
+  const auto end =
+      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::general, 7);
+  out.append(digits.data(), end.ptr);
+}
+
+void append(std::string& out, std::span<const int64_t> list) {
+  out += '[';
+  for (size_t i = 0; i < list.size(); ++i) out += text(i > 0 ? ", " : "", list[i]);
+  out += ']';
+}
+
+std::string quoted(std::string_view raw) {
+  constexpr size_t kLongest = 40;
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string out = "\"";
+  for (const char c : raw.substr(0, kLongest)) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte >= ' ' && byte <= '~' && c != '"' && c != '\\') {
+      out += c;
+    } else {
+      out += {'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
+    }
+  }
+  return out + (raw.size() > kLongest ? "...\"" : "\"");
+}
+
+}  // namespace tilework

@@ -1,0 +1,27 @@
+// Builds messages and plan descriptions without iostreams.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tilework {
+
+void append(std::string& out, std::string_view part);
+void append(std::string& out, double number);
+void append(std::string& out, std::span<const int64_t> list);
+void append(std::string& out, std::integral auto number) { out += std::to_string(number); }
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::string out;
+  (append(out, parts), ...);
+  return out;
+}
+
+// A caller's string, quoted, cut short and escaped to printable ASCII.
+std::string quoted(std::string_view raw);
+
+}  // namespace tilework

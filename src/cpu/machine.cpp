@@ -1,0 +1,71 @@
+#include "cpu/machine.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "core/error.h"
+
+namespace tilework::cpu {
+namespace {
+
+constexpr std::array kIsaNames{"generic", "avx2", "avx512", "avx512_bf16", "neon"};
+
+#if defined(__x86_64__)
+Isa widest_isa() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+  // The builtins also check that the operating system saves the wide registers.
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (ecx & bit_F16C) != 0;
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  if (!avx2) return Isa::kGeneric;
+  if (!avx512) return Isa::kAvx2;
+  return __builtin_cpu_supports("avx512bf16") ? Isa::kAvx512Bf16 : Isa::kAvx512;
+}
+#elif defined(__aarch64__)
+Isa widest_isa() { return Isa::kNeon; }
+#else
+Isa widest_isa() { return Isa::kGeneric; }
+#endif
+
+Isa capped(Isa widest) {
+  const char* setting = std::getenv("TILEWORK_MAX_ISA");
+  if (setting == nullptr || *setting == '\0') return widest;
+  const auto* found = std::ranges::find(kIsaNames, std::string_view(setting));
+  require(found != kIsaNames.end(), Status::kBadParam, "TILEWORK_MAX_ISA is ", quoted(setting),
+          "; expected generic, avx2, avx512, avx512_bf16 or neon");
+  const auto cap = static_cast<Isa>(found - kIsaNames.begin());
+  // A set of another architecture caps nothing.
+  const bool comparable = cap == Isa::kGeneric || (cap == Isa::kNeon) == (widest == Isa::kNeon);
+  return comparable ? std::min(cap, widest) : widest;
+}
+
+int64_t l2_cache_bytes() {
+  constexpr int64_t kKiB = 1024;
+  int64_t reported = 0;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+  // Hypervisors report nothing, or a cache that many cores share.
+  return reported > 0 ? std::clamp(reported, 256 * kKiB, 2048 * kKiB) : 512 * kKiB;
+}
+
+}  // namespace
+
+const char* name_of(Isa isa) { return kIsaNames[static_cast<size_t>(isa)]; }
+
+Machine Machine::detect() {
+  static const Isa widest = widest_isa();
+  static const int64_t l2_bytes = l2_cache_bytes();
+  return {.isa = capped(widest), .l2_bytes = l2_bytes};
+}
+
+}  // namespace tilework::cpu

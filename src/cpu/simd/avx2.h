@@ -1,0 +1,77 @@
+// AVX2 with FMA and F16C. simd.h states the contract.
+#pragma once
+
+#include <immintrin.h>
+
+#include "cpu/simd/vector.h"
+
+namespace tilework::avx2 {
+
+inline constexpr int kRegisters = 16;
+inline constexpr bool kHasPairDot = false;
+Floats pair_dot(Floats a, Floats b, Floats c);  // never called
+
+TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
+TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm256_max_ps(low, x); }
+TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm256_min_ps(high, x); }
+
+// Masked loads move whole words; the last one to three bytes are blended in from a scalar.
+template <class V>
+TILEWORK_INLINE V load_bytes(const void* from, int64_t bytes) {
+  const Ints lane{0, 1, 2, 3, 4, 5, 6, 7};
+  const auto words = static_cast<int32_t>(bytes >> 2);
+  auto value =
+      as<Words>(_mm256_maskload_epi32(static_cast<const int*>(from), as<__m256i>(lane < words)));
+  if ((bytes & 3) != 0) {
+    const auto* end = static_cast<const uint8_t*>(from) + bytes;
+    uint32_t rest = (bytes & 1) != 0 ? end[-1] : 0;
+    if ((bytes & 2) != 0) rest = rest << 16 | load<uint16_t>(end - (bytes & 3));
+    value |= as<Words>(lane == words) & rest;
+  }
+  return load<V>(&value);
+}
+
+// Masked stores take tens of cycles before Zen 4.
+using portable::store_bytes;
+
+TILEWORK_INLINE Words extend(Halves v) { return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(v))); }
+TILEWORK_INLINE Halves truncate(Words v) {
+  const auto bits = as<__m256i>(v);
+  return as<Halves>(
+      _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1)));
+}
+
+TILEWORK_INLINE Floats from_f16(Halves v) { return _mm256_cvtph_ps(as<__m128i>(v)); }
+TILEWORK_INLINE Halves to_f16(Floats v) {
+  return as<Halves>(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+TILEWORK_INLINE bool any(Ints v) { return _mm256_testz_si256(as<__m256i>(v), as<__m256i>(v)) == 0; }
+
+TILEWORK_INLINE Floats permute(Floats v, Ints index) {
+  return _mm256_permutevar8x32_ps(v, as<__m256i>(index));
+}
+
+TILEWORK_INLINE void transpose(Floats (&rows)[kLanes]) {
+  Floats quads[kLanes];
+  TILEWORK_UNROLL
+  for (int i = 0; i < kLanes; i += 4) {
+    const Floats low01 = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+    const Floats high01 = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    const Floats low23 = _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]);
+    const Floats high23 = _mm256_unpackhi_ps(rows[i + 2], rows[i + 3]);
+    quads[i] = _mm256_shuffle_ps(low01, low23, 0x44);
+    quads[i + 1] = _mm256_shuffle_ps(low01, low23, 0xee);
+    quads[i + 2] = _mm256_shuffle_ps(high01, high23, 0x44);
+    quads[i + 3] = _mm256_shuffle_ps(high01, high23, 0xee);
+  }
+  TILEWORK_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+  }
+}
+
+}  // namespace tilework::avx2

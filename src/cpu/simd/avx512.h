@@ -1,0 +1,75 @@
+// AVX-512 F, BW, DQ and VL. simd.h states the contract.
+#pragma once
+
+// g++ 12 warns about the deliberately undefined operands inside its own intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#include "cpu/simd/vector.h"
+
+namespace tilework::avx512 {
+
+inline constexpr int kRegisters = 32;
+inline constexpr bool kHasPairDot = true;
+
+// Only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both sets.
+TILEWORK_INLINE Floats pair_dot(Floats a, Floats b, Floats c) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  return c;
+}
+
+TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm512_fmadd_ps(a, b, c);
+}
+TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm512_max_ps(low, x); }
+TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm512_min_ps(high, x); }
+
+TILEWORK_INLINE uint64_t first_bits(int64_t count) {
+  return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
+}
+
+template <class V>
+TILEWORK_INLINE V load_bytes(const void* from, int64_t bytes) {
+  if constexpr (sizeof(V) == 64) {
+    return as<V>(_mm512_maskz_loadu_epi8(first_bits(bytes), from));
+  } else {
+    const __m256i value = _mm256_maskz_loadu_epi8(static_cast<__mmask32>(first_bits(bytes)), from);
+    return load<V>(&value);
+  }
+}
+
+template <class V>
+TILEWORK_INLINE void store_bytes(void* to, V value, int64_t bytes) {
+  if constexpr (sizeof(V) == 64) {
+    _mm512_mask_storeu_epi8(to, first_bits(bytes), as<__m512i>(value));
+  } else {
+    _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(first_bits(bytes)), as<__m256i>(value));
+  }
+}
+
+TILEWORK_INLINE Words extend(Halves v) { return as<Words>(_mm512_cvtepu16_epi32(as<__m256i>(v))); }
+TILEWORK_INLINE Halves truncate(Words v) {
+  return as<Halves>(_mm512_cvtepi32_epi16(as<__m512i>(v)));
+}
+
+TILEWORK_INLINE Floats from_f16(Halves v) { return _mm512_cvtph_ps(as<__m256i>(v)); }
+TILEWORK_INLINE Halves to_f16(Floats v) {
+  return as<Halves>(_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+TILEWORK_INLINE bool any(Ints v) {
+  return _mm512_test_epi32_mask(as<__m512i>(v), as<__m512i>(v)) != 0;
+}
+
+TILEWORK_INLINE Floats permute(Floats v, Ints index) {
+  return _mm512_permutexvar_ps(as<__m512i>(index), v);
+}
+
+using portable::transpose;
+
+}  // namespace tilework::avx512

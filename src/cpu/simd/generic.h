@@ -1,0 +1,55 @@
+// The compiler's vector extensions on the baseline of any architecture. simd.h states the contract.
+#pragma once
+
+#include "cpu/simd/vector.h"
+
+namespace tilework::generic {
+
+inline constexpr int kRegisters = 16;
+inline constexpr bool kHasPairDot = false;
+Floats pair_dot(Floats a, Floats b, Floats c);  // never called
+
+TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
+TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }
+TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high : x; }
+
+using portable::load_bytes;
+using portable::store_bytes;
+
+TILEWORK_INLINE Words extend(Halves v) { return __builtin_convertvector(v, Words); }
+TILEWORK_INLINE Halves truncate(Words v) { return __builtin_convertvector(v, Halves); }
+
+inline constexpr int32_t kExponentGap = (127 - 15) << 23;  // between the biases of f32 and f16
+inline constexpr int32_t kInfinity = 0x7f800000;
+
+TILEWORK_INLINE Floats from_f16(Halves v) {
+  const Words bits = extend(v);
+  const auto magnitude = as<Ints>(bits & 0x7fff);
+  const Ints normal = (magnitude << 13) + kExponentGap;
+  const auto subnormal = as<Ints>(__builtin_convertvector(magnitude, Floats) * 0x1p-24f);
+  const Ints finite = magnitude < 0x400 ? subnormal : normal;
+  const Ints result = magnitude >= 0x7c00 ? normal | kInfinity : finite;
+  return as<Floats>(as<Words>(result) | (bits & 0x8000) << 16);
+}
+
+TILEWORK_INLINE Halves to_f16(Floats v) {
+  const Words bits = as<Words>(v) & 0x7fffffff;
+  const auto magnitude = as<Ints>(bits);
+  const auto normal = as<Ints>((bits - kExponentGap + 0xfff + (bits >> 13 & 1)) >> 13);
+  // Floats just above a half are 2^-24 apart, as f16 subnormals are: the addition rounds.
+  const Ints subnormal = as<Ints>(as<Floats>(bits) + 0.5f) - as<int32_t>(0.5f);
+  Ints result = magnitude < as<int32_t>(0x1p-14f) ? subnormal : normal;
+  result = magnitude >= as<int32_t>(0x1p16f) ? broadcast<Ints>(0x7c00) : result;
+  result = magnitude > kInfinity ? broadcast<Ints>(0x7e00) : result;
+  return truncate(as<Words>(result) | (as<Words>(v) >> 16 & 0x8000));
+}
+
+TILEWORK_INLINE bool any(Ints v) { return (v[0] | v[1] | v[2] | v[3]) != 0; }
+
+TILEWORK_INLINE Floats permute(Floats v, Ints index) {
+  return Floats{v[index[0]], v[index[1]], v[index[2]], v[index[3]]};
+}
+
+using portable::transpose;
+
+}  // namespace tilework::generic

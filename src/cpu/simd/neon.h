@@ -1,0 +1,38 @@
+// AArch64 NEON. simd.h states the contract.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "cpu/simd/vector.h"
+
+namespace tilework::neon {
+
+inline constexpr int kRegisters = 32;
+inline constexpr bool kHasPairDot = false;
+Floats pair_dot(Floats a, Floats b, Floats c);  // never called
+
+TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+
+// Not fmax and fmin, which order the two zeros and quieten NaN.
+TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }
+TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high : x; }
+
+using portable::load_bytes;
+using portable::store_bytes;
+
+TILEWORK_INLINE Words extend(Halves v) { return vmovl_u16(v); }
+TILEWORK_INLINE Halves truncate(Words v) { return vmovn_u32(v); }
+
+TILEWORK_INLINE Floats from_f16(Halves v) { return vcvt_f32_f16(vreinterpret_f16_u16(v)); }
+TILEWORK_INLINE Halves to_f16(Floats v) { return vreinterpret_u16_f16(vcvt_f16_f32(v)); }
+
+TILEWORK_INLINE bool any(Ints v) { return vmaxvq_u32(as<Words>(v)) != 0; }
+
+TILEWORK_INLINE Floats permute(Floats v, Ints index) {
+  const Ints bytes = index * 0x04040404 + 0x03020100;
+  return as<Floats>(vqtbl1q_u8(as<uint8x16_t>(v), as<uint8x16_t>(bytes)));
+}
+
+using portable::transpose;
+
+}  // namespace tilework::neon

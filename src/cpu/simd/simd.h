@@ -1,0 +1,18 @@
+// The thin layer between kernels and an instruction set. Each set's header supplies:
+//
+//   kRegisters              how many vector registers there are
+//   multiply_add(a, b, c)   a * b + c, fused where the set can
+//   at_least(x, low)        x < low ? low : x, so a NaN in x stays; at_most likewise
+//   load_bytes<V>(p, n)     the first n <= sizeof(V) bytes, then zeros; reads nothing beyond them
+//   store_bytes(p, v, n)    the converse
+//   extend, truncate        between 16-bit and 32-bit lanes; truncate takes values under 2^16
+//   from_f16, to_f16        exact, and rounded to nearest even
+//   any(v)                  whether any bit is set
+//   permute(v, index)       lane i becomes v[index[i]]
+//   transpose(rows)         a square of kLanes vectors, in place
+//   kHasPairDot, pair_dot   c plus the dot product of the two bf16 values in each lane of a and b
+#pragma once
+
+#include "cpu/simd/vector.h"
+
+#include TILEWORK_ISA_HEADER

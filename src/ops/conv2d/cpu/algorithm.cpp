@@ -1,0 +1,76 @@
+#include "ops/conv2d/cpu/algorithm.h"
+
+#include <new>
+
+#include "cpu/threads.h"
+
+namespace tilework::conv2d {
+namespace {
+
+std::shared_ptr<std::byte> allocate(int64_t bytes) {
+  constexpr std::align_val_t kAlignment{kCacheLine};
+  return {static_cast<std::byte*>(operator new(bytes, kAlignment)),
+          [=](std::byte* data) { operator delete(data, kAlignment); }};
+}
+
+}  // namespace
+
+void Algorithm::set_schedule(Schedule schedule) {
+  schedule_ = std::move(schedule);
+  schedule_.pack_first &= !layer_.packed;
+  form_ = text(layer_.filter_name, ", ", schedule_.name, ", ", schedule_.packing);
+  scratches_ = workspace_.book<std::byte>({layer_.machine.threads, scratch_.bytes()});
+  if (schedule_.pack_first) packed_ = workspace_.book<float>({schedule_.packed_words});
+}
+
+int64_t Algorithm::workspace_bytes() const { return workspace_.bytes(); }
+
+std::string Algorithm::describe() const {
+  return text(schedule_.name, ", ", cpu::name_of(layer_.machine.isa), ", ", schedule_.tiling, ", ",
+              schedule_.items, schedule_.items == 1 ? " item on " : " items on ", schedule_.threads,
+              schedule_.threads == 1 ? " thread" : " threads");
+}
+
+void Algorithm::pack_all(const std::byte* filter, float* packed, std::byte* scratch) const {
+  constexpr int64_t kWordsWorthThreads = 16384;
+  const int threads = schedule_.packed_words > kWordsWorthThreads ? layer_.machine.threads : 1;
+  cpu::parallel_for(threads, schedule_.pack_items, [&](int64_t item, int thread) {
+    pack(filter + layer_.filter_offset, item, packed, scratch + thread * scratch_.bytes());
+  });
+}
+
+PackedFilter Algorithm::pack_filter(const void* filter, void* /*stream*/) const {
+  Booking booking;
+  booking.book<float>({schedule_.packed_words});
+  const auto packed = allocate(booking.bytes());
+  const auto workspace = allocate(workspace_bytes());
+  pack_all(static_cast<const std::byte*>(filter), reinterpret_cast<float*>(packed.get()),
+           scratches_.in(workspace.get()));
+  return {form_, packed};
+}
+
+void Algorithm::run(const Call& call) const {
+  if (schedule_.items == 0) return;
+  const auto input = [&](Input index) { return static_cast<const std::byte*>(call.inputs[index]); };
+  std::byte* const scratch = scratches_.in(call.workspace);
+  Operands operands{.x = input(kX),
+                    .filter = nullptr,
+                    .packed = nullptr,
+                    .bias = input(kBias),
+                    .residual = input(kResidual),
+                    .y = static_cast<std::byte*>(call.outputs[0])};
+  if (layer_.packed) {
+    operands.packed = static_cast<const float*>(call.inputs[kFilter]);
+  } else {
+    operands.filter = input(kFilter) + layer_.filter_offset;
+  }
+  if (schedule_.pack_first) {
+    pack_all(input(kFilter), packed_.in(call.workspace), scratch);
+    operands.packed = packed_.in(call.workspace);
+  }
+  cpu::parallel_for(schedule_.threads, schedule_.items, [&](int64_t item, int thread) {
+    compute(operands, item, scratch + thread * scratch_.bytes());
+  });
+}
+
+}  // namespace tilework::conv2d

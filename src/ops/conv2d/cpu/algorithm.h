@@ -1,0 +1,69 @@
+// What Conv2D's CPU algorithms share: the workspace, the threads and the packing of the filter.
+#pragma once
+
+#include "core/workspace.h"
+#include "ops/conv2d/cpu/layer.h"
+#include "ops/conv2d/plan.h"
+
+namespace tilework::conv2d {
+
+class Algorithm : public Conv2DPlan {
+ public:
+  void run(const Call& call) const final;
+  int64_t workspace_bytes() const final;
+  std::string describe() const final;
+  bool takes_packed_filter() const final { return layer_.packed; }
+  const std::string& filter_form() const final { return form_; }
+  PackedFilter pack_filter(const void* filter, void* stream) const final;
+
+ protected:
+  explicit Algorithm(Layer layer) : layer_(std::move(layer)) {}
+
+  struct Schedule {
+    std::string name;    // of the algorithm
+    std::string tiling;  // for describe()
+    int64_t items = 0;   // calls of compute()
+    int threads = 1;
+    std::string packing;  // whatever shapes the packed filter, besides the filter itself
+    int64_t packed_words = 0;
+    int64_t pack_items = 0;  // calls of pack()
+    // Pack a plain filter whole into the workspace, because many items read each part of it.
+    bool pack_first = false;
+  };
+
+  // Ends each constructor, after the scratch is booked.
+  void set_schedule(Schedule schedule);
+
+  virtual void pack(const std::byte* filter, int64_t item, float* packed,
+                    std::byte* scratch) const = 0;
+  virtual void compute(const Operands& operands, int64_t item, std::byte* scratch) const = 0;
+
+  const Layer layer_;
+  Booking scratch_;  // of one thread; must not follow the batch
+
+ private:
+  void pack_all(const std::byte* filter, float* packed, std::byte* scratch) const;
+
+  Schedule schedule_;
+  std::string form_;
+  Booking workspace_;
+  Slot<std::byte> scratches_;
+  Slot<float> packed_;
+};
+
+struct Candidate {
+  std::string_view name;
+  // The cycles for one sample, or nothing if the algorithm cannot compute this layer.
+  std::optional<double> (*estimate)(const Layer&);
+  std::unique_ptr<Algorithm> (*make)(const Layer&);
+};
+
+template <class Derived>
+std::unique_ptr<Algorithm> make_algorithm(const Layer& layer) {
+  return std::make_unique<Derived>(layer);
+}
+
+// The algorithms, one file each.
+extern const Candidate kBiasOnly, kWinogradGemm, kLanewiseSlide, kPixelGemm, kChannelGemm;
+
+}  // namespace tilework::conv2d

@@ -1,0 +1,15 @@
+#include "ops/conv2d/cpu/cost.h"
+
+namespace tilework::conv2d::cost {
+
+double live_share(const Axis& axis) {
+  const int64_t samples = std::min<int64_t>(axis.output, 64);
+  int64_t live = 0;
+  for (int64_t i = 0; i < samples; ++i) {
+    const int64_t output = share(axis.output, samples, i).begin;
+    live += axis.live_taps({output, output + 1}).size();
+  }
+  return static_cast<double>(live) / product(samples, axis.taps);
+}
+
+}  // namespace tilework::conv2d::cost

@@ -1,0 +1,43 @@
+// The two ends of every sum: the bias that it starts from, and its way into y.
+#pragma once
+
+#include "ops/conv2d/cpu/layer.h"
+
+namespace tilework::conv2d {
+
+// Writes the bias of `channels`, or zeros, then zeros up to a whole vector. No value is -0, so a
+// sum has the same bits whether or not the zeros of the padding were added to it.
+void stage_bias(const Layer& layer, const Operands& operands, Range channels, float* out);
+
+// Finishes sums[pixel][channel], whose rows are `pitch` apart and readable in whole vectors.
+void finish_by_pixel(const Layer& layer, const Operands& operands, const Block& block,
+                     Range channels, const float* sums, int64_t pitch);
+
+// Finishes sums[channel][pixel] from `first_pixel` on, which must be 0 unless the block is flat.
+void finish_by_channel(const Layer& layer, const Operands& operands, const Block& block,
+                       Range channels, const float* sums, int64_t pitch, int64_t first_pixel);
+
+// Points a register tile at y and the residual; its rows run along `row_axis`.
+inline void aim_at_y(const Layer& layer, const Operands& operands, const Block& block,
+                     int64_t channel, int64_t Strides::* row_axis, TileOutput& out) {
+  const auto at = [&](const Strides& strides) {
+    return strides.offset(block.sample, channel, block.rows.begin, block.columns.begin);
+  };
+  out.data = reinterpret_cast<float*>(operands.y + at(layer.y));
+  out.pitch = layer.y.*row_axis / 4;
+  out.activation = layer.clamp();
+  if (layer.has_residual) {
+    out.residual = reinterpret_cast<const float*>(operands.residual + at(layer.residual));
+    out.residual_pitch = layer.residual.*row_axis / 4;
+  }
+}
+
+// The same output, `rows` down and `columns` across.
+inline TileOutput shifted(TileOutput out, int64_t rows, int64_t columns) {
+  out.data += rows * out.pitch + columns;
+  if (out.partial != nullptr) out.partial += rows * out.partial_pitch + columns;
+  if (out.residual != nullptr) out.residual += rows * out.residual_pitch + columns;
+  return out;
+}
+
+}  // namespace tilework::conv2d

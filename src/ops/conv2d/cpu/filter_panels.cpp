@@ -1,0 +1,91 @@
+#include "ops/conv2d/cpu/filter_panels.h"
+
+#include "core/text.h"
+#include "ops/conv2d/cpu/cost.h"
+
+namespace tilework::conv2d {
+
+FilterPanels::FilterPanels(const Layer& layer, bool paired)
+    : layer_(&layer),
+      paired_(paired),
+      words_(paired ? layer.inputs / 2 : layer.inputs),
+      padded_outputs_(round_up(layer.outputs, layer.kernels.lanes)) {
+  constexpr int64_t kLongestChunk = 256;  // keeps a block of staged pixels in cache as well
+  const int64_t lanes = layer.kernels.lanes;
+  panel_width_ = std::min(layer.kernels.panel_width(), padded_outputs_);
+  const int64_t fitting =
+      layer.machine.l2_bytes / 8 / 4 / layer.kernels.panel_width() / layer.taps();
+  chunk_words_ = even_piece(words_, std::min(fitting, kLongestChunk));
+  if (chunk_words_ > lanes) chunk_words_ = std::min(words_, round_up(chunk_words_, lanes));
+}
+
+FilterPanels::Part FilterPanels::part(int64_t index) const {
+  const int64_t panel = index / chunks();
+  return {panel / panels(), piece(layer_->outputs, panel_width_, panel % panels()),
+          piece(words_, chunk_words_, index % chunks())};
+}
+
+int64_t FilterPanels::offset(const Part& part) const {
+  const int64_t channels_before = part.group * padded_outputs_ + part.channels.begin;
+  return (channels_before * words_ + part.words.begin * width_of(part.channels)) * layer_->taps();
+}
+
+int64_t FilterPanels::packed_words() const {
+  return saturating_product({layer_->groups, padded_outputs_, words_, layer_->taps()});
+}
+
+std::string FilterPanels::form() const {
+  return text("panels of ", panel_width_, " in vectors of ", layer_->kernels.lanes, ", chunks of ",
+              chunk_words_, paired_ ? " pairs" : "");
+}
+
+void FilterPanels::pack(const std::byte* filter, const Part& part, float* out) const {
+  const Layer& layer = *layer_;
+  const Strides& strides = layer.filter;
+  const auto stage = layer.kernels.staging->stage;
+  const int64_t taps = layer.taps();
+  const int64_t words = part.words.size();
+  const int64_t channels = part.channels.size();
+  const int64_t width = width_of(part.channels);
+  const int64_t word_stride = strides.channel * (paired_ ? 2 : 1);
+  if (channels < width) std::fill_n(out, taps * words * width, 0.0f);
+
+  Source from{.data = filter + (part.group * layer.outputs + part.channels.begin) * strides.sample +
+                      part.words.begin * word_stride,
+              .type = layer.type,
+              .row_stride = strides.column,
+              .column_stride = strides.sample,
+              .paired = paired_,
+              .pair_stride = strides.channel};
+  if (taps > 1 && layer.flat_filter() && !paired_) {
+    stage(from, words * taps, channels, {out, words * width, taps, width});
+  } else if (taps > 2 && layer.flat_taps() && strides.column == layer.bytes()) {
+    for (int64_t word = 0; word < words; ++word, from.data += word_stride) {
+      stage(from, taps, channels, {out + word * width, words * width});
+    }
+  } else {
+    const std::byte* first = from.data;
+    from.row_stride = word_stride;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      from.data = first + strides.offset(0, 0, tap / layer.columns.taps, tap % layer.columns.taps);
+      stage(from, words, channels, {out + tap * words * width, width});
+    }
+  }
+}
+
+const float* FilterPanels::fetch(const Operands& operands, const Part& part, float* scratch) const {
+  if (operands.packed != nullptr) return operands.packed + offset(part);
+  pack(operands.filter, part, scratch);
+  return scratch;
+}
+
+double FilterPanels::pack_cycles() const {
+  const Layer& layer = *layer_;
+  const int64_t along = layer.flat_taps() && layer.filter.column == layer.bytes()
+                            ? layer.filter.column
+                            : layer.filter.channel;
+  return cost::product(words_, layer.taps(),
+                       cost::move(layer, layer.outputs, layer.filter.sample, along));
+}
+
+}  // namespace tilework::conv2d

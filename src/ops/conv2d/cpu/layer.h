@@ -1,0 +1,93 @@
+// A checked Conv2D problem in the terms that the CPU algorithms work in.
+#pragma once
+
+#include "core/plan.h"
+#include "ops/conv2d/cpu/kernels.h"
+
+namespace tilework::conv2d {
+
+// One spatial axis. Tap t of output o reads input o * stride + t * dilation - pad.
+struct Axis {
+  int64_t input, output, taps, stride, dilation;
+  int64_t pad;  // negative once leading taps have been dropped
+
+  int64_t position(int64_t o, int64_t tap) const { return o * stride + tap * dilation - pad; }
+
+  // The outputs all of whose taps lie inside the input.
+  Range interior() const;
+
+  // The taps that may reach the input for any of `outputs`.
+  Range live_taps(Range outputs) const;
+
+  bool padded() const { return interior().size() < output; }
+};
+
+// In bytes. For the filter, `sample` steps over output channels.
+struct Strides {
+  int64_t sample = 0, channel = 0, row = 0, column = 0;
+
+  int64_t offset(int64_t n, int64_t c, int64_t h, int64_t w) const {
+    return n * sample + c * channel + h * row + w * column;
+  }
+};
+
+// A rectangle of one sample's output.
+struct Block {
+  int64_t sample;
+  Range rows, columns;
+
+  int64_t pixels() const { return rows.size() * columns.size(); }
+};
+
+struct Operands {
+  const std::byte* x;
+  const std::byte* filter;  // null when the caller gave a packed one
+  const float* packed;      // null when panels are packed as they are needed
+  const std::byte* bias;
+  const std::byte* residual;
+  std::byte* y;
+};
+
+// Taps that never leave the padding are dropped, and a pointwise layer's image becomes one row.
+struct Layer {
+  Layer(const Problem& problem, const cpu::Machine& machine);
+
+  DataType type;
+  int64_t batch, groups;
+  int64_t inputs, outputs;  // channels of one group
+  Axis rows, columns;
+  Strides x, filter, y, residual;
+  int64_t filter_offset = 0;  // of the first tap that was kept
+  int64_t bias_stride = 0;
+  bool has_residual;
+  Clamp activation;
+  bool direct, packed;
+  std::string filter_name;  // its type and shape, and the taps that were kept
+
+  cpu::Machine machine;
+  Kernels kernels;
+
+  int64_t bytes() const { return size_of(type); }
+  int64_t taps() const { return rows.taps * columns.taps; }
+  int64_t pixels() const { return rows.output * columns.output; }
+  const Clamp* clamp() const { return activation == Clamp{} ? nullptr : &activation; }
+
+  // Whether a matrix product can take two input channels at a time.
+  bool pairs_channels() const {
+    return type == DataType::kBF16 && machine.isa == cpu::Isa::kAvx512Bf16 && inputs % 2 == 0;
+  }
+
+  // Whether the filter's taps, or its taps and input channels, lie at one stride: filter.column.
+  bool flat_taps() const { return filter.row == columns.taps * filter.column; }
+  bool flat_filter() const { return flat_taps() && filter.channel == taps() * filter.column; }
+
+  // Whether the block's pixels lie at one stride in y and in the residual.
+  bool flat(const Block& block) const;
+
+  // Whether register tiles can be stored in y as they are, with vectors along `axis`.
+  bool stores_directly(int64_t Strides::* axis) const {
+    return type == DataType::kF32 && y.*axis == 4 && (!has_residual || residual.*axis == 4);
+  }
+};
+
+}  // namespace tilework::conv2d

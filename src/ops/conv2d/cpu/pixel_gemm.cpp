@@ -1,0 +1,334 @@
+// Implicit GEMM with vectors across pixels: NCHW tensors need no transpose, a plain f32 filter is
+// read as it lies, and any number of output channels fills the lanes.
+//
+// For each input word, a block stages one plane for each tap column and each phase of the row
+// stride, exactly as wide as the block. Every tap is then a fixed offset from the output's own
+// index, and vectors run on from one row into the next.
+#include "ops/conv2d/cpu/algorithm.h"
+#include "ops/conv2d/cpu/cost.h"
+#include "ops/conv2d/cpu/epilogue.h"
+#include "ops/conv2d/cpu/grid.h"
+#include "ops/conv2d/cpu/window.h"
+
+namespace tilework::conv2d {
+namespace {
+
+constexpr int64_t kMostPixels = 1024;
+constexpr int64_t kLongestChunk = 256;  // steps of the reduction
+
+struct Tiling {
+  explicit Tiling(const Layer& layer)
+      : paired(layer.pairs_channels()),
+        words(paired ? layer.inputs / 2 : layer.inputs),
+        chunk_words(even_piece(words, kLongestChunk / layer.taps())),
+        chunks(ceil_div(words, chunk_words)),
+        phases(layer.rows.dilation == 1 ? std::min(layer.rows.stride, layer.rows.taps)
+                                        : layer.rows.taps),
+        halo((layer.rows.taps - 1) / phases),
+        taps_innermost(layer.flat_filter() && (!paired || layer.taps() == 1)),
+        rows(even_piece(layer.outputs, kTileRows)),
+        vectors(layer.kernels.gemm->widest[rows - 1]) {}
+
+  bool paired;
+  int64_t words, chunk_words, chunks;
+  int64_t phases;       // tap row t reads plane t % phases, t / phases rows down
+  int64_t halo;         // the rows that a plane has beyond the block's
+  bool taps_innermost;  // the reduction runs [word][tap], as in a plain filter, or else [tap][word]
+  int64_t rows, vectors;
+};
+
+// Cycles, for one group.
+struct Model {
+  Model(const Layer& layer, const Tiling& tiling) {
+    const int64_t lanes = layer.kernels.lanes;
+    const int64_t vectors = std::min(tiling.vectors, ceil_div(layer.pixels(), lanes));
+    const double tile =
+        cost::product(tiling.words, layer.taps(), cost::tile_step(tiling.rows, vectors)) +
+        cost::product(tiling.chunks, cost::kCall);
+    pixel_and_channel = tile / cost::product(tiling.rows, vectors, lanes);
+    if (!layer.stores_directly(&Strides::column)) {
+      pixel_and_channel +=
+          cost::move(layer, kMostPixels, layer.y.column, layer.y.channel) / kMostPixels;
+    }
+    const int64_t width = layer.columns.output;
+    const int64_t cross = layer.inputs > 2 ? layer.x.channel : 0;
+    const double row = cost::move(layer, width, layer.x.column * layer.columns.stride, cross) +
+                       (layer.columns.padded() ? 8 : 2);
+    pixel =
+        cost::product(tiling.words, tiling.phases, layer.columns.taps, row / cost::product(width));
+    channel =
+        layer.packed || reads_filter_in_place(layer, tiling)
+            ? 0
+            : cost::move(layer, tiling.words * layer.taps(),
+                         tiling.taps_innermost ? layer.filter.column : layer.filter.channel, 0);
+  }
+
+  static bool reads_filter_in_place(const Layer& layer, const Tiling& tiling) {
+    return tiling.taps_innermost && (tiling.paired || layer.type == DataType::kF32) &&
+           layer.filter.column == layer.bytes() && layer.filter.sample % 4 == 0;
+  }
+
+  double pixel_and_channel, pixel, channel;
+};
+
+class PixelGemm final : public Algorithm {
+ public:
+  explicit PixelGemm(const Layer& layer)
+      : Algorithm(layer),
+        tiling_(layer_),
+        limit_(largest_block(layer_, kMostPixels, tiling_.vectors * layer_.kernels.lanes,
+                             [this](const BlockLimit& limit) {
+                               return planes_words(limit) * 4 <= layer_.machine.l2_bytes / 4;
+                             })),
+        most_channels_(std::min(layer_.outputs,
+                                round_up(layer_.machine.l2_bytes / limit_.pixels(), tiling_.rows))),
+        filter_in_place_(Model::reads_filter_in_place(layer_, tiling_)),
+        grid_(layer_, shape()) {
+    const int64_t depth = tiling_.chunk_words * layer_.taps();
+    planes_ = scratch_.book<float>({planes_words(limit_)});
+    offsets_ = scratch_.book<int64_t>({depth});
+    filter_rows_ = scratch_.book<float>({kTileRows, depth});
+    bias_ = scratch_.book<float>({round_up(most_channels_, layer_.kernels.lanes)});
+    sums_ = scratch_.book<float>(
+        {tiling_.chunks > 1 ? most_channels_ : kTileRows, sums_pitch(limit_.pixels())});
+    set_schedule(
+        {.name = std::string(kPixelGemm.name),
+         .tiling = text(tiling_.rows, "x", tiling_.vectors * layer_.kernels.lanes,
+                        tiling_.paired ? " dot-product tiles, " : " tiles, ", grid_.describe()),
+         .items = grid_.items(),
+         .threads = grid_.threads(),
+         .packing = text("chunks of ", tiling_.chunk_words, tiling_.paired ? " pairs" : "",
+                         tiling_.taps_innermost ? ", taps innermost" : ""),
+         .packed_words =
+             saturating_product({layer_.groups, layer_.outputs, tiling_.words, layer_.taps()}),
+         .pack_items = tiling_.chunks,
+         .pack_first = !filter_in_place_ && layer_.pixels() > 4 * limit_.pixels()});
+  }
+
+ private:
+  Grid::Shape shape() const {
+    const Model model(layer_, tiling_);
+    const double fetch = cost::product(tiling_.words, layer_.taps(), 0.1);
+    return {.limit = limit_,
+            .column_unit = tiling_.vectors * layer_.kernels.lanes,
+            .groups = layer_.groups,
+            .channels = layer_.outputs,
+            .channel_unit = tiling_.rows,
+            .most_channels = most_channels_,
+            .cycles_for_both = cost::product(tiling_.rows, model.pixel_and_channel),
+            .cycles_for_pixel = model.pixel,
+            .cycles_for_channel_unit = cost::product(tiling_.rows, model.channel + fetch)};
+  }
+
+  // The last vector of a plane or of a row of sums may reach past the pixels.
+  int64_t plane_pitch(int64_t rows, int64_t columns) const {
+    return odd_lines(saturating_product({rows + tiling_.halo, columns}) + layer_.kernels.lanes - 1);
+  }
+  int64_t sums_pitch(int64_t pixels) const { return odd_lines(pixels + layer_.kernels.lanes - 1); }
+
+  int64_t planes_words(const BlockLimit& limit) const {
+    return saturating_product({tiling_.chunk_words, tiling_.phases, layer_.columns.taps,
+                               plane_pitch(limit.rows, limit.columns)});
+  }
+
+  // Planes are [phase][tap column][word].
+  void stage_planes(const std::byte* x, const Block& block, int64_t words, bool zero,
+                    float* planes) const {
+    const int64_t width = block.columns.size();
+    const int64_t pitch = plane_pitch(block.rows.size(), width);
+    const int64_t word_stride = layer_.x.channel * (tiling_.paired ? 2 : 1);
+    const auto stage = layer_.kernels.staging->stage;
+    for (int64_t phase = 0; phase < tiling_.phases; ++phase) {
+      const Run rows{layer_.rows.position(block.rows.begin, phase), layer_.rows.stride,
+                     block.rows.size() + (layer_.rows.taps - 1 - phase) / tiling_.phases};
+      const Range live_rows = rows.inside(layer_.rows.input);
+      for (int64_t tap = 0; tap < layer_.columns.taps;
+           ++tap, planes += tiling_.chunk_words * pitch) {
+        const Run columns{layer_.columns.position(block.columns.begin, tap), layer_.columns.stride,
+                          width};
+        const Range live_columns = columns.inside(layer_.columns.input);
+        for (int64_t word = 0; zero && word < words; ++word) {
+          float* const plane = planes + word * pitch;
+          zero_outside(plane, width, rows.count, width, 1, live_rows, live_columns);
+          // Stale subnormals in idle lanes would slow the FMAs of some processors.
+          std::fill_n(plane + rows.count * width, -block.pixels() & (layer_.kernels.lanes - 1),
+                      0.0f);
+        }
+        if (live_rows.empty() || live_columns.empty()) continue;
+
+        // One matrix for each word or for each row, whichever makes fewer or lets it transpose.
+        const bool by_row =
+            live_rows.size() < words || (layer_.x.channel == layer_.bytes() && words > 2);
+        const int64_t row_stride = rows.step * layer_.x.row;
+        Source from{.data = x + layer_.x.offset(0, 0, rows.start + live_rows.begin * rows.step,
+                                                columns.start + live_columns.begin * columns.step),
+                    .type = layer_.type,
+                    .row_stride = by_row ? word_stride : row_stride,
+                    .column_stride = columns.step * layer_.x.column,
+                    .paired = tiling_.paired,
+                    .pair_stride = layer_.x.channel};
+        Staging to{planes + live_rows.begin * width + live_columns.begin, by_row ? pitch : width};
+        for (int64_t i = 0; i < (by_row ? live_rows.size() : words); ++i) {
+          stage(from, by_row ? words : live_rows.size(), live_columns.size(), to);
+          from.data += by_row ? row_stride : word_stride;
+          to.data += by_row ? width : pitch;
+        }
+      }
+    }
+  }
+
+  void lay_offsets(const Block& block, int64_t words, int64_t* offsets) const {
+    const int64_t pitch = plane_pitch(block.rows.size(), block.columns.size());
+    const int64_t word_step = tiling_.taps_innermost ? layer_.taps() : 1;
+    const int64_t tap_step = tiling_.taps_innermost ? 1 : words;
+    for (int64_t row = 0; row < layer_.rows.taps; ++row) {
+      const int64_t first_plane = row % tiling_.phases * layer_.columns.taps;
+      const int64_t down = row / tiling_.phases * block.columns.size();
+      for (int64_t column = 0; column < layer_.columns.taps; ++column, offsets += tap_step) {
+        const int64_t first = (first_plane + column) * tiling_.chunk_words * pitch + down;
+        for (int64_t word = 0; word < words; ++word)
+          offsets[word * word_step] = first + word * pitch;
+      }
+    }
+  }
+
+  const std::byte* filter_at(const std::byte* filter, int64_t channel, int64_t word) const {
+    return filter + layer_.filter.offset(channel, word * (tiling_.paired ? 2 : 1), 0, 0);
+  }
+
+  // Writes one contiguous row of the reduction for each of `channels`.
+  void stage_filter(const std::byte* filter, Range channels, Range words, float* out) const {
+    const Strides& strides = layer_.filter;
+    const int64_t depth = words.size() * layer_.taps();
+    const std::byte* first = filter_at(filter, channels.begin, words.begin);
+    const auto stage = layer_.kernels.staging->stage;
+    Source from{first,          layer_.type,
+                strides.sample, strides.channel * (tiling_.paired ? 2 : 1),
+                tiling_.paired, strides.channel};
+    if (tiling_.taps_innermost && !tiling_.paired) {
+      from.column_stride = strides.column;
+      return stage(from, channels.size(), depth, {out, depth});
+    }
+    for (int64_t tap = 0; tap < layer_.taps(); ++tap) {
+      from.data =
+          first + strides.offset(0, 0, tap / layer_.columns.taps, tap % layer_.columns.taps);
+      stage(from, channels.size(), words.size(), {out + tap * words.size(), depth});
+    }
+  }
+
+  // A packed filter is [chunk][output channel][step].
+  int64_t packed_offset(int64_t channel, Range words) const {
+    return (words.begin * layer_.groups * layer_.outputs + channel * words.size()) * layer_.taps();
+  }
+
+  void pack(const std::byte* filter, int64_t item, float* packed,
+            std::byte* /*scratch*/) const override {
+    const Range words = piece(tiling_.words, tiling_.chunk_words, item);
+    stage_filter(filter, {0, layer_.groups * layer_.outputs}, words,
+                 packed + packed_offset(0, words));
+  }
+
+  void fetch_filter(const Operands& operands, Range channels, Range words, std::byte* scratch,
+                    IndexedOperands& in) const {
+    in.a_pitch = in.depth;
+    if (operands.packed != nullptr) {
+      in.a = operands.packed + packed_offset(channels.begin, words);
+    } else if (filter_in_place_) {
+      in.a =
+          reinterpret_cast<const float*>(filter_at(operands.filter, channels.begin, words.begin));
+      in.a_pitch = layer_.filter.sample / 4;
+    } else {
+      stage_filter(operands.filter, channels, words, filter_rows_.in(scratch));
+      in.a = filter_rows_.in(scratch);
+    }
+  }
+
+  // Multiplies the tiles that cover `pixels`, which begins at a whole vector.
+  void multiply(IndexedOperands in, int64_t rows, Range pixels, const TileOutput& out) const {
+    const auto& kernels = layer_.kernels.gemm->indexed[tiling_.paired ? 1 : 0][rows - 1];
+    const int64_t lanes = layer_.kernels.lanes;
+    const int64_t widest = layer_.kernels.gemm->widest[rows - 1];
+    const float* const planes = in.b;
+    int64_t pixel = pixels.begin;
+    for (int64_t left = ceil_div(pixels.size(), lanes); left > 0;) {
+      // The last two tiles share what is left, so that neither is a lone vector.
+      const int64_t vectors = left >= 2 * widest ? widest : left > widest ? (left + 1) / 2 : left;
+      in.b = planes + pixel;
+      kernels[vectors - 1](in, shifted(out, 0, pixel));
+      pixel += vectors * lanes;
+      left -= vectors;
+    }
+  }
+
+  void compute(const Operands& operands, int64_t index, std::byte* scratch) const override {
+    const auto [block, group, range] = grid_.item(index);
+    const Range all{group * layer_.outputs + range.begin, group * layer_.outputs + range.end};
+    const int64_t pixels = block.pixels();
+    const int64_t pitch = sums_pitch(pixels);
+    const int64_t tile_width = tiling_.vectors * layer_.kernels.lanes;
+    // Whole tiles go straight to y; a last one that would reach past the block is finished after.
+    int64_t direct_pixels = 0;
+    if (layer_.stores_directly(&Strides::column) && layer_.flat(block)) {
+      direct_pixels = pixels % layer_.kernels.lanes == 0 ? pixels : pixels - pixels % tile_width;
+    }
+    stage_bias(layer_, operands, all, bias_.in(scratch));
+
+    for (int64_t chunk = 0; chunk < tiling_.chunks; ++chunk) {
+      const Range words = piece(tiling_.words, tiling_.chunk_words, chunk);
+      const int64_t first_input = group * layer_.inputs + words.begin * (tiling_.paired ? 2 : 1);
+      const bool last = chunk + 1 == tiling_.chunks;
+      stage_planes(operands.x + layer_.x.offset(block.sample, first_input, 0, 0), block,
+                   words.size(), chunk == 0, planes_.in(scratch));
+      if (chunk == 0 || last) lay_offsets(block, words.size(), offsets_.in(scratch));
+
+      IndexedOperands in{.b = planes_.in(scratch),
+                         .offsets = offsets_.in(scratch),
+                         .depth = words.size() * layer_.taps()};
+      for (Range channels{all.begin, all.begin}; channels.end < all.end;) {
+        const int64_t left = all.end - channels.end;
+        const int64_t rows =
+            left >= 2 * tiling_.rows ? tiling_.rows : even_piece(left, tiling_.rows);
+        channels = {channels.end, channels.end + rows};
+        const int64_t done = channels.begin - all.begin;
+        float* const sums = sums_.in(scratch) + (tiling_.chunks > 1 ? done * pitch : 0);
+        const TileOutput buffered{.data = sums,
+                                  .pitch = pitch,
+                                  .row_bias = chunk == 0 ? bias_.in(scratch) + done : nullptr,
+                                  .partial = chunk > 0 ? sums : nullptr,
+                                  .partial_pitch = pitch};
+        fetch_filter(operands, channels, words, scratch, in);
+        const int64_t split = last ? direct_pixels : 0;
+        if (split > 0) {
+          TileOutput direct = buffered;
+          aim_at_y(layer_, operands, block, channels.begin, &Strides::channel, direct);
+          multiply(in, rows, {0, split}, direct);
+        }
+        if (split == pixels) continue;
+        multiply(in, rows, {split, pixels}, buffered);
+        if (last) finish_by_channel(layer_, operands, block, channels, sums, pitch, split);
+      }
+    }
+  }
+
+  Tiling tiling_;
+  BlockLimit limit_;
+  int64_t most_channels_;
+  bool filter_in_place_;
+  Grid grid_;
+  Slot<float> planes_, filter_rows_, bias_, sums_;
+  Slot<int64_t> offsets_;
+};
+
+std::optional<double> estimate(const Layer& layer) {
+  const Model model(layer, Tiling(layer));
+  const int64_t pixels = round_up(layer.pixels(), layer.kernels.lanes);
+  const double channel = cost::product(pixels, model.pixel_and_channel) + model.channel;
+  return cost::product(layer.groups, cost::product(layer.outputs, channel) +
+                                         cost::product(layer.pixels(), model.pixel) + cost::kItem);
+}
+
+}  // namespace
+
+constinit const Candidate kPixelGemm{"pixel gemm", estimate, make_algorithm<PixelGemm>};
+
+}  // namespace tilework::conv2d

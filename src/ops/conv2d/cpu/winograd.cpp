@@ -1,0 +1,413 @@
+// Winograd's F(4x4, 3x3): 36 multiplications for 16 outputs instead of 144, always in f32.
+//
+// A work item transforms a block of input tiles into [point][tile][input channel]. Then, for one
+// panel of output channels at a time, it does 36 matrix products and transforms them back, so that
+// nothing but the filter is larger than the cache. Where few tiles share the filter, its transform
+// is redone in cache, which is cheaper than reading one that is four times the size.
+//
+// A transform smears a NaN or an infinity over its tile. Such a tile is computed again directly.
+#include <deque>
+
+#include "ops/conv2d/cpu/algorithm.h"
+#include "ops/conv2d/cpu/channel_tiles.h"
+#include "ops/conv2d/cpu/cost.h"
+#include "ops/conv2d/cpu/epilogue.h"
+
+namespace tilework::conv2d {
+namespace {
+
+constexpr int64_t kTile = 4;
+constexpr int64_t kSide = 6;
+constexpr int64_t kPoints = kSide * kSide;
+constexpr int64_t kMostTiles = 64;
+constexpr int64_t kStagedChannels = 16;
+
+// A dilated layer is several plain ones, on the lattices of every dilation-th pixel.
+struct Lattice {
+  Lattice(const Layer& whole, const FilterPanels& panels, int64_t row_phase, int64_t column_phase)
+      : layer(thinned(whole, row_phase, column_phase)),
+        x_offset(whole.x.offset(0, 0, first_input(whole.rows, row_phase),
+                                first_input(whole.columns, column_phase))),
+        y_offset(whole.y.offset(0, 0, row_phase, column_phase)),
+        residual_offset(whole.residual.offset(0, 0, row_phase, column_phase)),
+        direct(layer, panels) {}
+
+  static int64_t first_input(const Axis& axis, int64_t phase) {
+    const int64_t start = phase - axis.pad;
+    return start - floor_div(start, axis.dilation) * axis.dilation;
+  }
+
+  static Layer thinned(Layer layer, int64_t row_phase, int64_t column_phase) {
+    const auto thin = [&layer](Axis& axis, int64_t phase, int64_t Strides::* stride) {
+      const int64_t step = axis.dilation;
+      const int64_t first = first_input(axis, phase);
+      axis = {ceil_div(axis.input - first, step), ceil_div(axis.output - phase, step), 3, 1, 1,
+              (first - phase + axis.pad) / step};
+      for (Strides* strides : {&layer.x, &layer.y, &layer.residual}) strides->*stride *= step;
+    };
+    thin(layer.rows, row_phase, &Strides::row);
+    thin(layer.columns, column_phase, &Strides::column);
+    return layer;
+  }
+
+  Operands shift(Operands operands) const {
+    operands.x += x_offset;
+    operands.y += y_offset;
+    if (layer.has_residual) operands.residual += residual_offset;
+    return operands;
+  }
+
+  Layer layer;
+  int64_t x_offset, y_offset, residual_offset;
+  ChannelTiles direct;
+};
+
+// How a layer is tiled, and what that costs in cycles for one group.
+struct Tiling {
+  Tiling(const Layer& layer, const FilterPanels& panels)
+      : rows(ceil_div(layer.rows.output, kTile * layer.rows.dilation)),
+        columns(ceil_div(layer.columns.output, kTile * layer.columns.dilation)),
+        per_sample(rows * columns * layer.rows.dilation * layer.columns.dilation),
+        tile_pitch(unaliased_pitch(round_up(layer.inputs, layer.kernels.lanes))) {
+    const int64_t fitting = layer.machine.l2_bytes / (kPoints * tile_pitch * 4);
+    most = std::clamp<int64_t>(fitting / kTileRows * kTileRows, 4 * kTileRows, 8 * kTileRows);
+    const int64_t transformed_bytes = saturating_product({panels.packed_words(), 16});
+    stores_transform =
+        layer.packed ? per_sample >= 2 * kTileRows || transformed_bytes <= layer.machine.l2_bytes
+                     : per_sample > 2 * most;
+
+    const int64_t lanes = layer.kernels.lanes;
+    const int64_t vectors = panels.panel_width() / lanes;
+    const int64_t tile_rows = even_piece(per_sample, kTileRows);
+    const double product = cost::product(layer.inputs, cost::tile_step(tile_rows, vectors)) +
+                           cost::product(stores_transform ? 1 : panels.chunks(), cost::kCall);
+    tile_and_panel = kPoints * product / cost::product(tile_rows) + cost::product(vectors, 130);
+    if (!layer.stores_directly(&Strides::channel)) {
+      tile_and_panel += 16 * cost::move(layer, panels.panel_width(), layer.y.channel,
+                                        layer.y.column * layer.columns.dilation);
+    }
+    tile = cost::product(ceil_div(layer.inputs, lanes), 150);
+    if (layer.x.channel != layer.bytes()) {
+      tile += 24 * cost::move(layer, layer.inputs, layer.x.channel,
+                              layer.x.column * layer.columns.dilation);
+    }
+    transform_panel = cost::product(layer.inputs, vectors, 45) +
+                      (layer.packed ? 0 : panels.pack_cycles() / cost::product(panels.panels()));
+  }
+
+  int64_t rows, columns;  // of tiles in a lattice
+  int64_t per_sample;
+  int64_t tile_pitch;  // of a transformed input tile
+  int64_t most;        // tiles in a block
+  bool stores_transform;
+  double tile_and_panel, tile, transform_panel;
+};
+
+class Winograd final : public Algorithm {
+ public:
+  explicit Winograd(const Layer& layer)
+      : Algorithm(layer),
+        panels_(layer_, false),
+        tiling_(layer_, panels_),
+        tiles_(layer_.batch * tiling_.per_sample),
+        in_place_(layer_.x.channel == layer_.bytes() && layer_.inputs % layer_.kernels.lanes == 0),
+        inputs_pitch_(odd_lines(tiling_.most * tiling_.tile_pitch)),
+        products_pitch_(odd_lines(tiling_.most * panels_.panel_width())),
+        transformed_words_(
+            tiling_.stores_transform ? saturating_product({panels_.packed_words(), 4}) : 0),
+        split_(choose_split(
+            {.copies = layer_.groups,
+             .pixel_units = std::max<int64_t>(tiles_, 1),
+             .most_pixel_units = tiling_.most,
+             .channel_units = panels_.panels(),
+             .most_channel_units = panels_.panels(),
+             .cycles_for_both = tiling_.tile_and_panel,
+             .cycles_for_pixels = tiling_.tile,
+             .cycles_for_channels = tiling_.transform_panel / (tiling_.stores_transform ? 2 : 1)},
+            layer_.machine.threads)) {
+    for (int64_t row = 0; row < layer_.rows.dilation; ++row) {
+      for (int64_t column = 0; column < layer_.columns.dilation; ++column) {
+        lattices_.emplace_back(layer_, panels_, row, column)
+            .direct.book(scratch_, {kTile, kTile}, panels_.panel_width());
+      }
+    }
+    const int64_t width = panels_.panel_width();
+    if (!in_place_) staged_ = scratch_.book<float>({tiling_.most, kPoints, kStagedChannels});
+    inputs_ = scratch_.book<float>({kPoints, inputs_pitch_});
+    taps_ = scratch_.book<float>({panels_.part_words()});
+    filter_row_ = scratch_.book<float>({kSide, odd_lines(panels_.chunk_words() * width)});
+    products_ = scratch_.book<float>({kPoints, products_pitch_});
+    bias_ = scratch_.book<float>({width});
+    sums_ = scratch_.book<float>({tiling_.most, kTile * kTile, width});
+    set_schedule(
+        {.name = std::string(kWinogradGemm.name),
+         .tiling = text("F(4x4, 3x3), ", kTileRows, "x", width, " tiles, blocks of ",
+                        ceil_div(tiles_, split_.pixel_blocks), " image tiles by ",
+                        ceil_div(panels_.panels(), split_.channel_blocks) * width, " channels"),
+         .items = tiles_ > 0 ? split_.pixel_blocks * layer_.groups * split_.channel_blocks : 0,
+         .threads = split_.threads,
+         .packing = text(panels_.form(), tiling_.stores_transform ? ", transformed" : ""),
+         .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
+         .pack_items = panels_.parts(),
+         .pack_first = tiling_.stores_transform});
+  }
+
+ private:
+  // A rectangle of tiles in one lattice of one sample.
+  struct Patch {
+    const Lattice* lattice;
+    Block block;    // its outputs
+    int64_t first;  // its first tile, within the work item
+    int64_t tile_rows, tile_columns;
+
+    Block tile(int64_t row, int64_t column) const {
+      const auto cut = [](Range range, int64_t index) {
+        const int64_t begin = range.begin + index * kTile;
+        return Range{begin, std::clamp(range.end, begin, begin + kTile)};
+      };
+      return {block.sample, cut(block.rows, row), cut(block.columns, column)};
+    }
+  };
+
+  // Tiles are numbered [sample][lattice][row][column].
+  template <class Body>
+  void for_each_patch(Range tiles, const Body& body) const {
+    for (int64_t tile = tiles.begin; tile < tiles.end;) {
+      const int64_t column = tile % tiling_.columns;
+      const int64_t row = tile / tiling_.columns % tiling_.rows;
+      const int64_t image = tile / tiling_.columns / tiling_.rows;
+      const Lattice& lattice = lattices_[image % std::ssize(lattices_)];
+      const int64_t columns = std::min(tiling_.columns - column, tiles.end - tile);
+      const int64_t rows = columns < tiling_.columns
+                               ? 1
+                               : std::min(tiling_.rows - row, (tiles.end - tile) / columns);
+      const Block block{
+          image / std::ssize(lattices_),
+          Range{row * kTile, (row + rows) * kTile}.clipped(lattice.layer.rows.output),
+          Range{column * kTile, (column + columns) * kTile}.clipped(lattice.layer.columns.output)};
+      body(Patch{&lattice, block, tile - tiles.begin, rows, columns});
+      tile += rows * columns;
+    }
+  }
+
+  // A packed filter is [group][panel][point][input channel][output channel] if the transform is
+  // stored, followed by the plain panels if the caller's filter will not be at hand.
+  int64_t transformed_offset(int64_t group, Range channels) const {
+    return 4 * panels_.offset({group, channels, {}});
+  }
+
+  void pack(const std::byte* filter, int64_t item, float* packed,
+            std::byte* scratch) const override {
+    const FilterPanels::Part part = panels_.part(item);
+    float* const taps =
+        layer_.packed ? packed + transformed_words_ + panels_.offset(part) : taps_.in(scratch);
+    panels_.pack(filter, part, taps);
+    if (!tiling_.stores_transform) return;
+    const int64_t width = panels_.width_of(part.channels);
+    const int64_t pitch = layer_.inputs * width;
+    float* const out =
+        packed + transformed_offset(part.group, part.channels) + part.words.begin * width;
+    for (int row = 0; row < kSide; ++row) {
+      layer_.kernels.winograd->filter(taps, part.words.size() * width, row,
+                                      out + row * kSide * pitch, pitch);
+    }
+  }
+
+  void transform_inputs(const Operands& operands, const Patch& patch, int64_t group,
+                        std::byte* scratch) const {
+    const Layer& layer = patch.lattice->layer;
+    const Run rows{layer.rows.position(patch.block.rows.begin, 0), 1, patch.tile_rows * kTile + 2};
+    const Run columns{layer.columns.position(patch.block.columns.begin, 0), 1,
+                      patch.tile_columns * kTile + 2};
+    const int64_t step = in_place_ ? layer.inputs : kStagedChannels;
+    for (int64_t channel = 0; channel < layer.inputs; channel += step) {
+      const int64_t count = std::min(step, layer.inputs - channel);
+      const std::byte* x = operands.x + patch.lattice->x_offset +
+                           layer.x.offset(patch.block.sample, group * layer.inputs + channel, 0, 0);
+      WinogradInput in{
+          .row_stride = layer.x.row,
+          .column_stride = layer.x.column,
+          .vectors = ceil_div(count, layer.kernels.lanes),
+          .transformed = inputs_.in(scratch) + patch.first * tiling_.tile_pitch + channel,
+          .point_pitch = inputs_pitch_};
+      if (in_place_) {
+        x += layer.x.offset(0, 0, rows.start, columns.start);
+      } else {
+        stage_pixels(layer, rows, columns, columns.count,
+                     {x, count, false, staged_.in(scratch), step});
+        x = reinterpret_cast<const std::byte*>(staged_.in(scratch));
+        in.column_stride = step * 4;
+        in.row_stride = columns.count * in.column_stride;
+      }
+      for (int64_t row = 0; row < patch.tile_rows * kTile; row += kTile) {
+        in.rows = Run{rows.start + row, 1, kSide}.inside(layer.rows.input);
+        for (int64_t column = 0; column < patch.tile_columns * kTile; column += kTile) {
+          in.columns = Run{columns.start + column, 1, kSide}.inside(layer.columns.input);
+          in.x = x + row * in.row_stride + column * in.column_stride;
+          layer.kernels.winograd->input(in_place_ ? layer.type : DataType::kF32, in);
+          in.transformed += tiling_.tile_pitch;
+        }
+      }
+    }
+  }
+
+  // The products of one point, for one panel and a range of input channels.
+  void multiply(int64_t point, int64_t tiles, int64_t width, Range words, const float* filter,
+                bool prefetch, std::byte* scratch) const {
+    const auto& kernels = layer_.kernels.gemm->panel[0];
+    const int64_t vectors = width / layer_.kernels.lanes;
+    const float* a = inputs_.in(scratch) + point * inputs_pitch_ + words.begin;
+    float* const products = products_.in(scratch) + point * products_pitch_;
+    PanelOperands in{.b = filter, .depth = words.size(), .ahead = filter};
+    TileOutput out{.data = products, .pitch = width, .partial_pitch = width};
+    for (int64_t left = tiles, quarter = 4; left > 0; ++quarter) {
+      const int64_t rows = left >= 3 * kTileRows ? kTileRows : even_piece(left, kTileRows);
+      for (int64_t row = 0; row < rows; ++row, a += tiling_.tile_pitch) in.a[row] = a;
+      if (prefetch && quarter < 8) in.ahead = filter + quarter * words.size() * width / 4;
+      out.partial = words.begin > 0 ? out.data : nullptr;
+      kernels[rows - 1][vectors - 1](in, out);
+      out.data += rows * width;
+      left -= rows;
+    }
+  }
+
+  void multiply_panel(const Operands& operands, const Operands& plain, int64_t tiles, int64_t group,
+                      Range channels, std::byte* scratch) const {
+    const int64_t width = panels_.width_of(channels);
+    if (tiling_.stores_transform) {
+      const float* filter = operands.packed + transformed_offset(group, channels);
+      for (int64_t point = 0; point < kPoints; ++point, filter += layer_.inputs * width) {
+        multiply(point, tiles, width, {0, layer_.inputs}, filter, true, scratch);
+      }
+      return;
+    }
+    float* const transformed = filter_row_.in(scratch);
+    for (int64_t chunk = 0; chunk < panels_.chunks(); ++chunk) {
+      const Range words = piece(layer_.inputs, panels_.chunk_words(), chunk);
+      const float* taps = panels_.fetch(plain, {group, channels, words}, taps_.in(scratch));
+      const int64_t pitch = odd_lines(words.size() * width);
+      for (int row = 0; row < kSide; ++row) {
+        layer_.kernels.winograd->filter(taps, words.size() * width, row, transformed, pitch);
+        for (int64_t i = 0; i < kSide; ++i) {
+          multiply(row * kSide + i, tiles, width, words, transformed + i * pitch, false, scratch);
+        }
+      }
+    }
+  }
+
+  void transform_outputs(const Operands& plain, const Patch& patch, int64_t group, Range channels,
+                         std::byte* scratch) const {
+    const Layer& layer = patch.lattice->layer;
+    const Operands operands = patch.lattice->shift(plain);
+    const Block& block = patch.block;
+    const int64_t width = panels_.width_of(channels);
+    const Range all{group * layer.outputs + channels.begin, group * layer.outputs + channels.end};
+    // y may be the residual, which a tile that is computed again must still find there.
+    const bool direct =
+        layer.stores_directly(&Strides::channel) && !layer.has_residual && width == channels.size();
+    float* const origin =
+        direct ? reinterpret_cast<float*>(operands.y + layer.y.offset(block.sample, all.begin,
+                                                                      block.rows.begin,
+                                                                      block.columns.begin))
+               : sums_.in(scratch);
+    WinogradOutput out{.products = products_.in(scratch) + patch.first * width,
+                       .point_pitch = products_pitch_,
+                       .vectors = width / layer.kernels.lanes,
+                       .bias = bias_.in(scratch),
+                       .activation = direct ? layer.clamp() : nullptr,
+                       .row_pitch = direct ? layer.y.row / 4 : block.columns.size() * width,
+                       .column_pitch = direct ? layer.y.column / 4 : width};
+    const auto corner = [&](int64_t row, int64_t column) {
+      return origin + kTile * (row * out.row_pitch + column * out.column_pitch);
+    };
+    uint64_t spoiled = 0;
+    static_assert(kMostTiles <= 64);
+    for (int64_t row = 0, index = 0; row < patch.tile_rows; ++row) {
+      for (int64_t column = 0; column < patch.tile_columns;
+           ++column, ++index, out.products += width) {
+        const Block tile = patch.tile(row, column);
+        out.y = corner(row, column);
+        out.rows = tile.rows.size();
+        out.columns = tile.columns.size();
+        if (tile.pixels() > 0 && !layer.kernels.winograd->output(out))
+          spoiled |= uint64_t{1} << index;
+      }
+    }
+    if (spoiled == 0) {
+      if (!direct) finish_by_pixel(layer, operands, block, all, origin, width);
+      return;
+    }
+    for (int64_t index = 0; index < patch.tile_rows * patch.tile_columns; ++index) {
+      const int64_t row = index / patch.tile_columns, column = index % patch.tile_columns;
+      const Block tile = patch.tile(row, column);
+      if ((spoiled >> index & 1) != 0) {
+        patch.lattice->direct.compute(operands, {tile, group, channels}, scratch);
+        continue;
+      }
+      for (int64_t i = 0; !direct && i < tile.rows.size(); ++i) {
+        const Block line{tile.sample, {tile.rows.begin + i, tile.rows.begin + i + 1}, tile.columns};
+        finish_by_pixel(layer, operands, line, all, corner(row, column) + i * out.row_pitch, width);
+      }
+    }
+  }
+
+  void compute(const Operands& operands, int64_t item, std::byte* scratch) const override {
+    const Range panels =
+        share(panels_.panels(), split_.channel_blocks, item % split_.channel_blocks);
+    item /= split_.channel_blocks;
+    const int64_t group = item % layer_.groups;
+    const Range tiles = share(tiles_, split_.pixel_blocks, item / layer_.groups);
+    Operands plain = operands;
+    plain.packed = layer_.packed ? operands.packed + transformed_words_ : nullptr;
+
+    for_each_patch(tiles,
+                   [&](const Patch& patch) { transform_inputs(operands, patch, group, scratch); });
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      const Range channels = piece(layer_.outputs, panels_.panel_width(), panel);
+      const int64_t base = group * layer_.outputs;
+      stage_bias(layer_, operands, {base + channels.begin, base + channels.end}, bias_.in(scratch));
+      multiply_panel(operands, plain, tiles.size(), group, channels, scratch);
+      for_each_patch(tiles, [&](const Patch& patch) {
+        transform_outputs(plain, patch, group, channels, scratch);
+      });
+    }
+  }
+
+  FilterPanels panels_;
+  Tiling tiling_;
+  int64_t tiles_;
+  bool in_place_;
+  int64_t inputs_pitch_, products_pitch_, transformed_words_;
+  Split split_;
+  std::deque<Lattice> lattices_;  // they must not move
+  Slot<float> staged_, inputs_, taps_, filter_row_, products_, bias_, sums_;
+};
+
+bool suits(const Axis& axis) {
+  // The precision rule lets an output's error follow inputs up to 5 pixels away, which a tile of a
+  // wider dilation exceeds. It also leaves no room for error in outputs that are mostly padding.
+  const int64_t overhang = axis.position(axis.output - 1, 2) - (axis.input - 1);
+  return axis.taps == 3 && axis.stride == 1 && axis.dilation <= 2 &&
+         axis.output >= 2 * axis.dilation && std::max(axis.pad, overhang) <= axis.dilation;
+}
+
+std::optional<double> estimate(const Layer& layer) {
+  // With few input channels the transform's error is large beside the sum's own scale; with very
+  // many, a block of transformed tiles is too large for the workspace.
+  if (layer.direct || !suits(layer.rows) || !suits(layer.columns) || layer.inputs < 16 ||
+      layer.inputs > 2048) {
+    return std::nullopt;
+  }
+  const FilterPanels panels(layer, false);
+  const Tiling tiling(layer, panels);
+  const double tile = cost::product(panels.panels(), tiling.tile_and_panel) + tiling.tile;
+  const double filter = layer.packed && tiling.stores_transform ? 0 : tiling.transform_panel;
+  return cost::product(layer.groups, cost::product(tiling.per_sample, tile) +
+                                         cost::product(panels.panels(), filter) + cost::kItem);
+}
+
+}  // namespace
+
+constinit const Candidate kWinogradGemm{"winograd", estimate, make_algorithm<Winograd>};
+
+}  // namespace tilework::conv2d

@@ -1,0 +1,42 @@
+// What Conv2D means on every device: its prototype, checks and shape inference.
+#pragma once
+
+#include <array>
+#include <limits>
+
+#include "core/prototype.h"
+
+namespace tilework::conv2d {
+
+extern const Prototype kPrototype;
+enum Input : uint8_t { kX, kFilter, kBias, kResidual };
+
+// The activation: min(max(value, low), high), with NaN left as it is.
+struct Clamp {
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+  bool operator==(const Clamp&) const = default;
+};
+
+struct Attributes {
+  std::array<int64_t, 2> strides{1, 1};
+  std::array<int64_t, 4> pads{};  // top, bottom, left, right
+  std::array<int64_t, 2> dilations{1, 1};
+  int64_t groups = 1;
+  Clamp activation;
+  bool direct = false;  // no transform such as Winograd
+  bool packed_filter = false;
+};
+
+// Checks the inputs and attributes, and gives the shape of y.
+Shape infer_shape(const Tensors& inputs, const Attributes& attributes);
+
+struct Problem {
+  Tensor x, filter, y;
+  std::optional<Tensor> bias, residual;
+  Attributes attributes;
+};
+
+Problem check(const Tensors& inputs, const Tensors& outputs, const Attributes& attributes);
+
+}  // namespace tilework::conv2d

@@ -1,0 +1,214 @@
+// Seeded random problems, with each algorithm forced in turn and then chosen freely.
+// TILEWORK_TEST_CASES sets how many of each.
+#include <cmath>
+#include <cstdlib>
+
+#include "conv2d/harness.h"
+
+namespace tests {
+namespace {
+
+enum class Layout : uint8_t { kContiguous, kChannelsLast, kView };
+
+struct Geometry {
+  int64_t groups = 1, inputs = 1, outputs = 1;
+  std::array<int64_t, 2> size{}, taps{};
+  infiniopConv2DOptions_t options = INFINIOP_CONV2D_OPTIONS_INIT;
+
+  double products() const {
+    auto count = static_cast<double>(groups * inputs * outputs);
+    for (size_t i = 0; i < 2; ++i) {
+      const int64_t padded = size[i] + options.pads[2 * i] + options.pads[2 * i + 1];
+      const int64_t spare = padded - (taps[i] - 1) * options.dilations[i] - 1;
+      if (spare < 0) return INFINITY;
+      const int64_t positions = spare / options.strides[i] + 1;
+      count *= static_cast<double>(taps[i] * positions);
+    }
+    return count;
+  }
+};
+
+void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
+  const auto count = [&] {
+    return random.one_in(3) ? 16 * random.between(1, 5)
+                            : random.between(1, random.pick({4, 20, 70, 300}));
+  };
+  if (algorithm == "winograd") {
+    g.groups = random.pick({1, 1, 1, 2});
+    g.inputs =
+        random.one_in(2) ? 16 * random.between(1, 3) : random.between(16, random.pick({40, 130}));
+    g.outputs = count();
+  } else if (algorithm == "lanewise" || random.one_in(5)) {
+    g.groups = random.one_in(8) ? random.between(250, 300) : count();
+    g.inputs = random.pick({1, 1, 1, 1, 2, 4});
+    g.outputs = random.one_in(4) ? random.between(1, 5) : g.inputs;
+  } else {
+    g.groups = random.pick({1, 1, 1, 2, 3});
+    g.inputs = count();
+    g.outputs = count();
+  }
+}
+
+Geometry draw_geometry(Random& random, std::string_view algorithm) {
+  for (;;) {
+    Geometry g;
+    draw_channels(random, algorithm, g);
+    const int64_t taps = random.pick({1, 1, 3, 3, 5, 7});
+    const int64_t stride = random.pick({1, 1, 1, 2});
+    const bool odd = random.one_in(2);
+    for (size_t i = 0; i < 2; ++i) {
+      g.size[i] = random.between(1, random.pick({1, 6, 20, 20, 45, 45, 700}));
+      g.taps[i] = odd ? random.between(1, 5) : taps;
+      g.options.strides[i] = odd ? random.pick({1, 1, 2, 3, 4}) : stride;
+      g.options.dilations[i] = odd ? random.pick({1, 1, 2, 3, 11}) : 1;
+      for (const size_t side : {2 * i, 2 * i + 1}) {
+        g.options.pads[side] = odd ? random.between(0, random.pick({0, 2, 14})) : taps / 2;
+      }
+      if (algorithm != "winograd") continue;
+      g.taps[i] = 3;
+      g.options.strides[i] = 1;
+      g.options.dilations[i] = random.pick({1, 1, 1, 2});
+      for (const size_t side : {2 * i, 2 * i + 1})
+        g.options.pads[side] = random.between(0, g.options.dilations[i]);
+    }
+    g.options.groups = g.groups;
+    if (g.products() < (algorithm == "winograd" ? 3e6 : 1e6)) return g;
+  }
+}
+
+Array draw_array(Random& random, DT type, const Shape& shape, Layout layout,
+                 bool writable = false) {
+  const Shape strides = layout == Layout::kView           ? random_strides(random, shape, writable)
+                        : layout == Layout::kChannelsLast ? channels_last_strides(shape)
+                                                          : Shape();
+  return {type, shape, strides, random.one_in(2)};
+}
+
+struct Case {
+  Convolution problem;
+  Array y;
+  bool positive;
+};
+
+Case draw_case(Random& random, std::string_view algorithm) {
+  const Geometry g = draw_geometry(random, algorithm);
+  const DT type = random.pick({F32, F32, F16, BF16, BF16});
+  const Layout usual = random.pick({Layout::kContiguous, Layout::kChannelsLast});
+  const auto layout = [&](Layout likely) {
+    return random.one_in(4) ? random.pick({Layout::kContiguous, Layout::kChannelsLast,
+                                           Layout::kView, Layout::kView})
+                            : likely;
+  };
+  const int64_t channels = g.groups * g.outputs;
+  Convolution problem{
+      .x = draw_array(random, type,
+                      {random.pick({1, 1, 2, 3}), g.groups * g.inputs, g.size[0], g.size[1]},
+                      layout(usual)),
+      .filter = draw_array(random, type, {channels, g.inputs, g.taps[0], g.taps[1]},
+                           layout(Layout::kContiguous)),
+      .options = g.options};
+  const Shape shape = problem.output_shape();
+  if (!random.one_in(4))
+    problem.bias =
+        draw_array(random, type, {channels}, random.pick({Layout::kContiguous, Layout::kView}));
+  if (random.one_in(3)) problem.residual = draw_array(random, type, shape, layout(usual), true);
+  problem.options.packed_filter = random.between(0, 1);
+  problem.options.activation = random.pick({INFINIOP_ACTIVATION_NONE, INFINIOP_ACTIVATION_NONE,
+                                            INFINIOP_ACTIVATION_RELU, INFINIOP_ACTIVATION_CLIP});
+  problem.options.clip_min = -1.5f;
+  problem.options.clip_max = 6;
+
+  const bool positive = random.one_in(3);
+  const auto value = [&] { return positive ? 0.125 + random.uniform() : random.bell(); };
+  const int64_t rarity = random.one_in(4) ? random.pick({100, 3000}) : 0;
+  problem.x.fill([&] {
+    return rarity > 0 && random.one_in(rarity)
+               ? random.pick<double>({std::nan(""), HUGE_VAL, -HUGE_VAL})
+               : value();
+  });
+  problem.filter.fill(value);
+  if (problem.bias) problem.bias->fill(value);
+  if (problem.residual) problem.residual->fill(value);
+  return {problem, draw_array(random, type, shape, layout(usual), true), positive};
+}
+
+Array blank_like(const Array& array) { return {array.type(), array.shape(), array.strides()}; }
+
+// A NaN's sign and payload are not promised.
+testing::AssertionResult same_bits(const Array& a, const Array& b) {
+  if (a.element_bytes() == b.element_bytes()) return testing::AssertionSuccess();
+  const Values left = a.values(), right = b.values();
+  for (size_t i = 0; i < left.size(); ++i) {
+    if (std::isnan(left[i]) && std::isnan(right[i])) continue;
+    if (left[i] != right[i] || std::signbit(left[i]) != std::signbit(right[i])) {
+      return testing::AssertionFailure()
+             << "element " << i << ": " << left[i] << " and " << right[i];
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+void check_repeatability(Random& random, const Handle& handle, const Case& drawn) {
+  const Threads threads(random.pick({2, 3, 7}));
+  const Array threaded = blank_like(drawn.y);
+  drawn.problem.run(handle, threaded);
+  EXPECT_TRUE(same_bits(drawn.y, threaded)) << "with more threads";
+
+  const int64_t index = random.between(0, drawn.y.shape()[0] - 1);
+  Convolution single = drawn.problem;
+  single.x = single.x.sample(index);
+  if (single.residual) single.residual = single.residual->sample(index);
+  const Array alone = blank_like(drawn.y.sample(index));
+  single.run(handle, alone);
+  EXPECT_TRUE(same_bits(drawn.y.sample(index), alone)) << "without the rest of the batch";
+}
+
+void check_in_place(const Handle& handle, const Case& drawn,
+                    const Convolution::Reference& expected) {
+  Convolution problem = drawn.problem;
+  problem.residual = blank_like(drawn.y).assign(drawn.problem.residual->values());
+  problem.run(handle, *problem.residual);
+  EXPECT_TRUE(
+      meets_precision(drawn.y.type(), problem.residual->values(), expected.golden, expected.scale))
+      << "over the residual";
+}
+
+class RandomConv2D : public testing::TestWithParam<const char*> {};
+
+TEST_P(RandomConv2D, MatchesTheReferenceAndRepeatsItsBits) {
+  const std::string_view algorithm = GetParam();
+  const char* setting = std::getenv("TILEWORK_TEST_CASES");
+  const int64_t cases = setting != nullptr ? std::strtoll(setting, nullptr, 10) : 250;
+  int64_t forced = 0;
+  for (int64_t seed = 0; seed < cases && !HasFailure(); ++seed) {
+    Random random(seed * 31 + algorithm.size());
+    const Case drawn = draw_case(random, algorithm);
+    const Handle handle;
+    handle.machine().forced_algorithm = algorithm;
+    // Small caches cut small problems into many blocks and chunks.
+    handle.machine().l2_bytes = 1024 * random.pick<int64_t>({8, 64, 512, 2048});
+
+    const Threads one(1);
+    const std::string plan = drawn.problem.run(handle, drawn.y);
+    SCOPED_TRACE(testing::Message()
+                 << "seed " << seed << ", x " << testing::PrintToString(drawn.problem.x.shape())
+                 << ", filter " << testing::PrintToString(drawn.problem.filter.shape()) << ": "
+                 << plan);
+    forced += plan.starts_with(algorithm) ? 1 : 0;
+    const Convolution::Reference expected = drawn.problem.reference();
+    EXPECT_TRUE(meets_precision(drawn.y.type(), drawn.y.values(), expected.golden,
+                                drawn.positive ? Values() : expected.scale));
+    EXPECT_TRUE(drawn.y.gaps_untouched());
+    check_repeatability(random, handle, drawn);
+    if (drawn.problem.residual) check_in_place(handle, drawn, expected);
+  }
+  if (!HasFailure()) {
+    EXPECT_GT(forced, cases / 3);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Forced, RandomConv2D, testing::ValuesIn(kAlgorithms));
+INSTANTIATE_TEST_SUITE_P(Chosen, RandomConv2D, testing::Values(""));
+
+}  // namespace
+}  // namespace tests

@@ -1,0 +1,62 @@
+// Handles, thread counts and checks on statuses.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <string>
+
+#include "abi/handle.h"
+#include "infini_operators.h"
+
+namespace tests {
+
+class Handle {
+ public:
+  Handle() {
+    infiniopHandle_t made = nullptr;
+    EXPECT_EQ(infiniopCreateHandle(&made, DevCpu, 0), STATUS_SUCCESS) << infiniopGetLastError();
+    handle_.reset(made, infiniopDestroyHandle);
+  }
+
+  // NOLINTNEXTLINE(misc-explicit-constructor): it stands in for the C handle.
+  operator infiniopHandle_t() const { return handle_.get(); }
+  tilework::cpu::Machine& machine() const { return handle_->processor; }
+
+ private:
+  std::shared_ptr<infiniopHandle> handle_;
+};
+
+// Sets the thread count for a scope.
+class Threads {
+ public:
+  explicit Threads(int count) { EXPECT_EQ(infiniopSetNumThreads(count), STATUS_SUCCESS); }
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
+  ~Threads() { infiniopSetNumThreads(0); }
+};
+
+inline testing::AssertionResult succeeds(infiniopStatus_t status) {
+  if (status == STATUS_SUCCESS) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "status " << status << ": " << infiniopGetLastError();
+}
+
+inline testing::AssertionResult fails(infiniopStatus_t status, infiniopStatus_t expected,
+                                      std::string_view message) {
+  const std::string_view actual = infiniopGetLastError();
+  if (status == expected && actual.find(message) != std::string_view::npos) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << "status " << status << ": " << actual;
+}
+
+inline std::string plan_of(const void* desc) {
+  const char* text = "";
+  EXPECT_TRUE(succeeds(infiniopDescribePlan(desc, &text)));
+  return text;
+}
+
+// How often this process has called operator new.
+int64_t allocations();
+
+}  // namespace tests
