@@ -49,6 +49,10 @@ sound: driver=dummy
 log: $work/log
 panic: action=fatal
 END
-TERM=xterm bochs -q -f "$work/bochsrc" < /dev/null > "$work/screen" 2>&1 || true
+TERM=xterm bochs -q -f "$work/bochsrc" < /dev/null > "$work/screen" 2>&1 &
+# Bochs draws on a terminal of its own, and stalls unless something reads it.
+sleep 5
+cat "$(grep -o '/dev/pts/[0-9]*' "$work/screen")" > /dev/null 2>&1 || true
+wait
 cat "$work/console" || cat "$work/screen"
 grep -q "every instruction set passed" "$work/console"

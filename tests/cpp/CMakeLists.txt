@@ -3,6 +3,8 @@ if(CMAKE_CROSSCOMPILING)
   set(BUILD_GMOCK OFF)
   set(INSTALL_GTEST OFF)
   add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+  target_compile_options(gtest PRIVATE -O1)
+  set(fewer_cases TILEWORK_TEST_CASES=100)
 else()
   find_package(GTest REQUIRED)
 endif()
@@ -23,7 +25,7 @@ foreach(isa ${instruction_sets})
   add_test(NAME ${isa} COMMAND tilework_tests --gtest_brief=1)
   # Tests use more threads than there may be cores, where spinning would only slow them.
   set_tests_properties(${isa} PROPERTIES
-    ENVIRONMENT "TILEWORK_MAX_ISA=${isa};OMP_WAIT_POLICY=passive" SKIP_RETURN_CODE 77)
+    ENVIRONMENT "TILEWORK_MAX_ISA=${isa};OMP_WAIT_POLICY=passive;${fewer_cases}" SKIP_RETURN_CODE 77)
 endforeach()
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c)

@@ -1,0 +1,69 @@
+# Every target sets up what it needs in .venv, and builds under build/.
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+PIP := $(VENV)/bin/pip --disable-pip-version-check install --quiet
+export PATH := $(VENV)/bin:$(PATH)
+
+.PHONY: run test test-cpp test-neon test-python bench lint format package clean
+.NOTPARALLEL:
+
+run: package
+	tilework demo
+
+test: test-cpp test-neon test-python
+
+test-cpp: build/test/build.ninja
+	cmake --build build/test
+	ctest --test-dir build/test --output-on-failure --parallel 2
+
+# On AArch64 itself, test-cpp has run the NEON kernels.
+test-neon: $(VENV)/.tools
+ifneq ($(shell uname -m),aarch64)
+	tools/need-packages g++-aarch64-linux-gnu qemu-user googletest
+	cmake --preset aarch64
+	cmake --build build/aarch64
+	ctest --test-dir build/aarch64 --output-on-failure --parallel 2 --exclude-regex generic
+endif
+
+test-python: package $(VENV)/.test
+	tools/need-packages pkg-config git
+	pytest
+
+bench: package $(VENV)/.bench
+	python -m bench $(ARGS)
+
+C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp')
+
+lint: build/test/build.ninja package $(VENV)/.lint
+	clang-format --dry-run --Werror $(C_FILES)
+	ruff check
+	ruff format --check
+	mypy
+	tools/tidy build/test build/python
+
+format: $(VENV)/.lint
+	clang-format -i $(C_FILES)
+	ruff check --fix-only
+	ruff format
+
+# Builds incrementally, and installs the package into .venv.
+package: $(VENV)/.tools
+	@echo "Building Tilework; the first time takes a minute or two."
+	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON .
+
+clean:
+	rm -rf build .venv
+
+build/test/build.ninja: $(VENV)/.tools
+	tools/need-packages libgtest-dev
+	cmake --preset test
+
+$(VENV)/.tools: tools/requirements-build.txt
+	tools/need-python $(PYTHON)
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --upgrade pip -r $<
+	touch $@
+
+$(VENV)/.test $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: tools/requirements-%.txt $(VENV)/.tools
+	$(PIP) -r $<
+	touch $@

@@ -1,0 +1,1 @@
+"""Tilework against its peers. Run it with `make bench`."""

@@ -1,0 +1,44 @@
+"""Times calls against each other."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable
+
+from bench.case import Calls
+
+_ROUND = 0.02  # seconds
+_PAUSE = 0.02  # for the previous call's threads to stop spinning
+_PATIENCE = 1.0  # a call gets no more rounds once it has used this long
+
+
+def alternate(calls: Calls, rounds: int) -> dict[str, float]:
+    """The median seconds of each call, over short rounds in which they take turns."""
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    gc.disable()
+    try:
+        for _ in range(rounds):
+            for name, call in calls.items():
+                if sum(samples[name]) < _PATIENCE:
+                    time.sleep(_PAUSE)
+                    samples[name].append(_round(call))
+    finally:
+        gc.enable()
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def _round(call: Callable[[], object]) -> float:
+    def seconds(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        return (time.perf_counter() - start) / count
+
+    # The first call wakes the threads and fills the caches, which a slow call does not notice.
+    if (first := seconds(1)) > 10 * _ROUND:
+        return first
+    deadline = time.perf_counter() + _ROUND
+    times = [seconds(1)]
+    while time.perf_counter() < deadline:
+        times.append(seconds(max(1, int(1e-4 / times[-1]))))
+    return statistics.median(times)

@@ -1,0 +1,116 @@
+#include "array.h"
+
+#include <algorithm>
+
+namespace native {
+namespace {
+
+bool follows_array_api(nb::handle object) {
+  return !PyList_Check(object.ptr()) && !PyFloat_Check(object.ptr()) &&
+         !PyLong_Check(object.ptr()) && nb::hasattr(object, "__array_namespace__");
+}
+
+std::pair<intptr_t, intptr_t> addresses(const Array& array) {
+  auto begin = reinterpret_cast<intptr_t>(array.data);
+  intptr_t end = begin + array.type.size;
+  for (int axis = 0; axis < array.rank; ++axis) {
+    const int64_t reach = array.strides[axis] * (array.shape[axis] - 1) * array.type.size;
+    (reach < 0 ? begin : end) += reach;
+  }
+  return {begin, end};
+}
+
+}  // namespace
+
+Layout Layout::contiguous(Type type, std::span<const uint64_t> shape) {
+  Layout layout{.type = type, .rank = static_cast<int>(shape.size())};
+  uint64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    layout.shape[axis] = static_cast<int64_t>(shape[axis]);
+    layout.strides[axis] = static_cast<int64_t>(stride);
+    stride *= std::max<uint64_t>(shape[axis], 1);
+  }
+  return layout;
+}
+
+int64_t Layout::elements() const {
+  int64_t count = 1;
+  for (int axis = 0; axis < rank; ++axis) count *= shape[axis];
+  return count;
+}
+
+TensorDescriptor Layout::describe() const {
+  infiniopTensorDescriptor_t desc = nullptr;
+  check(infiniopCreateTensorDescriptor(&desc, rank, reinterpret_cast<const uint64_t*>(shape.data()),
+                                       strides.data(), type));
+  return {desc, infiniopDestroyTensorDescriptor};
+}
+
+bool Layout::operator==(const Layout& other) const {
+  return type == other.type && rank == other.rank &&
+         std::equal(shape.begin(), shape.begin() + rank, other.shape.begin()) &&
+         std::equal(strides.begin(), strides.begin() + rank, other.strides.begin());
+}
+
+bool Array::meets(const Array& other) const {
+  const auto [begin, end] = addresses(*this);
+  const auto [other_begin, other_end] = addresses(other);
+  return begin < other_end && other_begin < end && elements() > 0 && other.elements() > 0;
+}
+
+bool is_array(nb::handle object) {
+  return is_numpy(object) || is_torch(object) || is_numpy_scalar(object) ||
+         follows_array_api(object);
+}
+
+Array read_array(nb::handle object, Argument argument, std::optional<Type> type) {
+  if (is_numpy(object)) return read_numpy(object, argument, {});
+  if (is_torch(object)) return read_torch(object, argument);
+  if (is_numpy_scalar(object)) return read_numpy(object, argument, {});
+  if (!follows_array_api(object)) return read_numpy(object, argument, type);
+  constexpr int kCpu = 1;
+  if (nb::cast<int>(object.attr("__dlpack_device__")()[0]) != kCpu) {
+    argument.refuse(PyExc_ValueError, "is not on the CPU, the only device of this library");
+  }
+  Array array = read_numpy(object, argument, {});
+  array.framework = Framework::kOther;
+  return array;
+}
+
+Array allocate(const Layout& layout, const Array& like) {
+  return like.framework == Framework::kTorch ? allocate_torch(layout) : allocate_numpy(layout);
+}
+
+nb::object to_python(const Array& result, const Array& like) {
+  if (like.framework != Framework::kOther) return result.given;
+  return like.given.attr("__array_namespace__")().attr("asarray")(result.given);
+}
+
+size_t index_of(Type type) {
+  return std::ranges::find(kTypes, type, &NamedType::type) - kTypes.begin();
+}
+
+Type integer_type(bool is_signed, int64_t bytes) {
+  const auto size = static_cast<unsigned short>(bytes);
+  const unsigned short sign = is_signed ? 1 : 0;
+  return {1, sign, size, static_cast<unsigned short>(size * 8 - sign), 0};
+}
+
+std::optional<Type> float_type(int64_t bytes) {
+  if (bytes == 2) return INFINIOP_F16;
+  if (bytes == 4) return INFINIOP_F32;
+  if (bytes == 8) return INFINIOP_F64;
+  return std::nullopt;
+}
+
+void require_rank(int rank, Argument argument) {
+  if (rank <= INFINIOP_MAX_RANK) return;
+  argument.refuse(PyExc_ValueError, "has rank " + std::to_string(rank) + "; expected at most 16");
+}
+
+void refuse_type(nb::handle array, Argument argument) {
+  argument.refuse(PyExc_TypeError, "has type " + text_of(array.attr("dtype")) +
+                                       "; expected a float, integer or bool type");
+}
+
+}  // namespace native

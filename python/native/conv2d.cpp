@@ -1,0 +1,272 @@
+// tw.conv2d, and the packed filters behind tw.Conv2d.
+#include <cmath>
+
+#include "invoke.h"
+
+namespace native {
+namespace {
+
+constexpr const char* kConv2D = "Conv2D";
+
+bool equals(nb::handle object, const char* text) {
+  return PyUnicode_Check(object.ptr()) && PyUnicode_CompareWithASCIIString(object.ptr(), text) == 0;
+}
+
+// Python's spellings of the options.
+struct Options {
+  Options(nb::handle strides, nb::handle pads, nb::handle dilations, nb::handle groups,
+          nb::handle activation, nb::handle algorithm) {
+    read_pair(strides, "strides", c.strides);
+    read_pair(dilations, "dilations", c.dilations);
+    read_pads(pads);
+    c.groups = read_integer(groups, {kConv2D, "groups"}, "an integer");
+    read_activation(activation);
+    if (equals(algorithm, "direct")) {
+      c.algorithm = INFINIOP_CONV2D_DIRECT;
+    } else if (!equals(algorithm, "auto")) {
+      Argument{kConv2D, "algorithm"}.refuse(PyExc_ValueError, algorithm, "'auto' or 'direct'");
+    }
+  }
+
+  static void read_pair(nb::handle object, const char* name, std::span<int64_t> pair) {
+    constexpr const char* kExpected = "an integer or (h, w)";
+    const int64_t count = read_integers(object, pair, {kConv2D, name}, kExpected);
+    if (count == -1) pair[1] = pair[0];
+    if (count != -1 && count != 2)
+      Argument{kConv2D, name}.refuse(PyExc_ValueError, object, kExpected);
+  }
+
+  void read_pads(nb::handle pads) {
+    const Argument argument{kConv2D, "pads"};
+    constexpr const char* kExpected =
+        "an integer, (h, w), (top, bottom, left, right), 'same' or 'valid'";
+    same = equals(pads, "same");
+    if (same || equals(pads, "valid")) return;
+    const int64_t count =
+        PyUnicode_Check(pads.ptr()) ? 0 : read_integers(pads, c.pads, argument, kExpected);
+    if (count == 4) return;
+    if (count != -1 && count != 2) argument.refuse(PyExc_ValueError, pads, kExpected);
+    c.pads[2] = c.pads[3] = c.pads[count == 2 ? 1 : 0];
+    c.pads[1] = c.pads[0];
+  }
+
+  void read_activation(nb::handle activation) {
+    const Argument argument{kConv2D, "activation"};
+    constexpr const char* kExpected = "None, 'relu' or (min, max)";
+    if (activation.is_none()) return;
+    c.activation = equals(activation, "relu") ? INFINIOP_ACTIVATION_RELU : INFINIOP_ACTIVATION_CLIP;
+    if (c.activation == INFINIOP_ACTIVATION_RELU) return;
+    const bool sequence = PyTuple_Check(activation.ptr()) || PyList_Check(activation.ptr());
+    if (!sequence || nb::len(activation) != 2)
+      argument.refuse(PyExc_ValueError, activation, kExpected);
+    const auto bound = [&](nb::handle value, float omitted) {
+      return value.is_none() ? omitted
+                             : static_cast<float>(read_number(value, argument, kExpected));
+    };
+    c.clip_min = bound(activation[0], -INFINITY);
+    c.clip_max = bound(activation[1], INFINITY);
+  }
+
+  // The dilated kernel's size, or 1 for arguments that the library is about to refuse.
+  int64_t reach(const Layout& filter, int axis) const {
+    int64_t span = 0;
+    const bool valid = filter.rank == 4 && !__builtin_mul_overflow(filter.shape[2 + axis] - 1,
+                                                                   c.dilations[axis], &span);
+    return valid && span >= 0 && span < INT32_MAX ? span + 1 : 1;
+  }
+
+  // 'same' pads to ceil(size / stride) outputs, with an odd pixel at the end.
+  infiniopConv2DOptions_t resolve(const Layout& x, const Layout& filter) const {
+    infiniopConv2DOptions_t resolved = c;
+    for (size_t axis = 0; same && x.rank == 4 && axis < 2 && c.strides[axis] > 0; ++axis) {
+      const int64_t last = (x.shape[2 + axis] - 1) % c.strides[axis] + 1;
+      const int64_t total = std::max<int64_t>(reach(filter, static_cast<int>(axis)) - last, 0);
+      resolved.pads[2 * axis] = total / 2;
+      resolved.pads[2 * axis + 1] = total - total / 2;
+    }
+    return resolved;
+  }
+
+  infiniopConv2DOptions_t c = INFINIOP_CONV2D_OPTIONS_INIT;
+  bool same = false;
+};
+
+// The forms of one filter that have been needed so far, the latest first.
+class PackedForms {
+ public:
+  using Form = std::shared_ptr<infiniopConv2DPackedFilter>;
+
+  Form get(infiniopConv2DDescriptor_t desc, const void* filter) {
+    for (auto form = forms_.begin(); form != forms_.end(); ++form) {
+      int accepts = 0;
+      check(infiniopConv2DAcceptsPackedFilter(desc, form->get(), &accepts));
+      if (accepts == 0) continue;
+      std::rotate(forms_.begin(), form, form + 1);
+      return forms_.front();
+    }
+    // Two threads may both pack a form; each then uses its own.
+    infiniopConv2DPackedFilter_t packed = nullptr;
+    infiniopStatus_t status{};
+    {
+      const nb::gil_scoped_release unlocked;
+      status = infiniopCreateConv2DPackedFilter(desc, &packed, filter, nullptr);
+    }
+    check(status);
+    forms_.emplace(forms_.begin(), packed, infiniopDestroyConv2DPackedFilter);
+    if (forms_.size() > kMostForms) forms_.pop_back();
+    return forms_.front();
+  }
+
+ private:
+  static constexpr size_t kMostForms = 8;
+  std::vector<Form> forms_;
+};
+
+struct Conv2D {
+  static constexpr const char* kName = kConv2D;
+  static constexpr size_t kOutputs = 1;
+
+  const Options& options;
+  const Array &x, &filter;
+  const Array *bias, *residual;
+  PackedForms* forms;
+
+  Layout infer() const {
+    const infiniopConv2DOptions_t resolved = options.resolve(x, filter);
+    std::array<uint64_t, 4> shape{};
+    check(infiniopInferConv2DShape(shape.data(), x.describe().get(), filter.describe().get(),
+                                   &resolved));
+    Layout y = Layout::contiguous(x.type, shape);
+    const bool channels_last = x.shape[1] > 1 && x.strides[1] == 1 && x.shape[2] * x.shape[3] > 1;
+    if (channels_last) y.strides = {y.strides[0], 1, y.shape[3] * y.shape[1], y.shape[1]};
+    return y;
+  }
+
+  void create(Plan& plan, std::span<const TensorDescriptor> y) const {
+    const infiniopConv2DOptions_t resolved = options.resolve(x, filter);
+    infiniopConv2DDescriptor_t desc = nullptr;
+    check(infiniopCreateConv2DDescriptor(
+        cpu_handle(), &desc, y[0].get(), x.describe().get(), filter.describe().get(),
+        bias != nullptr ? bias->describe().get() : nullptr,
+        residual != nullptr ? residual->describe().get() : nullptr, &resolved));
+    plan.adopt(desc, infiniopDestroyConv2DDescriptor);
+    check(infiniopGetConv2DWorkspaceSize(desc, &plan.workspace_size));
+  }
+
+  auto bind(const Plan& plan) const {
+    auto* desc = plan.as<infiniopConv2DDescriptor_t>();
+    return [this, desc, size = plan.workspace_size,
+            packed = forms != nullptr ? forms->get(desc, filter.data) : nullptr](void* workspace,
+                                                                                 auto y) {
+      const void* bias_data = bias != nullptr ? bias->data : nullptr;
+      const void* residual_data = residual != nullptr ? residual->data : nullptr;
+      return packed ? infiniopConv2DPacked(desc, workspace, size, y[0], x.data, packed.get(),
+                                           bias_data, residual_data, nullptr)
+                    : infiniopConv2D(desc, workspace, size, y[0], x.data, filter.data, bias_data,
+                                     residual_data, nullptr);
+    };
+  }
+
+  static PyObject* bad_value() { return PyExc_ValueError; }
+
+  nb::object operator()(nb::handle out) const {
+    Key key(kName);
+    key.add_bytes(options.c);
+    key.add_word(options.same ? 1 : 0);
+    return invoke(*this, key, {{&x}, {&filter}, {bias}, {residual, true}}, out);
+  }
+};
+
+nb::object conv2d(nb::handle x, nb::handle filter, nb::handle bias, nb::handle strides,
+                  nb::handle pads, nb::handle dilations, nb::handle groups, nb::handle activation,
+                  nb::handle residual, nb::handle algorithm, nb::handle out) {
+  const Options options(strides, pads, dilations, groups, activation, algorithm);
+  std::optional<Type> type;
+  if (!is_array(x)) type = common_type({filter}, {kConv2D, "filter"}).value_or(INFINIOP_F32);
+  const Array input = read_array(x, {kConv2D, "x"}, type);
+  const Array weights = read_array(filter, {kConv2D, "filter"}, input.type);
+  const std::optional<Array> biases = read_optional(bias, {kConv2D, "bias"}, input.type);
+  const std::optional<Array> residuals = read_optional(residual, {kConv2D, "residual"}, input.type);
+  return Conv2D{options, input, weights, pointer_to(biases), pointer_to(residuals), nullptr}(out);
+}
+
+// Keeps private, read-only NumPy copies of the filter and the bias.
+class PackedConv2D {
+ public:
+  PackedConv2D(nb::handle filter, nb::handle bias, nb::handle strides, nb::handle pads,
+               nb::handle dilations, nb::handle groups, nb::handle activation, nb::handle algorithm)
+      : options_(strides, pads, dilations, groups, activation, algorithm),
+        filter_(copy_of(filter, "filter", INFINIOP_F32)) {
+    if (!bias.is_none()) bias_ = copy_of(bias, "bias", filter_.type);
+    options_.c.packed_filter = 1;
+    check_on_an_empty_batch();
+  }
+
+  nb::object call(nb::handle x, nb::handle residual, nb::handle out) {
+    const Array input = read_array(x, {kConv2D, "x"}, filter_.type);
+    const std::optional<Array> residuals =
+        read_optional(residual, {kConv2D, "residual"}, filter_.type);
+    return Conv2D{options_, input, filter_, pointer_to(bias_), pointer_to(residuals), &forms_}(out);
+  }
+
+  // The arguments again, in one spelling each.
+  nb::dict arguments() const {
+    const infiniopConv2DOptions_t& c = options_.c;
+    nb::dict all;
+    all["filter"] = filter_.given.attr("view")();
+    all["bias"] = bias_ ? bias_->given.attr("view")() : nb::none();
+    all["strides"] = nb::make_tuple(c.strides[0], c.strides[1]);
+    all["pads"] = nb::make_tuple(c.pads[0], c.pads[1], c.pads[2], c.pads[3]);
+    if (options_.same) all["pads"] = "same";
+    all["dilations"] = nb::make_tuple(c.dilations[0], c.dilations[1]);
+    all["groups"] = c.groups;
+    all["activation"] = nb::none();
+    if (c.activation == INFINIOP_ACTIVATION_RELU) all["activation"] = "relu";
+    if (c.activation == INFINIOP_ACTIVATION_CLIP)
+      all["activation"] = nb::make_tuple(c.clip_min, c.clip_max);
+    all["algorithm"] = c.algorithm == INFINIOP_CONV2D_DIRECT ? "direct" : "auto";
+    return all;
+  }
+
+ private:
+  static Array copy_of(nb::handle object, const char* name, Type type) {
+    const nb::object source = is_torch(object) ? object.attr("detach")() : nb::borrow(object);
+    const nb::object copy = copy_to_numpy(read_array(source, {kConv2D, name}, type));
+    copy.attr("flags").attr("writeable") = false;
+    return read_array(copy, {kConv2D, name});
+  }
+
+  // So that a bad argument is refused now, and not at the first call.
+  void check_on_an_empty_batch() const {
+    const int64_t groups = options_.c.groups;
+    const int64_t channels = filter_.rank == 4 && groups > 0 && groups <= filter_.shape[0]
+                                 ? groups * filter_.shape[1]
+                                 : 0;
+    const std::array<uint64_t, 4> shape{0, static_cast<uint64_t>(channels),
+                                        static_cast<uint64_t>(options_.reach(filter_, 0)),
+                                        static_cast<uint64_t>(options_.reach(filter_, 1))};
+    const Array x{Layout::contiguous(filter_.type, shape)};
+    const Conv2D op{options_, x, filter_, pointer_to(bias_), nullptr, nullptr};
+    Plan plan;
+    op.create(plan, std::array{op.infer().describe()});
+  }
+
+  Options options_;
+  Array filter_;
+  std::optional<Array> bias_;
+  PackedForms forms_;
+};
+
+}  // namespace
+
+void bind_conv2d(nb::module_& module) {
+  const auto any = nb::arg().none();
+  module.def("conv2d", conv2d, any, any, any, any, any, any, any, any, any, any, any);
+  using H = nb::handle;
+  nb::class_<PackedConv2D>(module, "PackedConv2D")
+      .def(nb::init<H, H, H, H, H, H, H, H>(), any, any, any, any, any, any, any, any)
+      .def("call", &PackedConv2D::call, any, any, any)
+      .def("arguments", &PackedConv2D::arguments);
+}
+
+}  // namespace native

@@ -1,0 +1,83 @@
+#include "invoke.h"
+
+namespace native {
+
+std::vector<Array> read_outputs(const char* op, nb::handle out, size_t count) {
+  std::vector<Array> outputs;
+  if (out.is_none()) return outputs;
+  const Argument argument{op, "out"};
+  if (count > 1 && (!nb::isinstance<nb::tuple>(out) || nb::len(out) != count)) {
+    argument.refuse(PyExc_TypeError, out, "a tuple with an array for each result");
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const nb::object each = count > 1 ? out[i] : nb::borrow(out);
+    if (!is_numpy(each) && !is_torch(each)) {
+      argument.refuse(PyExc_TypeError, each, "a NumPy array or a PyTorch tensor");
+    }
+    outputs.push_back(read_array(each, argument));
+    if (!outputs.back().writable) argument.refuse(PyExc_ValueError, "is read-only");
+  }
+  return outputs;
+}
+
+bool needs_temporary(std::span<const Array> outputs, std::initializer_list<Input> inputs) {
+  return std::ranges::any_of(outputs, [&](const Array& output) {
+    return output.copied || std::ranges::any_of(inputs, [&](const Input& input) {
+             if (input.array == nullptr || !output.meets(*input.array)) return false;
+             return !input.in_place || output.data != input.array->data ||
+                    !(output == *input.array);
+           });
+  });
+}
+
+const Array& leading(std::initializer_list<Input> inputs) {
+  for (const Input& input : inputs) {
+    if (input.array != nullptr && input.array->framework != Framework::kNone) return *input.array;
+  }
+  return *inputs.begin()->array;
+}
+
+std::optional<Type> common_type(std::initializer_list<nb::handle> objects, Argument argument) {
+  for (const nb::handle object : objects) {
+    if (!object.is_none() && is_array(object)) return read_array(object, argument).type;
+  }
+  return std::nullopt;
+}
+
+std::optional<Array> read_optional(nb::handle object, Argument argument, std::optional<Type> type) {
+  if (object.is_none()) return std::nullopt;
+  return read_array(object, argument, type);
+}
+
+int64_t read_integer(nb::handle object, Argument argument, const char* expected) {
+  const int64_t value = PyLong_AsLongLong(object.ptr());
+  if (value != -1 || PyErr_Occurred() == nullptr) return value;
+  const bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
+  PyErr_Clear();
+  argument.refuse(overflow ? PyExc_ValueError : PyExc_TypeError, object, expected);
+}
+
+double read_number(nb::handle object, Argument argument, const char* expected) {
+  const double value = PyFloat_AsDouble(object.ptr());
+  if (value != -1 || PyErr_Occurred() == nullptr) return value;
+  const bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
+  PyErr_Clear();
+  argument.refuse(overflow ? PyExc_ValueError : PyExc_TypeError, object, expected);
+}
+
+int64_t read_integers(nb::handle object, std::span<int64_t> values, Argument argument,
+                      const char* expected) {
+  const bool sequence = !PyLong_Check(object.ptr()) && !PyUnicode_Check(object.ptr()) &&
+                        PySequence_Check(object.ptr()) != 0;
+  const int64_t count = sequence ? PySequence_Size(object.ptr()) : -1;
+  if (count < 0) {
+    PyErr_Clear();  // an array of rank 0 has no length
+    values[0] = read_integer(object, argument, expected);
+    return -1;
+  }
+  if (count > std::ssize(values)) argument.refuse(PyExc_ValueError, object, expected);
+  for (int64_t i = 0; i < count; ++i) values[i] = read_integer(object[i], argument, expected);
+  return count;
+}
+
+}  // namespace native

@@ -1,0 +1,107 @@
+// The path of every call: find the plan, settle the outputs, and run without the GIL.
+#pragma once
+
+#include <algorithm>
+
+#include "plans.h"
+
+namespace native {
+
+struct Input {
+  const Array* array;     // null if omitted
+  bool in_place = false;  // the output may lie exactly over it
+};
+
+// Reads `out=`, which is None or one array for each output.
+std::vector<Array> read_outputs(const char* op, nb::handle out, size_t count);
+
+// Whether the library would refuse these outputs, or could not reach them.
+bool needs_temporary(std::span<const Array> outputs, std::initializer_list<Input> inputs);
+
+// The input whose framework the results belong to: the first that has one.
+const Array& leading(std::initializer_list<Input> inputs);
+
+// An `Operator` has:
+//   kName, kOutputs
+//   Layout infer()                                   the layout of outputs that are allocated here
+//   void create(Plan&, outputs)                      given a tensor descriptor for each output
+//   auto bind(const Plan&)                           a callable (workspace, outputs) -> status,
+//                                                    which runs without the GIL
+//   PyObject* bad_value()                            the exception for a bad value in an input
+// `key` holds its attributes.
+template <class Operator>
+nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inputs,
+                  nb::handle out) {
+  constexpr size_t kCount = Operator::kOutputs;
+  const std::vector<Array> given = read_outputs(Operator::kName, out, kCount);
+  const auto plan_for = [&](std::span<const Array> outputs) {
+    if (auto known = find_plan(key)) return known;
+    Plan plan{.result = op.infer()};
+    std::array<TensorDescriptor, kCount> descriptors;
+    for (size_t i = 0; i < kCount; ++i) {
+      descriptors[i] = outputs.empty() ? plan.result.describe() : outputs[i].describe();
+    }
+    op.create(plan, descriptors);
+    return remember_plan(key, std::move(plan));
+  };
+  for (const Input& input : inputs) key.add_layout(input.array);
+  for (const Array& output : given) key.add_layout(&output);
+  std::shared_ptr<const Plan> plan = plan_for(given);
+  const bool allocates = given.empty() || needs_temporary(given, inputs);
+  if (allocates && !given.empty()) {
+    key.add_word(0);
+    plan = plan_for({});
+  }
+
+  const Array& like = given.empty() ? leading(inputs) : given[0];
+  std::array<nb::object, kCount> results;
+  std::array<void*, kCount> data;
+  std::array<Array, kCount> made;
+  for (size_t i = 0; i < kCount; ++i) {
+    if (allocates) made[i] = allocate(plan->result, given.empty() ? like : given[i]);
+    data[i] = allocates ? made[i].data : given[i].data;
+  }
+  const auto run = op.bind(*plan);
+  const Workspace workspace(plan->workspace_size);
+  infiniopStatus_t status{};
+  {
+    const nb::gil_scoped_release unlocked;
+    status = run(workspace.data(), data);
+  }
+  check(status, op.bad_value());
+
+  for (size_t i = 0; i < kCount; ++i) {
+    results[i] = given.empty() ? to_python(made[i], like) : given[i].given;
+    if (given.empty()) continue;
+    if (allocates) {
+      results[i][nb::ellipsis()] = made[i].given;
+    } else if (given[i].framework == Framework::kTorch) {
+      note_torch_write(results[i]);
+    }
+  }
+  if constexpr (kCount == 1) {
+    return std::move(results[0]);
+  } else {
+    return std::apply([](auto&... each) { return nb::make_tuple(each...); }, results);
+  }
+}
+
+// The type that lists and scalars take: that of the first array among `objects`, if any.
+std::optional<Type> common_type(std::initializer_list<nb::handle> objects, Argument argument);
+
+std::optional<Array> read_optional(nb::handle object, Argument argument, std::optional<Type> type);
+
+inline const Array* pointer_to(const std::optional<Array>& array) {
+  return array ? &*array : nullptr;
+}
+
+int64_t read_integer(nb::handle object, Argument argument, const char* expected);
+double read_number(nb::handle object, Argument argument, const char* expected);
+
+// One integer or a sequence of them, into `values`; returns how many, or -1 for a lone integer.
+int64_t read_integers(nb::handle object, std::span<int64_t> values, Argument argument,
+                      const char* expected);
+
+void bind_conv2d(nb::module_& module);
+
+}  // namespace native

@@ -1,0 +1,92 @@
+#include "plans.h"
+
+#include <bit>
+#include <list>
+#include <unordered_map>
+
+namespace native {
+namespace {
+
+constexpr size_t kMostPlans = 1024;
+constexpr uint64_t kLargestKeptWorkspace = uint64_t{64} << 20;
+
+struct Entry {
+  std::string key;
+  std::shared_ptr<const Plan> plan;
+};
+
+std::list<Entry> by_recency;
+std::unordered_map<std::string_view, std::list<Entry>::iterator> by_key;
+
+thread_local std::shared_ptr<const Plan> latest;
+thread_local std::unique_ptr<std::byte[]> scratch;
+thread_local uint64_t scratch_size = 0;
+
+}  // namespace
+
+infiniopHandle_t cpu_handle() {
+  static infiniopHandle_t handle = nullptr;
+  if (handle == nullptr) check(infiniopCreateHandle(&handle, INFINIOP_DEVICE_CPU, 0));
+  return handle;
+}
+
+Key::Key(const char* op) {
+  add_word(reinterpret_cast<intptr_t>(op));
+  add_word(infiniopGetNumThreads());
+}
+
+void Key::add_layout(const Layout* layout) {
+  if (layout == nullptr) return add_word(-1);
+  add_word(int64_t{std::bit_cast<uint32_t>(layout->type)} << 8 | layout->rank);
+  for (int axis = 0; axis < layout->rank; ++axis) {
+    add_word(layout->shape[axis]);
+    add_word(layout->strides[axis]);
+  }
+}
+
+std::shared_ptr<const Plan> find_plan(const Key& key) {
+  const auto found = by_key.find(key.bytes());
+  if (found == by_key.end()) return nullptr;
+  by_recency.splice(by_recency.begin(), by_recency, found->second);
+  return latest = found->second->plan;
+}
+
+std::shared_ptr<const Plan> remember_plan(const Key& key, Plan plan) {
+  if (auto known = find_plan(key)) return known;
+  if (by_recency.size() == kMostPlans) {
+    by_key.erase(by_recency.back().key);
+    by_recency.pop_back();
+  }
+  by_recency.push_front({std::string(key.bytes()), std::make_shared<const Plan>(std::move(plan))});
+  by_key.emplace(by_recency.front().key, by_recency.begin());
+  return latest = by_recency.front().plan;
+}
+
+const char* latest_plan() {
+  const char* text = nullptr;
+  if (latest) check(infiniopDescribePlan(latest->desc.get(), &text));
+  return text;
+}
+
+uint64_t latest_workspace_size() { return latest ? latest->workspace_size : 0; }
+
+size_t cached_plans() { return by_recency.size(); }
+
+Workspace::Workspace(uint64_t size) {
+  if (size == 0) return;
+  if (size > scratch_size) {
+    scratch.reset();
+    scratch_size = 0;
+    scratch = std::make_unique_for_overwrite<std::byte[]>(size);
+    scratch_size = size;
+  }
+  data_ = scratch.get();
+}
+
+Workspace::~Workspace() {
+  if (data_ == nullptr || scratch_size <= kLargestKeptWorkspace) return;
+  scratch.reset();
+  scratch_size = 0;
+}
+
+}  // namespace native

@@ -1,0 +1,145 @@
+// PyTorch through DLPack, with no tie to its headers or its version.
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+
+#include "array.h"
+
+namespace native {
+namespace {
+
+using nb::dlpack::dltensor;
+
+// The start of DLPack's C exchange table, which recent PyTorch offers.
+struct ExchangeApi {
+  uint32_t major_version, minor_version;
+  const ExchangeApi* previous;
+  std::array<void*, 3> owning_functions;
+  int (*view)(void* tensor, dltensor* out);
+};
+
+// Its objects are kept until the process ends.
+struct Torch {
+  explicit Torch(nb::handle module)
+      : tensor(keep(module.attr("Tensor"))),
+        empty_strided(keep(module.attr("empty_strided"))),
+        is_grad_enabled(keep(module.attr("is_grad_enabled"))),
+        to_dlpack(keep(module.attr("utils").attr("dlpack").attr("to_dlpack"))),
+        increment_version(keep(module.attr("autograd").attr("graph").attr("increment_version"))),
+        cpu(keep(module.attr("device")("cpu"))) {
+    for (size_t i = 0; i < kTypes.size(); ++i) dtypes[i] = keep(module.attr(kTypes[i].name));
+    const nb::object capsule = nb::getattr(tensor, "__dlpack_c_exchange_api__", nb::none());
+    constexpr const char* kName = "dlpack_exchange_api";
+    if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return;
+    const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+    if (api->major_version == 1) view = api->view;
+  }
+
+  static nb::handle keep(nb::object object) { return object.release(); }
+
+  nb::handle tensor, empty_strided, is_grad_enabled, to_dlpack, increment_version, cpu;
+  nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+  nb::handle is_neg = PyUnicode_InternFromString("is_neg");
+  nb::handle keywords = keep(nb::make_tuple("dtype", "device"));
+  std::array<nb::handle, kTypes.size()> dtypes;
+  int (*view)(void*, dltensor*) = nullptr;
+};
+
+const Torch* torch = nullptr;
+
+std::optional<Type> type_of(nb::dlpack::dtype dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const auto code = static_cast<Code>(dtype.code);
+  if (dtype.lanes != 1 || dtype.bits % 8 != 0) return std::nullopt;
+  if (code == Code::Float) return float_type(dtype.bits / 8);
+  if (code == Code::Int || code == Code::UInt)
+    return integer_type(code == Code::Int, dtype.bits / 8);
+  if (code == Code::Bfloat) return INFINIOP_BF16;
+  if (code == Code::Bool) return INFINIOP_BOOL;
+  return std::nullopt;
+}
+
+// Points into `owner`, which it may replace with a capsule.
+dltensor view_of(nb::object& owner) {
+  dltensor view;
+  if (torch->view == nullptr) {
+    owner = torch->to_dlpack(owner);
+    return *static_cast<const dltensor*>(PyCapsule_GetPointer(owner.ptr(), "dltensor"));
+  }
+  if (torch->view(owner.ptr(), &view) != 0) throw nb::python_error();
+  return view;
+}
+
+void* data_of(const dltensor& view) { return static_cast<char*>(view.data) + view.byte_offset; }
+
+nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int count) {
+  nb::object tuple = nb::steal(PyTuple_New(count));
+  for (int i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(values[i]));
+  return tuple;
+}
+
+}  // namespace
+
+bool is_torch(nb::handle object) {
+  if (torch == nullptr) {
+    static PyObject* const name = PyUnicode_InternFromString("torch");
+    PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), name);
+    // Another thread may be halfway through importing it, but then has made no tensor yet.
+    if (module == nullptr || !nb::hasattr(object, "__torch_function__")) return false;
+    torch = new Torch(module);
+  }
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(torch->tensor.ptr()));
+}
+
+Array read_torch(nb::handle tensor, Argument argument) {
+  if (tensor.attr(torch->requires_grad).is(Py_True) && torch->is_grad_enabled().is(Py_True)) {
+    argument.refuse(PyExc_ValueError,
+                    "requires grad, and this call computes none; detach it or use torch.no_grad()");
+  }
+  Array result;
+  result.given = result.owner = nb::borrow(tensor);
+  result.framework = Framework::kTorch;
+  result.writable = true;
+  // A lazily negated view holds the values before negation.
+  result.copied = tensor.attr(torch->is_neg)().is(Py_True);
+  if (result.copied) result.owner = tensor.attr("resolve_neg")();
+
+  dltensor view;
+  try {
+    view = view_of(result.owner);
+  } catch (const nb::python_error&) {
+    view.device.device_type = 0;
+  }
+  if (view.device.device_type != nb::device::cpu::value) {
+    const nb::str where =
+        nb::str("is a {} tensor of {} on {}; expected a strided one on the CPU")
+            .format(tensor.attr("layout"), tensor.attr("dtype"), tensor.attr("device"));
+    argument.refuse(PyExc_ValueError, where.c_str());
+  }
+  const std::optional<Type> type = type_of(view.dtype);
+  if (!type) refuse_type(tensor, argument);
+  require_rank(view.ndim, argument);
+  static_cast<Layout&>(result) = Layout::contiguous(
+      *type, {reinterpret_cast<const uint64_t*>(view.shape), static_cast<size_t>(view.ndim)});
+  if (view.strides != nullptr) std::copy_n(view.strides, view.ndim, result.strides.begin());
+  result.data = data_of(view);
+  return result;
+}
+
+Array allocate_torch(const Layout& layout) {
+  const nb::object shape = tuple_of(layout.shape, layout.rank);
+  const nb::object strides = tuple_of(layout.strides, layout.rank);
+  const std::array arguments{shape.ptr(), strides.ptr(), torch->dtypes[index_of(layout.type)].ptr(),
+                             torch->cpu.ptr()};
+  PyObject* made =
+      PyObject_Vectorcall(torch->empty_strided.ptr(), arguments.data(), 2, torch->keywords.ptr());
+  if (made == nullptr) throw nb::python_error();
+  Array result{layout};
+  result.given = result.owner = nb::steal(made);
+  result.data = data_of(view_of(result.owner));
+  return result;
+}
+
+void note_torch_write(nb::handle tensor) { torch->increment_version(tensor); }
+
+}  // namespace native

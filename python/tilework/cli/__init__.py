@@ -1,0 +1,40 @@
+"""The `tilework` command. It exits with 1 where a check fails and with 2 on bad input."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import tilework as tw
+from tilework.cli import compare, demo
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="tilework", description="Fast, small tensor operators.")
+    parser.add_argument("--version", action="version", version=f"tilework {tw.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands.add_parser("demo", help="run each operator: plan, precision, speed").set_defaults(
+        run=lambda _: demo.run()
+    )
+    commands.add_parser("info", help="version, devices, instruction set, threads").set_defaults(
+        run=lambda _: _info()
+    )
+    compare.configure(commands.add_parser("compare", help="the precision rule on two .npy files"))
+    options = parser.parse_args(arguments)
+    try:
+        status: int = options.run(options)
+    except (MemoryError, TypeError, ValueError) as error:
+        print(f"tilework: error: {error}", file=sys.stderr)
+        return 2
+    return status
+
+
+def _info() -> int:
+    facts = {
+        "version": tw.__version__,
+        "devices": "cpu",
+        "instruction set": tw.instruction_set(),
+        "threads": tw.get_num_threads(),
+    }
+    for name, value in facts.items():
+        print(f"{name + ':':17}{value}")
+    return 0

@@ -1,0 +1,68 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import torch
+
+import tilework as tw
+
+ROOT = Path(__file__).parents[2]
+FLOATS = [np.float32, np.float16, ml_dtypes.bfloat16]
+
+
+def run(*command, cwd=None, status=0, **environment):
+    """Runs a program and returns what it printed on both streams."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def python(code, **options):
+    return run(sys.executable, "-c", code, **options)
+
+
+def normal(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
+
+
+def to_torch(array):
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def channels_last(x):
+    return np.ascontiguousarray(x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+
+
+def convolve(x, filter, bias=None, strides=(1, 1), pads=(0, 0, 0, 0), dilations=(1, 1), groups=1):
+    """The float64 reference: a matrix product for each tap."""
+    x = np.pad(np.asarray(x, np.float64), ((0, 0), (0, 0), pads[:2], pads[2:]))
+    outputs, inputs, *kernel = filter.shape
+    reach = [(taps - 1) * dilation + 1 for taps, dilation in zip(kernel, dilations, strict=True)]
+    windows = np.lib.stride_tricks.sliding_window_view(x, reach, axis=(2, 3))
+    windows = windows[:, :, :: strides[0], :: strides[1], :: dilations[0], :: dilations[1]]
+    batch, _, height, width = windows.shape[:4]
+    y = np.zeros((batch, groups, outputs // groups, height * width))
+    for row, column in np.ndindex(*kernel):
+        weights = np.asarray(filter[..., row, column], np.float64).reshape(groups, -1, inputs)
+        y += weights @ windows[..., row, column].reshape(batch, groups, inputs, height * width)
+    y = y.reshape(batch, outputs, height, width)
+    return y if bias is None else y + np.asarray(bias, np.float64)[:, None, None]
+
+
+def assert_convolves(y, x, filter, bias=None, **attributes):
+    scale = convolve(abs(x), abs(filter), None if bias is None else abs(bias), **attributes)
+    report = tw.precision.compare(y, convolve(x, filter, bias, **attributes), scale)
+    assert report.passed, report

@@ -1,0 +1,75 @@
+"""The installed C library, as another project sees it."""
+
+import shutil
+
+import pytest
+from helpers import ROOT, run
+
+EXAMPLE = ROOT / "examples/conv2d.c"
+PRINTED = "0 0 4 4 0 0"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    if not (ROOT / "build/test/src/libtilework.so").exists():
+        pytest.skip("needs the build of `make test-cpp`")
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", ROOT / "build/test", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def libraries(prefix):
+    return next(prefix.rglob("libtilework.so")).parent
+
+
+def test_cmake_package(prefix, tmp_path):
+    shutil.copy(EXAMPLE, tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\n"
+        "project(engine C)\n"
+        "find_package(tilework 0.1 REQUIRED)\n"
+        "add_executable(engine conv2d.c)\n"
+        "target_link_libraries(engine tilework::tilework)\n"
+    )
+    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+    run("cmake", "--build", "build", cwd=tmp_path)
+    assert PRINTED in run(tmp_path / "build/engine")
+
+
+def test_pkg_config(libraries, tmp_path):
+    flags = run(
+        "pkg-config", "--cflags", "--libs", "tilework", PKG_CONFIG_PATH=libraries / "pkgconfig"
+    )
+    run("cc", EXAMPLE, *flags.split(), "-o", tmp_path / "engine")
+    assert PRINTED in run(tmp_path / "engine", LD_LIBRARY_PATH=libraries)
+
+
+def test_linking_as_infiniop(prefix, libraries, tmp_path):
+    assert (libraries / "libinfiniop.so").readlink().name == "libtilework.so"
+    run(
+        "cc",
+        EXAMPLE,
+        f"-I{prefix}/include",
+        f"-L{libraries}",
+        "-linfiniop",
+        "-o",
+        tmp_path / "engine",
+    )
+    assert PRINTED in run(tmp_path / "engine", LD_LIBRARY_PATH=libraries)
+
+
+def test_only_infiniop_symbols_are_exported(libraries):
+    symbols = run("nm", "-D", "--defined-only", "-j", libraries / "libtilework.so").split()
+    assert "infiniopConv2D" in symbols
+    assert [name for name in symbols if not name.startswith("infiniop")] == []
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"]])
+def test_the_prefixed_header_leaves_bare_names_alone(prefix, tmp_path, compiler):
+    source = tmp_path / "engine.c"
+    source.write_text(
+        "#include <tilework.h>\nint F16, DT, Device, DataLayout, DevCpu, STATUS_SUCCESS;\n"
+    )
+    flags = "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror"
+    assert run(*compiler, *flags, f"-I{prefix}/include", source) == ""
