@@ -7,11 +7,11 @@ import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from bench import conv2d, machine, report
+from bench import conv2d, machine, memory, report
 from bench.case import Case, Result
 from bench.timing import alternate
 
-SUITES = [conv2d]
+SUITES = [conv2d, memory]
 _FILTERS = {
     "operator": "operator",
     "class": "kind",

@@ -18,6 +18,8 @@ import tilework as tw
 from bench.case import Case
 from bench.timing import alternate
 
+COPIES = ("copy", "non-temporal copy")
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -45,7 +47,7 @@ def measure(rounds: int) -> Machine:
         tw.get_num_threads(),
         {name: importlib.metadata.version(name) for name in packages},
         {name: call() / seconds[name] for name, call in calls.items()},
-        2 * size / min(seconds["copy"], seconds["non-temporal copy"]),
+        2 * size / min(seconds[name] for name in COPIES),
     )
 
 
@@ -53,10 +55,12 @@ def copies(traffic: int) -> dict[str, Callable[[], object]]:
     """Both kinds of copy, each reading and writing `traffic` bytes in all."""
     size = ctypes.c_int64(traffic // 2)
     arguments = _memory(size.value), _memory(size.value), size
-    return {
-        "copy": lambda: _probe().copy(*arguments, 0),
-        "non-temporal copy": lambda: _probe().copy(*arguments, 1),
-    }
+    return {name: functools.partial(_probe().copy, *arguments, i) for i, name in enumerate(COPIES)}
+
+
+def reading(traffic: int) -> Callable[[], object]:
+    """A pass that only reads. Few cores may read much more slowly than they copy."""
+    return functools.partial(_probe().read_all, _memory(traffic), ctypes.c_int64(traffic))
 
 
 def _memory(size: int) -> ctypes.c_void_p:

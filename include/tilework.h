@@ -2,7 +2,15 @@
 #ifndef TILEWORK_H
 #define TILEWORK_H
 
+#include "tilework/bounding_box_encode.h"
+#include "tilework/clip.h"
 #include "tilework/conv2d.h"
+#include "tilework/coordinates.h"
 #include "tilework/core.h"
+#include "tilework/data_format_dim_map.h"
+#include "tilework/gather.h"
+#include "tilework/ones_like.h"
+#include "tilework/reduce.h"
+#include "tilework/where.h"
 
 #endif

@@ -1,4 +1,5 @@
-set(families conv2d)
+set(families bounding_box_encode clip conv2d coordinates data_format_dim_map gather ones_like
+             reduce where)
 
 # Sources under a kernels/ folder are compiled once for each instruction set, the rest once.
 list(TRANSFORM families REPLACE ".+" "ops/\\0/*.cpp" OUTPUT_VARIABLE family_patterns)

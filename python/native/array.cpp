@@ -1,13 +1,15 @@
 #include "array.h"
 
 #include <algorithm>
+#include <vector>
 
 namespace native {
 namespace {
 
 bool follows_array_api(nb::handle object) {
-  return !PyList_Check(object.ptr()) && !PyFloat_Check(object.ptr()) &&
-         !PyLong_Check(object.ptr()) && nb::hasattr(object, "__array_namespace__");
+  return !PyList_Check(object.ptr()) && !PyTuple_Check(object.ptr()) &&
+         !PyFloat_Check(object.ptr()) && !PyLong_Check(object.ptr()) &&
+         nb::hasattr(object, "__array_namespace__");
 }
 
 std::pair<intptr_t, intptr_t> addresses(const Array& array) {
@@ -33,6 +35,36 @@ Layout Layout::contiguous(Type type, std::span<const uint64_t> shape) {
   return layout;
 }
 
+std::string Layout::shape_text() const {
+  std::string text = "[";
+  for (int axis = 0; axis < rank; ++axis)
+    text += (axis > 0 ? ", " : "") + std::to_string(shape[axis]);
+  return text + "]";
+}
+
+bool Layout::repeats() const {
+  for (int axis = 0; axis < rank; ++axis) {
+    if (shape[axis] > 1 && strides[axis] == 0) return true;
+  }
+  return false;
+}
+
+Layout Layout::dense() const {
+  Layout layout = contiguous(type, sizes());
+  if (repeats()) return layout;
+  std::vector<int> order;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    if (shape[axis] > 1) order.push_back(axis);
+  }
+  std::ranges::stable_sort(order, {}, [&](int axis) { return std::abs(strides[axis]); });
+  int64_t stride = 1;
+  for (const int axis : order) {
+    layout.strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return layout;
+}
+
 int64_t Layout::elements() const {
   int64_t count = 1;
   for (int axis = 0; axis < rank; ++axis) count *= shape[axis];
@@ -41,8 +73,7 @@ int64_t Layout::elements() const {
 
 TensorDescriptor Layout::describe() const {
   infiniopTensorDescriptor_t desc = nullptr;
-  check(infiniopCreateTensorDescriptor(&desc, rank, reinterpret_cast<const uint64_t*>(shape.data()),
-                                       strides.data(), type));
+  check(infiniopCreateTensorDescriptor(&desc, rank, sizes().data(), strides.data(), type));
   return {desc, infiniopDestroyTensorDescriptor};
 }
 

@@ -21,6 +21,17 @@ struct Layout {
 
   static Layout contiguous(Type type, std::span<const uint64_t> shape);
 
+  std::span<const uint64_t> sizes() const {
+    return {reinterpret_cast<const uint64_t*>(shape.data()), static_cast<size_t>(rank)};
+  }
+  std::string shape_text() const;
+
+  // Whether some axis repeats its elements with a zero stride.
+  bool repeats() const;
+
+  // The same shape without gaps, with the axes in the same order in memory unless it repeats.
+  Layout dense() const;
+
   int64_t elements() const;
   TensorDescriptor describe() const;
   bool operator==(const Layout& other) const;

@@ -123,13 +123,14 @@ class PackedForms {
 };
 
 struct Conv2D {
-  static constexpr const char* kName = kConv2D;
   static constexpr size_t kOutputs = 1;
 
   const Options& options;
   const Array &x, &filter;
   const Array *bias, *residual;
   PackedForms* forms;
+  const char* name = kConv2D;
+  PyObject* bad_value = PyExc_ValueError;
 
   Layout infer() const {
     const infiniopConv2DOptions_t resolved = options.resolve(x, filter);
@@ -167,10 +168,8 @@ struct Conv2D {
     };
   }
 
-  static PyObject* bad_value() { return PyExc_ValueError; }
-
   nb::object operator()(nb::handle out) const {
-    Key key(kName);
+    Key key(kConv2D);
     key.add_bytes(options.c);
     key.add_word(options.same ? 1 : 0);
     return invoke(*this, key, {{&x}, {&filter}, {bias}, {residual, true}}, out);
@@ -181,8 +180,7 @@ nb::object conv2d(nb::handle x, nb::handle filter, nb::handle bias, nb::handle s
                   nb::handle pads, nb::handle dilations, nb::handle groups, nb::handle activation,
                   nb::handle residual, nb::handle algorithm, nb::handle out) {
   const Options options(strides, pads, dilations, groups, activation, algorithm);
-  std::optional<Type> type;
-  if (!is_array(x)) type = common_type({filter}, {kConv2D, "filter"}).value_or(INFINIOP_F32);
+  const Type type = type_beside(x, filter, {kConv2D, "filter"}, INFINIOP_F32);
   const Array input = read_array(x, {kConv2D, "x"}, type);
   const Array weights = read_array(filter, {kConv2D, "filter"}, input.type);
   const std::optional<Array> biases = read_optional(bias, {kConv2D, "bias"}, input.type);

@@ -37,11 +37,15 @@ const Array& leading(std::initializer_list<Input> inputs) {
   return *inputs.begin()->array;
 }
 
-std::optional<Type> common_type(std::initializer_list<nb::handle> objects, Argument argument) {
-  for (const nb::handle object : objects) {
-    if (!object.is_none() && is_array(object)) return read_array(object, argument).type;
-  }
-  return std::nullopt;
+Type type_beside(nb::handle first, nb::handle second, Argument second_argument, Type otherwise) {
+  return !is_array(first) && is_array(second) ? read_array(second, second_argument).type
+                                              : otherwise;
+}
+
+int narrow_axis(int64_t axis, const char* op) {
+  if (axis == static_cast<int>(axis)) return static_cast<int>(axis);
+  Argument{op, "axis"}.refuse(PyExc_ValueError,
+                              "is " + std::to_string(axis) + "; expected one of the array's axes");
 }
 
 std::optional<Array> read_optional(nb::handle object, Argument argument, std::optional<Type> type) {

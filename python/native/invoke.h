@@ -22,18 +22,18 @@ bool needs_temporary(std::span<const Array> outputs, std::initializer_list<Input
 const Array& leading(std::initializer_list<Input> inputs);
 
 // An `Operator` has:
-//   kName, kOutputs
+//   name, kOutputs
 //   Layout infer()                                   the layout of outputs that are allocated here
 //   void create(Plan&, outputs)                      given a tensor descriptor for each output
 //   auto bind(const Plan&)                           a callable (workspace, outputs) -> status,
 //                                                    which runs without the GIL
-//   PyObject* bad_value()                            the exception for a bad value in an input
+//   bad_value                                        the exception for a bad value in an input
 // `key` holds its attributes.
 template <class Operator>
 nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inputs,
                   nb::handle out) {
   constexpr size_t kCount = Operator::kOutputs;
-  const std::vector<Array> given = read_outputs(Operator::kName, out, kCount);
+  const std::vector<Array> given = read_outputs(op.name, out, kCount);
   const auto plan_for = [&](std::span<const Array> outputs) {
     if (auto known = find_plan(key)) return known;
     Plan plan{.result = op.infer()};
@@ -68,7 +68,7 @@ nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inp
     const nb::gil_scoped_release unlocked;
     status = run(workspace.data(), data);
   }
-  check(status, op.bad_value());
+  check(status, op.bad_value);
 
   for (size_t i = 0; i < kCount; ++i) {
     results[i] = given.empty() ? to_python(made[i], like) : given[i].given;
@@ -86,8 +86,8 @@ nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inp
   }
 }
 
-// The type that lists and scalars take: that of the first array among `objects`, if any.
-std::optional<Type> common_type(std::initializer_list<nb::handle> objects, Argument argument);
+// The type for `first` if it is a list or a scalar: that of `second` if it has one, or `otherwise`.
+Type type_beside(nb::handle first, nb::handle second, Argument second_argument, Type otherwise);
 
 std::optional<Array> read_optional(nb::handle object, Argument argument, std::optional<Type> type);
 
@@ -102,6 +102,11 @@ double read_number(nb::handle object, Argument argument, const char* expected);
 int64_t read_integers(nb::handle object, std::span<int64_t> values, Argument argument,
                       const char* expected);
 
+int narrow_axis(int64_t axis, const char* op);
+
 void bind_conv2d(nb::module_& module);
+void bind_elementwise(nb::module_& module);
+void bind_indexing(nb::module_& module);
+void bind_reductions(nb::module_& module);
 
 }  // namespace native

@@ -41,6 +41,30 @@ std::optional<Type> type_of(PyArrayObject* array) {
   return std::nullopt;
 }
 
+// A list or a scalar in `type`. Only a float type may round it. `natural` is NumPy's own reading.
+nb::object converted(nb::handle object, const nb::object& natural, Type type, Argument argument) {
+  const std::optional<Type> found = type_of(as_array(natural));
+  if (!found || *found == type) return natural;
+  if (type.exponent > 0 || PyArray_SIZE(as_array(natural)) == 0) {
+    return own(PyArray_CastToType(as_array(natural), dtype_of(type), 0));
+  }
+  // From the object itself, since NumPy reads a mix of small and very large integers as floats.
+  const nb::object values =
+      own(PyArray_FromAny(object.ptr(), PyArray_DescrFromType(NPY_OBJECT), 0, 0, 0, nullptr))
+          .attr("flat");
+  const std::string expected = std::string(kTypes[index_of(type)].name) + " values";
+  const __int128 limit = static_cast<__int128>(1) << type.mantissa;
+  for (const nb::handle value : values) {
+    if (PyIndex_Check(value.ptr()) == 0 && !PyArray_IsScalar(value.ptr(), Bool))
+      argument.refuse(PyExc_TypeError, object, expected.c_str());
+    const nb::object whole = own(PyNumber_Long(value.ptr()));
+    const bool fits = whole <= nb::int_(static_cast<uint64_t>(limit - 1)) &&
+                      whole >= nb::int_(static_cast<int64_t>(type.sign != 0 ? -limit : 0));
+    if (!fits) argument.refuse(PyExc_ValueError, object, expected.c_str());
+  }
+  return own(PyArray_FromAny(object.ptr(), dtype_of(type), 0, 0, NPY_ARRAY_FORCECAST, nullptr));
+}
+
 // Over `data`, or over new memory if that is null.
 nb::object make_array(const Layout& layout, void* data) {
   std::array<npy_intp, INFINIOP_MAX_RANK> strides;
@@ -71,10 +95,7 @@ Array read_numpy(nb::handle object, Argument argument, std::optional<Type> type)
     if (object.is_none()) argument.refuse(PyExc_TypeError, object, "an array");
     result.owner = own(PyArray_CheckFromAny(object.ptr(), nullptr, 0, 0,
                                             NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, nullptr));
-    if (type && type_of(as_array(result.owner))) {
-      result.owner =
-          own(PyArray_FromAny(object.ptr(), dtype_of(*type), 0, 0, NPY_ARRAY_FORCECAST, nullptr));
-    }
+    if (type) result.owner = converted(object, result.owner, *type, argument);
     result.copied = true;
   }
   PyArrayObject* array = as_array(result.owner);
@@ -95,16 +116,18 @@ Array read_numpy(nb::handle object, Argument argument, std::optional<Type> type)
 
 Array allocate_numpy(const Layout& layout) {
   // NumPy aligns to 16 bytes, which splits wide stores over cache lines; large results are views.
-  constexpr npy_intp kLarge = 32768, kLine = 64;
+  // They start a page, since a load stalls behind a streamed store that is just ahead of it within
+  // a page, and large inputs begin a few bytes into theirs.
+  constexpr npy_intp kLarge = 65536, kPage = 4096;
   Array result{layout};
   const npy_intp bytes = layout.elements() * layout.type.size;
   if (bytes < kLarge) {
     result.given = make_array(layout, nullptr);
   } else {
-    const npy_intp padded = bytes + kLine;
+    const npy_intp padded = bytes + kPage;
     nb::object base = own(PyArray_SimpleNew(1, &padded, NPY_UINT8));
     char* start = PyArray_BYTES(as_array(base));
-    result.given = make_array(layout, start + (-reinterpret_cast<intptr_t>(start) & (kLine - 1)));
+    result.given = make_array(layout, start + (-reinterpret_cast<intptr_t>(start) & (kPage - 1)));
     PyArray_SetBaseObject(as_array(result.given), base.release().ptr());
   }
   result.data = PyArray_DATA(as_array(result.given));

@@ -1,5 +1,6 @@
 // PyTorch through DLPack, with no tie to its headers or its version.
 #include <nanobind/ndarray.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -72,6 +73,14 @@ dltensor view_of(nb::object& owner) {
 
 void* data_of(const dltensor& view) { return static_cast<char*>(view.data) + view.byte_offset; }
 
+// As NumPy does: faulting a large result in by 4 KiB pages takes longer than computing it.
+void advise_huge_pages(void* data, int64_t bytes) {
+  constexpr int64_t kHugePage = int64_t{2} << 20;
+  if (bytes < 2 * kHugePage) return;
+  const int64_t head = -reinterpret_cast<intptr_t>(data) & (kHugePage - 1);
+  madvise(static_cast<char*>(data) + head, (bytes - head) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int count) {
   nb::object tuple = nb::steal(PyTuple_New(count));
   for (int i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(values[i]));
@@ -137,6 +146,7 @@ Array allocate_torch(const Layout& layout) {
   Array result{layout};
   result.given = result.owner = nb::steal(made);
   result.data = data_of(view_of(result.owner));
+  advise_huge_pages(result.data, layout.elements() * layout.type.size);
   return result;
 }
 

@@ -41,4 +41,6 @@ T*& receiver(T** pointer, std::string_view name) {
 Tensors read_tensors(std::span<const Port> ports,
                      std::initializer_list<infiniopTensorDescriptor_t> descriptors);
 
+void write_shape(const Shape& inferred, uint64_t* ndim, uint64_t* shape);
+
 }  // namespace tilework::abi

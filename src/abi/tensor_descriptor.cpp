@@ -59,6 +59,12 @@ Tensors read_tensors(std::span<const Port> ports,
   return tensors;
 }
 
+void write_shape(const Shape& inferred, uint64_t* ndim, uint64_t* shape) {
+  uint64_t& rank = non_null(ndim, "ndim");
+  std::ranges::copy(inferred, &non_null(shape, "shape"));
+  rank = inferred.size();
+}
+
 }  // namespace tilework::abi
 
 using namespace tilework;

@@ -9,6 +9,7 @@
 
 namespace tilework {
 
+// The signed types come before kU8.
 enum class DataType : uint8_t {
   kF16,
   kBF16,
@@ -36,6 +37,10 @@ class TypeSet {
   constexpr TypeSet(std::initializer_list<DataType> types) {
     for (const DataType type : types) bits_ |= 1U << static_cast<unsigned>(type);
   }
+  constexpr TypeSet operator|(TypeSet other) const {
+    other.bits_ |= bits_;
+    return other;
+  }
   constexpr bool contains(DataType type) const {
     return (bits_ >> static_cast<unsigned>(type) & 1U) != 0;
   }
@@ -45,6 +50,11 @@ class TypeSet {
 };
 
 inline constexpr TypeSet kFloats{DataType::kF16, DataType::kBF16, DataType::kF32};
+inline constexpr TypeSet kIndexTypes{DataType::kI32, DataType::kI64};
+inline constexpr TypeSet kNumbers =
+    kFloats | kIndexTypes | TypeSet{DataType::kF64, DataType::kI8,  DataType::kI16, DataType::kU8,
+                                    DataType::kU16, DataType::kU32, DataType::kU64};
+inline constexpr TypeSet kAllTypes = kNumbers | TypeSet{DataType::kBool};
 
 void append(std::string& out, DataType type);
 void append(std::string& out, TypeSet types);

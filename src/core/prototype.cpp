@@ -40,6 +40,12 @@ void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tens
   }
 }
 
+int resolve_axis(int64_t axis, std::string_view owner, int rank) {
+  require(axis >= -rank && axis < rank, Status::kBadParam, "axis is ", axis, "; expected it in [",
+          -rank, ", ", rank, "), as ", owner, " has rank ", rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
 void require_shape(std::string_view name, const Tensor& tensor, const Shape& expected) {
   require(tensor.shape == expected, Status::kBadShape, name, " has shape ", tensor.shape,
           "; expected ", expected);

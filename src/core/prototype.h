@@ -34,6 +34,9 @@ void check_inputs(const Prototype& prototype, const Tensors& inputs);
 void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
                    const Shape& shape);
 
+// The position of an axis that may count from the end. `owner` names the tensor of that rank.
+int resolve_axis(int64_t axis, std::string_view owner, int rank);
+
 void require_shape(std::string_view name, const Tensor& tensor, const Shape& expected);
 
 }  // namespace tilework

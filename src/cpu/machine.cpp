@@ -48,14 +48,14 @@ Isa capped(Isa widest) {
   return comparable ? std::min(cap, widest) : widest;
 }
 
-int64_t l2_cache_bytes() {
-  constexpr int64_t kKiB = 1024;
+// Hypervisors report nothing, or the sum of caches that many cores share.
+int64_t cache_bytes([[maybe_unused]] int level, int64_t least_kib, int64_t usual_kib,
+                    int64_t most_kib) {
   int64_t reported = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  reported = sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE) / 1024;
 #endif
-  // Hypervisors report nothing, or a cache that many cores share.
-  return reported > 0 ? std::clamp(reported, 256 * kKiB, 2048 * kKiB) : 512 * kKiB;
+  return 1024 * (reported > 0 ? std::clamp(reported, least_kib, most_kib) : usual_kib);
 }
 
 }  // namespace
@@ -64,8 +64,9 @@ const char* name_of(Isa isa) { return kIsaNames[static_cast<size_t>(isa)]; }
 
 Machine Machine::detect() {
   static const Isa widest = widest_isa();
-  static const int64_t l2_bytes = l2_cache_bytes();
-  return {.isa = capped(widest), .l2_bytes = l2_bytes};
+  static const int64_t l2_bytes = cache_bytes(2, 256, 512, 2048);
+  static const int64_t l3_bytes = cache_bytes(3, 4096, 16384, 32768);
+  return {.isa = capped(widest), .l2_bytes = l2_bytes, .l3_bytes = l3_bytes};
 }
 
 }  // namespace tilework::cpu

@@ -13,6 +13,7 @@ const char* name_of(Isa isa);
 struct Machine {
   Isa isa = Isa::kGeneric;
   int64_t l2_bytes = 0;  // of one core
+  int64_t l3_bytes = 0;
   int threads = 1;
 
   // For tests: when set, the algorithm of this name takes every problem that it can compute.

@@ -39,6 +39,11 @@ int thread_count() {
 
 void set_thread_count(int threads) { chosen_threads = threads; }
 
+std::string describe_split(int64_t items, int threads) {
+  return text(items, items == 1 ? " item on " : " items on ", threads,
+              threads == 1 ? " thread" : " threads");
+}
+
 void run_items(int threads, int64_t items, ItemFunction function, const void* context) {
   // The whole team or none of it: libgomp ends and restarts threads when team sizes vary.
   const int team = items > 1 && threads > 1 ? std::min(threads, thread_count()) : 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace tilework::cpu {
 
@@ -9,6 +10,9 @@ inline constexpr int kMaxThreads = 1024;
 
 int thread_count();
 void set_thread_count(int threads);  // 0 follows OpenMP
+
+// "8 items on 2 threads"
+std::string describe_split(int64_t items, int threads);
 
 using ItemFunction = void (*)(const void* context, int64_t item, int thread);
 void run_items(int threads, int64_t items, ItemFunction function, const void* context);

@@ -11,6 +11,8 @@ import tilework as tw
 
 ROOT = Path(__file__).parents[2]
 FLOATS = [np.float32, np.float16, ml_dtypes.bfloat16]
+INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
+NUMBERS = [*FLOATS, np.float64, *INTEGERS]
 
 
 def run(*command, cwd=None, status=0, **environment):

@@ -15,6 +15,7 @@ def test_demo(capsys):
     printed = capsys.readouterr().out
     for dtype in ("float32", "float16", "bfloat16"):
         assert f"passed the scaled rule for {dtype}" in printed
+    assert (printed.count("exact"), printed.count(" us ")) == (8, 11)
 
 
 def test_the_package_and_the_library_have_one_version():

@@ -48,6 +48,29 @@ TILEWORK_INLINE Halves to_f16(Floats v) {
   return as<Halves>(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+template <class To, class From>
+TILEWORK_INLINE Vector<To> load_widened(const void* from) {
+  __m128i narrow{};
+  if constexpr (sizeof(To) == 2 * sizeof(From)) {
+    narrow = load<__m128i>(from);
+  } else {
+    narrow[0] = load<Unsigned<32 * sizeof(From) / sizeof(To)>>(from);
+  }
+  if constexpr (sizeof(From) == 4) return as<Vector<To>>(_mm256_cvtepu32_epi64(narrow));
+  if constexpr (sizeof(From) == 2) return as<Vector<To>>(_mm256_cvtepu16_epi32(narrow));
+  if constexpr (sizeof(To) == 2) return as<Vector<To>>(_mm256_cvtepu8_epi16(narrow));
+  if constexpr (sizeof(To) == 4) return as<Vector<To>>(_mm256_cvtepu8_epi32(narrow));
+  return as<Vector<To>>(_mm256_cvtepu8_epi64(narrow));
+}
+
+TILEWORK_INLINE Longs multiply_halves(Longs a, Longs b) {
+  return as<Longs>(_mm256_mul_epu32(as<__m256i>(a), as<__m256i>(b)));
+}
+
+TILEWORK_INLINE void stream(void* to, Bytes v) {
+  _mm256_stream_si256(static_cast<__m256i*>(to), as<__m256i>(v));
+}
+
 TILEWORK_INLINE bool any(Ints v) { return _mm256_testz_si256(as<__m256i>(v), as<__m256i>(v)) == 0; }
 
 TILEWORK_INLINE Floats permute(Floats v, Ints index) {

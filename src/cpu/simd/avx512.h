@@ -62,6 +62,24 @@ TILEWORK_INLINE Halves to_f16(Floats v) {
   return as<Halves>(_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+template <class To, class From>
+TILEWORK_INLINE Vector<To> load_widened(const void* from) {
+  using V = Vector<To>;
+  if constexpr (sizeof(From) == 4) return as<V>(_mm512_cvtepu32_epi64(load<__m256i>(from)));
+  if constexpr (sizeof(From) == 2) return as<V>(_mm512_cvtepu16_epi32(load<__m256i>(from)));
+  if constexpr (sizeof(To) == 2) return as<V>(_mm512_cvtepu8_epi16(load<__m256i>(from)));
+  if constexpr (sizeof(To) == 4) return as<V>(_mm512_cvtepu8_epi32(load<__m128i>(from)));
+  return as<V>(_mm512_cvtepu8_epi64(_mm_cvtsi64_si128(load<int64_t>(from))));
+}
+
+TILEWORK_INLINE Longs multiply_halves(Longs a, Longs b) {
+  return as<Longs>(_mm512_mul_epu32(as<__m512i>(a), as<__m512i>(b)));
+}
+
+TILEWORK_INLINE void stream(void* to, Bytes v) {
+  _mm512_stream_si512(static_cast<__m512i*>(to), as<__m512i>(v));
+}
+
 TILEWORK_INLINE bool any(Ints v) {
   return _mm512_test_epi32_mask(as<__m512i>(v), as<__m512i>(v)) != 0;
 }

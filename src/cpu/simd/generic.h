@@ -44,6 +44,14 @@ TILEWORK_INLINE Halves to_f16(Floats v) {
   return truncate(as<Words>(result) | (as<Words>(v) >> 16 & 0x8000));
 }
 
+using portable::load_widened;
+
+TILEWORK_INLINE Longs multiply_halves(Longs a, Longs b) {
+  return (a & 0xffffffff) * (b & 0xffffffff);
+}
+
+TILEWORK_INLINE void stream(void* to, Bytes v) { store(to, v); }
+
 TILEWORK_INLINE bool any(Ints v) { return (v[0] | v[1] | v[2] | v[3]) != 0; }
 
 TILEWORK_INLINE Floats permute(Floats v, Ints index) {

@@ -26,6 +26,15 @@ TILEWORK_INLINE Halves truncate(Words v) { return vmovn_u32(v); }
 TILEWORK_INLINE Floats from_f16(Halves v) { return vcvt_f32_f16(vreinterpret_f16_u16(v)); }
 TILEWORK_INLINE Halves to_f16(Floats v) { return vreinterpret_u16_f16(vcvt_f16_f32(v)); }
 
+using portable::load_widened;
+
+TILEWORK_INLINE Longs multiply_halves(Longs a, Longs b) {
+  return vmull_u32(vmovn_u64(a), vmovn_u64(b));
+}
+
+// Arm's cores notice runs of whole-line stores by themselves.
+TILEWORK_INLINE void stream(void* to, Bytes v) { store(to, v); }
+
 TILEWORK_INLINE bool any(Ints v) { return vmaxvq_u32(as<Words>(v)) != 0; }
 
 TILEWORK_INLINE Floats permute(Floats v, Ints index) {

@@ -7,6 +7,9 @@
 //   store_bytes(p, v, n)    the converse
 //   extend, truncate        between 16-bit and 32-bit lanes; truncate takes values under 2^16
 //   from_f16, to_f16        exact, and rounded to nearest even
+//   load_widened<To, From>(p)  unsigned lanes from bytes, or from values half as wide
+//   multiply_halves(a, b)   the 64-bit products of the low 32 bits of each 64-bit lane
+//   stream(p, v)            an aligned store that need not read or keep the cache line
 //   any(v)                  whether any bit is set
 //   permute(v, index)       lane i becomes v[index[i]]
 //   transpose(rows)         a square of kLanes vectors, in place

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #define TILEWORK_INLINE [[gnu::always_inline]] inline
@@ -26,7 +27,22 @@ using Vector = typename VectorOf<T, Lanes>::Type;
 using Floats = Vector<float>;
 using Ints = Vector<int32_t>;
 using Words = Vector<uint32_t>;
+using Longs = Vector<uint64_t>;
+using Bytes = Vector<uint8_t>;
 using Halves = Vector<uint16_t, kLanes>;  // one 16-bit value for each float lane
+
+template <int Width>
+using Unsigned = std::conditional_t<Width <= 2, std::conditional_t<Width == 1, uint8_t, uint16_t>,
+                                    std::conditional_t<Width == 4, uint32_t, uint64_t>>;
+
+// Calls body(Unsigned<width>{}) for elements of 1, 2, 4 or 8 bytes.
+template <class Body>
+decltype(auto) with_width(int64_t width, const Body& body) {
+  if (width == 1) return body(uint8_t{});
+  if (width == 2) return body(uint16_t{});
+  if (width == 4) return body(uint32_t{});
+  return body(uint64_t{});
+}
 
 // Loads and stores need no alignment.
 template <class V = Floats>
@@ -71,6 +87,26 @@ TILEWORK_INLINE V shuffle(V a, V b) {
   return detail::shuffle<Pick>(a, b, std::make_index_sequence<sizeof(V) / sizeof(a[0])>());
 }
 
+// A vector twice as long.
+template <class V>
+TILEWORK_INLINE auto concatenate(V low, V high) {
+  return [&]<size_t... Lane>(std::index_sequence<Lane...>) {
+    return __builtin_shufflevector(low, high, Lane...);
+  }(std::make_index_sequence<2 * sizeof(V) / sizeof(low[0])>());
+}
+
+template <size_t Count>
+constexpr size_t evens_then_odds(size_t lane) {
+  return 2 * lane + (lane < Count / 2 ? 0 : 1);
+}
+
+// Every other element of a run, from its first vector and the one that starts at that vector's last
+// element. So nothing is read beyond the last element that is wanted.
+template <class V>
+TILEWORK_INLINE V every_other(V first, V second) {
+  return shuffle<evens_then_odds<sizeof(V) / sizeof(first[0])>>(first, second);
+}
+
 // Copies fewer than 2 * Largest bytes with at most two overlapping moves.
 template <int Largest>
 TILEWORK_INLINE void copy_short(void* to, const void* from, int64_t bytes) {
@@ -97,21 +133,42 @@ TILEWORK_INLINE void store_bytes(void* to, V value, int64_t bytes) {
   copy_short<sizeof(V)>(to, &value, bytes);
 }
 
-constexpr size_t zip_low(size_t lane) { return lane / 2 + lane % 2 * kLanes; }
-constexpr size_t zip_high(size_t lane) { return zip_low(lane) + kLanes / 2; }
+template <class To, class From>
+TILEWORK_INLINE Vector<To> load_widened(const void* from) {
+  constexpr int kCount = kVectorBytes / sizeof(To);
+  // One doubling at a time, which compilers do in vector registers.
+  const auto twice = []<class V>(V v) {
+    return __builtin_convertvector(v, Vector<Unsigned<2 * sizeof(V) / kCount>, kCount>);
+  };
+  const auto doubled = twice(load<Vector<From, kCount>>(from));
+  if constexpr (sizeof(To) == 2 * sizeof(From)) {
+    return doubled;
+  } else if constexpr (sizeof(To) == 4 * sizeof(From)) {
+    return twice(doubled);
+  } else {
+    return twice(twice(doubled));
+  }
+}
 
-// log2(lanes) perfect shuffles transpose a square.
-TILEWORK_INLINE void transpose(Floats (&rows)[kLanes]) {
+template <size_t Count, size_t First>
+constexpr size_t zip(size_t lane) {
+  return First + lane / 2 + lane % 2 * Count;
+}
+
+// log2(Count) perfect shuffles transpose a square.
+template <class V, size_t Count>
+TILEWORK_INLINE void transpose(V (&rows)[Count]) {
+  constexpr int kRounds = std::countr_zero(Count);
   TILEWORK_UNROLL
-  for (int round = 0; round < std::countr_zero(unsigned{kLanes}); ++round) {
-    Floats next[kLanes];
+  for (int round = 0; round < kRounds; ++round) {
+    V next[Count];
     TILEWORK_UNROLL
-    for (int64_t i = 0; i < kLanes / 2; ++i) {
-      next[2 * i] = shuffle<zip_low>(rows[i], rows[i + kLanes / 2]);
-      next[2 * i + 1] = shuffle<zip_high>(rows[i], rows[i + kLanes / 2]);
+    for (size_t i = 0; i < Count / 2; ++i) {
+      next[2 * i] = shuffle<zip<Count, 0>>(rows[i], rows[i + Count / 2]);
+      next[2 * i + 1] = shuffle<zip<Count, Count / 2>>(rows[i], rows[i + Count / 2]);
     }
     TILEWORK_UNROLL
-    for (int i = 0; i < kLanes; ++i) rows[i] = next[i];
+    for (size_t i = 0; i < Count; ++i) rows[i] = next[i];
   }
 }
 

@@ -96,6 +96,15 @@ TEST(Conv2D, EverySixteenBitValueIsWidenedAndRoundedOnce) {
   }
 }
 
+TEST(Conv2D, Bf16UsesTheDotProductWhereThereIsOne) {
+  const Convolution problem = plain_convolution(BF16, {1, 32, 5, 5}, {32, 32, 1, 1}, 0);
+  const Handle handle;
+  const Array y = output_for(problem);
+  EXPECT_EQ(problem.run(handle, y).find("dot-product") != std::string::npos,
+            handle.machine().isa == tilework::cpu::Isa::kAvx512Bf16);
+  expect_reference(problem, y);
+}
+
 TEST(Conv2D, LongSumsDoNotDrift) {
   for (const char* algorithm : {"pixel gemm", "channel gemm"}) {
     const Convolution problem{Array(F32, {1, 200000, 1, 1}).fill([] { return 0.1; }),

@@ -27,8 +27,7 @@ int64_t Algorithm::workspace_bytes() const { return workspace_.bytes(); }
 
 std::string Algorithm::describe() const {
   return text(schedule_.name, ", ", cpu::name_of(layer_.machine.isa), ", ", schedule_.tiling, ", ",
-              schedule_.items, schedule_.items == 1 ? " item on " : " items on ", schedule_.threads,
-              schedule_.threads == 1 ? " thread" : " threads");
+              cpu::describe_split(schedule_.items, schedule_.threads));
 }
 
 void Algorithm::pack_all(const std::byte* filter, float* packed, std::byte* scratch) const {

@@ -50,8 +50,6 @@ class RowCursor {
   int64_t left_;
 };
 
-constexpr size_t evens_then_odds(size_t lane) { return 2 * lane + (lane < kLanes / 2 ? 0 : 1); }
-
 // Every Step-th element, reading nothing beyond the last of them.
 template <int Step, class Reader>
 TILEWORK_INLINE Floats read_every(Reader reader, const std::byte* from) {
@@ -59,8 +57,7 @@ TILEWORK_INLINE Floats read_every(Reader reader, const std::byte* from) {
     return reader.read(from);
   } else {
     const std::byte* upper = from + (kLanes - 1) * (Step / 2) * Reader::kBytes;
-    return shuffle<evens_then_odds>(read_every<Step / 2>(reader, from),
-                                    read_every<Step / 2>(reader, upper));
+    return every_other(read_every<Step / 2>(reader, from), read_every<Step / 2>(reader, upper));
   }
 }
 

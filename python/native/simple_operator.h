@@ -1,0 +1,40 @@
+// Fits three lambdas to what invoke() asks of an operator.
+#pragma once
+
+#include "invoke.h"
+
+namespace native {
+
+template <class Desc, size_t Outputs, class Infer, class Create, class Run>
+struct SimpleOperator {
+  static constexpr size_t kOutputs = Outputs;
+
+  const char* name;
+  infiniopStatus_t (*destroy)(Desc);
+  const Infer& infer;
+  const Create& create_descriptor;
+  const Run& run;
+  PyObject* bad_value;
+
+  void create(Plan& plan, std::span<const TensorDescriptor> outputs) const {
+    Desc desc = nullptr;
+    check(create_descriptor(&desc, outputs));
+    plan.adopt(desc, destroy);
+  }
+
+  auto bind(const Plan& plan) const {
+    return [this, desc = plan.as<Desc>()](void* /*workspace*/, auto outputs) {
+      return run(desc, outputs);
+    };
+  }
+};
+
+// An operator without a workspace: create(&desc, output descriptors) and run(desc, output data).
+template <size_t Outputs = 1, class Desc, class Infer, class Create, class Run>
+auto simple(const char* name, infiniopStatus_t (*destroy)(Desc), const Infer& infer,
+            const Create& create, const Run& run, PyObject* bad_value = PyExc_ValueError) {
+  return SimpleOperator<Desc, Outputs, Infer, Create, Run>{name,   destroy, infer,
+                                                           create, run,     bad_value};
+}
+
+}  // namespace native

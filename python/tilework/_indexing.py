@@ -1,0 +1,23 @@
+"""Operators on indices."""
+
+from tilework import _native
+from tilework._typing import Array
+
+
+def gather(data: Array, indices: Array, axis: int = 0, *, out: Array | None = None) -> Array:
+    """`data[..., indices, ...]` along `axis`. Negative indices count from the end."""
+    return _native.gather(data, indices, axis, out)
+
+
+def data_format_dim_map(
+    x: Array, src_format: str = "NHWC", dst_format: str = "NCHW", *, out: Array | None = None
+) -> Array:
+    """The position in `dst_format` of each axis `x` of `src_format`."""
+    return _native.data_format_dim_map(x, src_format, dst_format, out)
+
+
+def coordinates_1d_to_2d(
+    x: Array, shape: Array, *, out: tuple[Array, Array, Array] | None = None
+) -> tuple[Array, Array, Array]:
+    """`(x / W, x % W, W)` for `shape = (N, D, H, W)`. Division truncates toward zero."""
+    return _native.coordinates_1d_to_2d(x, shape, out)

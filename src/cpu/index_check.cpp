@@ -1,0 +1,49 @@
+#include "cpu/index_check.h"
+
+#include "core/error.h"
+#include "core/scalar.h"
+
+namespace tilework::cpu {
+namespace {
+
+Tensor without_repeats(Tensor tensor) {
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.strides[axis] == 0) tensor.shape[axis] = std::min<int64_t>(tensor.shape[axis], 1);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+IndexCheck::IndexCheck(std::string_view name, const Tensor& indices, int64_t size,
+                       const Machine& machine)
+    : name_(name),
+      distinct_(without_repeats(indices)),
+      size_(size),
+      map_({&distinct_}, 0, machine),
+      kernel_(TILEWORK_FOR_ISA(machine.isa, index_check_kernel)(size_of(indices.type))) {}
+
+void IndexCheck::run(const void* data) const {
+  std::atomic<bool> violated = false;
+  const IndexRange range{size_, &violated};
+  map_.run({data}, kernel_, &range);
+  if (violated) report(static_cast<const std::byte*>(data));
+}
+
+void IndexCheck::report(const std::byte* data) const {
+  const Loop loop = Loop::over(std::array{&distinct_});
+  const BitFields fields(distinct_.type);
+  Odometer at(loop, 0);
+  for (int64_t left = loop.elements(); left > 0; --left, at.advance()) {
+    const auto value =
+        static_cast<int64_t>(fields.rank(read_bits(distinct_.type, data + at.offsets()[0])));
+    if (value >= -size_ && value < size_) continue;
+    Shape position;
+    for (size_t axis = 0; axis < loop.axes.size(); ++axis) position.push_back(at.index(axis));
+    fail(Status::kBadParam, name_, position.empty() ? "" : text(position), " is ", value,
+         "; expected it in [", -size_, ", ", size_, ")");
+  }
+  fail(Status::kExecutionFailed, name_, " changed while it was being read");
+}
+
+}  // namespace tilework::cpu

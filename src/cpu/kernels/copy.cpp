@@ -1,0 +1,110 @@
+// Matrix copies that keep strided operands in vectors: rows that are contiguous, repeated, reversed
+// or every other element, and transposes in squares of 16 bytes a side, which every set shuffles
+// within a lane. Any other stride is one load and one store for each element.
+#include "cpu/copy.h"
+
+#include <algorithm>
+
+#include "cpu/simd/simd.h"
+
+namespace tilework::cpu::TILEWORK_ISA {
+namespace {
+
+using namespace tilework::TILEWORK_ISA;
+using To = Matrix<std::byte>;
+using From = Matrix<const std::byte>;
+
+template <size_t Count>
+constexpr size_t reversed(size_t lane) {
+  return Count - 1 - lane;
+}
+
+// Needs a whole vector in each row; the last one overlaps the one before it.
+template <class T, class Read>
+void copy_rows(To to, From from, int64_t rows, int64_t columns, Read read) {
+  constexpr int64_t kCount = kVectorBytes / sizeof(T);
+  const int64_t last = columns - kCount;
+  for (int64_t row = 0; row < rows; ++row, to.data += to.row_stride, from.data += from.row_stride) {
+    for (int64_t column = 0; column < last; column += kCount) {
+      store(to.data + column * sizeof(T), read(from.data + column * from.column_stride));
+    }
+    store(to.data + last * sizeof(T), read(from.data + last * from.column_stride));
+  }
+}
+
+template <class T>
+void copy_transposed(To to, From from, int64_t rows, int64_t columns) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
+    const int64_t column = std::min(next_column, columns - kSide);
+    for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+      const int64_t row = std::min(next_row, rows - kSide);
+      Vector<T, kSide> square[kSide];
+      TILEWORK_UNROLL
+      for (int64_t i = 0; i < kSide; ++i) {
+        square[i] =
+            load<Vector<T, kSide>>(from.data + (column + i) * from.column_stride + row * sizeof(T));
+      }
+      portable::transpose(square);
+      TILEWORK_UNROLL
+      for (int64_t i = 0; i < kSide; ++i)
+        store(to.data + (row + i) * to.row_stride + column * sizeof(T), square[i]);
+    }
+  }
+}
+
+template <class T>
+void copy_elements(To to, From from, int64_t rows, int64_t columns) {
+  if (columns < 8 && rows > columns) {
+    std::swap(rows, columns);
+    std::swap(to.row_stride, to.column_stride);
+    std::swap(from.row_stride, from.column_stride);
+  }
+  for (int64_t row = 0; row < rows; ++row, to.data += to.row_stride, from.data += from.row_stride) {
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < columns; ++column) {
+      store(to.data + column * to.column_stride, load<T>(from.data + column * from.column_stride));
+    }
+  }
+}
+
+template <class T>
+void copy(To to, From from, int64_t rows, int64_t columns) {
+  using V = Vector<T>;
+  constexpr int64_t kWidth = sizeof(T);
+  constexpr int64_t kCount = kVectorBytes / kWidth;
+  const int64_t stride = from.column_stride;
+  if (to.column_stride != kWidth) return copy_elements<T>(to, from, rows, columns);
+
+  if (columns >= kCount && stride == kWidth) {
+    copy_rows<T>(to, from, rows, columns, [](auto* at) { return load<V>(at); });
+  } else if (columns >= kCount && stride == 0) {
+    copy_rows<T>(to, from, rows, columns, [](auto* at) { return broadcast<V>(load<T>(at)); });
+  } else if (columns >= kCount && stride == -kWidth) {
+    copy_rows<T>(to, from, rows, columns, [](auto* at) {
+      const V v = load<V>(at - (kCount - 1) * kWidth);
+      return shuffle<reversed<kCount>>(v, v);
+    });
+  } else if (columns >= kCount && stride == 2 * kWidth) {
+    copy_rows<T>(to, from, rows, columns, [](auto* at) {
+      return every_other(load<V>(at), load<V>(at + (kCount - 1) * kWidth));
+    });
+  } else if (stride == kWidth) {
+    for (int64_t row = 0; row < rows; ++row) {
+      copy_short<kVectorBytes / 2>(to.data + row * to.row_stride, from.data + row * from.row_stride,
+                                   columns * kWidth);
+    }
+  } else if (from.row_stride == kWidth && std::min(rows, columns) >= 16 / kWidth) {
+    copy_transposed<T>(to, from, rows, columns);
+  } else {
+    copy_elements<T>(to, from, rows, columns);
+  }
+}
+
+}  // namespace
+
+CopyKernel copy_kernel(int64_t width) {
+  return with_width(width, []<class T>(T) -> CopyKernel { return copy<T>; });
+}
+
+}  // namespace tilework::cpu::TILEWORK_ISA

@@ -1,0 +1,108 @@
+#include "cpu/map.h"
+
+#include <cstdlib>
+
+#include "core/workspace.h"
+
+namespace tilework::cpu {
+namespace {
+
+constexpr int64_t kBufferBytes = 8192;  // all four fit in L1
+constexpr int64_t kShortestSpan = 64;   // shorter rows are joined, so that calls stay few
+
+// An outer axis along which some operand is contiguous, though it is not along the innermost.
+std::optional<size_t> transposed_axis(const Loop& loop, std::span<const Tensor* const> tensors) {
+  for (size_t i = 0; i < tensors.size() && loop.axes.size() > 1; ++i) {
+    const int64_t width = size_of(tensors[i]->type);
+    if (std::abs(loop.axes.back().strides[i]) <= width) continue;
+    for (size_t axis = 0; axis + 1 < loop.axes.size(); ++axis) {
+      if (loop.axes[axis].strides[i] == width) return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Map::Map(std::initializer_list<const Tensor*> operands, size_t outputs, const Machine& machine,
+         bool whole_last_axis)
+    : outputs_(outputs), unit_(whole_last_axis ? (*operands.begin())->shape.back() : 1) {
+  const std::span tensors(operands);
+  Loop loop = fold(Loop::over(tensors), whole_last_axis);
+  const std::optional<size_t> transposed = transposed_axis(loop, tensors);
+  if (transposed) std::swap(loop.axes[*transposed], loop.axes[loop.axes.size() - 2]);
+  Loop outer = loop;
+  const LoopAxis columns = outer.take_innermost();
+  const LoopAxis rows = outer.take_innermost();
+  by_row_ = columns.size >= kShortestSpan || rows.size == 1;
+
+  int64_t widest = 1, traffic = 0;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const int64_t width = size_of(tensors[i]->type);
+    const bool adjacent = columns.size <= 1 || columns.strides[i] == width;
+    const bool buffered = !adjacent || (!by_row_ && rows.strides[i] != columns.size * width);
+    operands_.push_back({width, buffered, copy_kernel(machine.isa, width)});
+    buffers_ |= buffered;
+    widest = std::max(widest, width);
+    traffic += width;
+  }
+  const int64_t elements = (buffers_ ? kBufferBytes : kItemBytes / 8) / widest;
+  // A transposed operand is read a whole cache line from each of the tile's columns.
+  const int64_t longest =
+      transposed ? elements / std::min(rows.size, kCacheLine / widest) / 16 * 16 : elements;
+  const int64_t tile_columns = std::clamp<int64_t>(columns.size, 1, longest);
+  tiles_ = Tiles(std::move(loop), elements / tile_columns, tile_columns, traffic, machine);
+}
+
+void Map::run_tile(const Tile& tile, const Span& whole, MapKernel kernel,
+                   const void* parameters) const {
+  alignas(kCacheLine) std::array<std::array<std::byte, kBufferBytes>, kMaxOperands> buffers;
+  const auto in_tensor = [&](size_t i) {
+    return Matrix<std::byte>{whole.data[i] + tile.offsets[i], tiles_.rows().strides[i],
+                             tiles_.columns().strides[i]};
+  };
+  const auto readable = [](Matrix<std::byte> m) {
+    return Matrix<const std::byte>{m.data, m.row_stride, m.column_stride};
+  };
+  std::array<Matrix<std::byte>, kMaxOperands> seen{};
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const Operand& operand = operands_[i];
+    seen[i] = operand.buffered ? Matrix<std::byte>{buffers[i].data(), tile.columns * operand.width,
+                                                   operand.width}
+                               : in_tensor(i);
+    if (operand.buffered && i >= outputs_)
+      operand.copy(seen[i], readable(in_tensor(i)), tile.rows, tile.columns);
+  }
+  Span span{.count = by_row_ ? tile.columns : tile.rows * tile.columns, .stream = whole.stream};
+  for (int64_t row = 0; row < (by_row_ ? tile.rows : 1); ++row) {
+    for (size_t i = 0; i < kMaxOperands; ++i)
+      span.data[i] = seen[i].data + row * seen[i].row_stride;
+    kernel(span, parameters);
+  }
+  for (size_t i = 0; i < outputs_; ++i) {
+    if (operands_[i].buffered)
+      operands_[i].copy(in_tensor(i), readable(seen[i]), tile.rows, tile.columns);
+  }
+}
+
+void Map::run(std::array<const void*, kMaxOperands> data, MapKernel kernel,
+              const void* parameters) const {
+  Span whole{.stream = tiles_.exceeds_cache()};
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    whole.data[i] = static_cast<std::byte*>(const_cast<void*>(data[i]));
+    // Streaming saves reading the output's lines, which a call in place does anyway.
+    if (i < outputs_ ? operands_[i].buffered : data[i] == data[0]) whole.stream = false;
+  }
+  const int64_t past_line = reinterpret_cast<intptr_t>(data[0]) % kCacheLine / operands_[0].width;
+  const int64_t shift = buffers_ ? 0 : past_line - past_line % unit_;
+  tiles_.for_each([&](const Tile& tile) { run_tile(tile, whole, kernel, parameters); }, shift);
+}
+
+std::string Map::describe() const { return text(buffers_ ? "buffered, " : "", tiles_.describe()); }
+
+std::unique_ptr<Plan> plan_fill(const Tensor& output, uint64_t bits, const Machine& machine) {
+  const MapKernel kernel = TILEWORK_FOR_ISA(machine.isa, fill_kernel)(size_of(output.type));
+  return std::make_unique<MapPlan<uint64_t>>("fill", Map({&output}, 1, machine), kernel, bits);
+}
+
+}  // namespace tilework::cpu

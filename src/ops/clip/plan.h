@@ -1,0 +1,14 @@
+// Clip on each device.
+#pragma once
+
+#include <memory>
+
+#include "core/plan.h"
+#include "cpu/machine.h"
+#include "ops/clip/spec.h"
+
+namespace tilework::clip {
+
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
+
+}  // namespace tilework::clip

@@ -1,0 +1,21 @@
+// What Clip means on every device.
+#pragma once
+
+#include "core/prototype.h"
+
+namespace tilework::clip {
+
+extern const Prototype kPrototype;
+
+struct Problem {
+  Tensor src, dst;
+  uint64_t low, high;  // bits of src's type; low <= high, or else both are the same NaN
+};
+
+Problem check(const Tensors& inputs, const Tensors& outputs, float min, float max);
+
+// The bounds are values of src's type, or null.
+Problem check_typed(const Tensors& inputs, const Tensors& outputs, const void* min,
+                    const void* max);
+
+}  // namespace tilework::clip

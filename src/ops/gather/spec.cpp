@@ -1,0 +1,40 @@
+#include "ops/gather/spec.h"
+
+#include <array>
+
+namespace tilework::gather {
+namespace {
+
+constexpr std::array kInputs{Port{.name = "data", .types = kAllTypes},
+                             Port{.name = "indices", .types = kIndexTypes}};
+constexpr std::array kOutputs{Port{.name = "dst", .types = kAllTypes, .same_type_as = 0}};
+
+}  // namespace
+
+constinit const Prototype kPrototype{"Gather", kInputs, kOutputs};
+
+Shape infer_shape(const Tensors& inputs, int64_t axis) {
+  check_inputs(kPrototype, inputs);
+  Shape shape = inputs[0]->shape;
+  const auto place = shape.erase(shape.begin() + resolve_axis(axis, "data", inputs[0]->rank()));
+  shape.insert(place, inputs[1]->shape.begin(), inputs[1]->shape.end());
+  return Tensor::make("dst", inputs[0]->type, shape).shape;
+}
+
+Problem check(const Tensors& inputs, const Tensors& outputs, int64_t axis) {
+  check_outputs(kPrototype, inputs, outputs, infer_shape(inputs, axis));
+  const Tensor &data = *inputs[0], &indices = *inputs[1], &dst = *outputs[0];
+  const int first = resolve_axis(axis, "data", data.rank());
+  Loop loop = Loop::over(std::array{&dst});
+  for (int i = 0; i < dst.rank(); ++i) {
+    Offsets& strides = loop.axes[i].strides;
+    if (i >= first && i < first + indices.rank()) {
+      strides[kIndices] = indices.byte_stride(i - first);
+    } else {
+      strides[kData] = data.byte_stride(i < first ? i : i - indices.rank() + 1);
+    }
+  }
+  return {indices, size_of(data.type), data.shape[first], data.byte_stride(first), fold(loop)};
+}
+
+}  // namespace tilework::gather

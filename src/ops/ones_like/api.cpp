@@ -1,0 +1,26 @@
+// OnesLike's part of the C ABI.
+#include "abi/descriptor.h"
+#include "ops/ones_like/plan.h"
+#include "tilework/ones_like.h"
+
+using namespace tilework;
+using ones_like::kPrototype;
+
+infiniopStatus_t infiniopCreateOnesLikeDescriptor(infiniopHandle_t handle,
+                                                  infiniopOnesLikeDescriptor_t* desc,
+                                                  infiniopTensorDescriptor_t y,
+                                                  infiniopTensorDescriptor_t x) {
+  return abi::create(kPrototype, handle, desc, {y}, {x},
+                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
+                       return ones_like::plan_on_cpu(ones_like::check(inputs, outputs), cpu);
+                     });
+}
+
+infiniopStatus_t infiniopOnesLike(infiniopOnesLikeDescriptor_t desc, void* y, const void* x,
+                                  void* stream) {
+  return abi::run(kPrototype, desc, {.inputs = {x}, .outputs = {y}, .stream = stream});
+}
+
+infiniopStatus_t infiniopDestroyOnesLikeDescriptor(infiniopOnesLikeDescriptor_t desc) {
+  return abi::destroy(kPrototype, desc);
+}

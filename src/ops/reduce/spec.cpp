@@ -1,0 +1,70 @@
+#include "ops/reduce/spec.h"
+
+#include "core/error.h"
+#include "core/scalar.h"
+
+namespace tilework::reduce {
+namespace {
+
+constexpr std::array kOrdered{Port{.name = "src", .types = kAllTypes}};
+constexpr std::array kAddable{Port{.name = "src", .types = kNumbers}};
+constexpr std::array kOutputs{Port{.name = "dst", .types = kAllTypes, .same_type_as = 0}};
+constexpr std::array kPrototypes{
+    Prototype{"ReduceMax", kOrdered, kOutputs},
+    Prototype{"ReduceMin", kOrdered, kOutputs},
+    Prototype{"ReduceMean", kAddable, kOutputs},
+    Prototype{"ReduceSum", kAddable, kOutputs},
+};
+
+std::array<bool, kMaxRank> reduced_axes(const Shape& axes, int rank) {
+  std::array<bool, kMaxRank> reduced{};
+  reduced.fill(axes.empty());
+  for (const int64_t given : axes) {
+    const int axis = resolve_axis(given, "src", rank);
+    require(!reduced[axis], Status::kBadParam, "axes ", axes, " repeat axis ", axis,
+            "; expected each axis once");
+    reduced[axis] = true;
+  }
+  return reduced;
+}
+
+}  // namespace
+
+const Prototype& prototype_of(Kind kind) { return kPrototypes[static_cast<size_t>(kind)]; }
+
+Shape infer_shape(Kind kind, const Tensors& inputs, const Attributes& attributes) {
+  check_inputs(prototype_of(kind), inputs);
+  const Tensor& src = *inputs[0];
+  const auto reduced = reduced_axes(attributes.axes, src.rank());
+  Shape shape;
+  for (int axis = 0; axis < src.rank(); ++axis) {
+    if (!reduced[axis] || attributes.keepdims) shape.push_back(reduced[axis] ? 1 : src.shape[axis]);
+  }
+  return shape;
+}
+
+Problem check(Kind kind, const Tensors& inputs, const Tensors& outputs,
+              const Attributes& attributes) {
+  Shape shape = infer_shape(kind, inputs, attributes);
+  if (shape.empty() && outputs[0] && outputs[0]->shape == Shape{1}) shape = {1};
+  check_outputs(prototype_of(kind), inputs, outputs, shape);
+  const Tensor &src = *inputs[0], &dst = *outputs[0];
+  require(kind != Kind::kMean || BitFields(src.type).is_float() || src.elements() > 0 ||
+              dst.elements() == 0,
+          Status::kBadShape, "src has shape ", src.shape, "; expected at least one ", src.type,
+          " value in each mean");
+
+  const auto is_reduced = reduced_axes(attributes.axes, src.rank());
+  Loop kept, reduced;
+  for (int axis = 0; axis < src.rank(); ++axis) {
+    LoopAxis walk{src.shape[axis], {src.byte_stride(axis)}};
+    if (!is_reduced[axis]) {
+      walk.strides[kDst] =
+          dst.byte_stride(attributes.keepdims ? axis : static_cast<int>(kept.axes.size()));
+    }
+    (is_reduced[axis] ? reduced : kept).axes.push_back(walk);
+  }
+  return {kind, dst, fold(kept), fold(reduced)};
+}
+
+}  // namespace tilework::reduce

@@ -1,0 +1,31 @@
+// What the reductions mean on every device.
+#pragma once
+
+#include "core/fold.h"
+#include "core/prototype.h"
+
+namespace tilework::reduce {
+
+enum class Kind : uint8_t { kMax, kMin, kMean, kSum };
+
+const Prototype& prototype_of(Kind kind);
+
+struct Attributes {
+  Shape axes;  // empty for all of them
+  bool keepdims = false;
+};
+
+Shape infer_shape(Kind kind, const Tensors& inputs, const Attributes& attributes);
+
+struct Problem {
+  Kind kind;
+  Tensor dst;
+  Loop kept;     // over the operands below
+  Loop reduced;  // over src
+};
+enum Operand : uint8_t { kSrc, kDst };
+
+Problem check(Kind kind, const Tensors& inputs, const Tensors& outputs,
+              const Attributes& attributes);
+
+}  // namespace tilework::reduce
