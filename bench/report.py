@@ -65,10 +65,11 @@ def print_times(console: Console, results: list[Result]) -> None:
         groups.setdefault((result.case.dtype, result.case.batch), []).append(result)
     for (dtype, batch), group in groups.items():
         names = list({name: None for result in group for name in result.seconds})
-        headings = [name.replace(" ", "\n", 1) for name in (*names, "floor")]
+        names += ["floor"] * any(result.floor for result in group)
+        headings = [name.replace(" ", "\n", 1) for name in names]
         table = _table(f"Microseconds, {dtype}, batch {batch}", "case", headings)
         for result in group:
-            times = [*map(result.seconds.get, names), result.floor]
+            times = map({**result.seconds, "floor": result.floor}.get, names)
             table.add_row(result.case.name, *(f"{t * 1e6:.1f}" if t else "" for t in times))
         console.print(table)
 

@@ -56,7 +56,7 @@ Layout Layout::dense() const {
   for (int axis = rank - 1; axis >= 0; --axis) {
     if (shape[axis] > 1) order.push_back(axis);
   }
-  std::ranges::stable_sort(order, {}, [&](int axis) { return std::abs(strides[axis]); });
+  std::ranges::sort(order, {}, [&](int axis) { return std::abs(strides[axis]); });
   int64_t stride = 1;
   for (const int axis : order) {
     layout.strides[axis] = stride;

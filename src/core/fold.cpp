@@ -45,7 +45,7 @@ Loop fold(Loop loop, bool pin_last) {
       axis.strides[i] = -axis.strides[i];
     }
   }
-  std::ranges::stable_sort(loop.axes, std::ranges::greater(), [](const LoopAxis& axis) {
+  std::ranges::sort(loop.axes, std::ranges::greater(), [](const LoopAxis& axis) {
     return axis.strides[0] == 0 ? kSizeLimit + 1 : axis.strides[0];
   });
   loop.axes.push_back(pinned);

@@ -160,7 +160,7 @@ TEST_F(RandomViews, Reductions) {
     if (axes.empty()) std::ranges::fill(shape, 1);
     const auto reduce = [&]<class Desc>(auto create, auto size_of, auto run,
                                         infiniopStatus_t (*destroy)(Desc)) {
-      const Array dst = output(type, shape);
+      Array dst = output(type, shape);
       Desc desc = nullptr;
       uint64_t size = 0;
       EXPECT_TRUE(succeeds(create(handle, &desc, dst.descriptor(), src.descriptor(), axes.data(),

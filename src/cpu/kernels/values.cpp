@@ -24,7 +24,7 @@ void check_indices(const Span& span, const void* parameters) {
   const V last = broadcast<V>(
       static_cast<T>(std::min<int64_t>(range.size - 1, std::numeric_limits<T>::max())));
   V outside{};
-  sweep<2 * kVectorBytes / sizeof(T), 0, sizeof(T)>(span, [&](const Step& step) {
+  sweep<kVectorBytes / sizeof(T) * 2, 0, sizeof(T)>(span, [&](const Step& step) {
     for (const V index : {step.read<V>(0), step.read<V>(0, 1)}) {
       // The complement takes [-size, 0) to [0, size).
       outside |= (index ^ (index < 0)) > last;

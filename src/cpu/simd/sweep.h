@@ -29,6 +29,7 @@ struct Step {
 // which are written in whole vectors. Past the span's end, inputs read as zero.
 template <int64_t Count, size_t Outputs, int64_t... Widths, class Body>
 TILEWORK_INLINE void sweep(const cpu::Span& span, const Body& body) {
+  constexpr size_t kOperands = sizeof...(Widths);
   constexpr std::array kWidths{Widths...};
   constexpr int64_t kLargest = Count * std::max({Widths...});
   constexpr int64_t kAhead = 1024;
@@ -40,18 +41,18 @@ TILEWORK_INLINE void sweep(const cpu::Span& span, const Body& body) {
   for (; left >= Count; left -= Count) {
     body(step);
     TILEWORK_UNROLL
-    for (size_t i = 0; i < kWidths.size(); ++i) {
+    for (size_t i = 0; i < kOperands; ++i) {
       for (int64_t line = 0; i >= Outputs && line < Count * kWidths[i]; line += 64) {
         __builtin_prefetch(step.data[i] + kAhead + line);
       }
       step.data[i] += Count * kWidths[i];
     }
   }
-  if (left == 0) return;
+  if (left <= 0) return;
 
-  alignas(kVectorBytes) std::byte tails[kWidths.size()][kLargest] = {};
+  alignas(kVectorBytes) std::byte tails[kOperands][kLargest] = {};
   Step tail{};
-  for (size_t i = 0; i < kWidths.size(); ++i) {
+  for (size_t i = 0; i < kOperands; ++i) {
     tail.data[i] = tails[i];
     if (i >= Outputs) copy_short<kLargest / 2>(tails[i], step.data[i], left * kWidths[i]);
   }

@@ -50,9 +50,7 @@ class Reduction final : public Plan {
     choose_direction(kept);
 
     const int64_t most = kTotalsBytes / kernels_.total_bytes;
-    // Along rows, enough of them for a work item, or for a long run of adjacent memory.
-    const int64_t wanted =
-        std::max(cpu::kItemBytes / width_ / terms_, kBufferBytes / width_ / inner_.size);
+    const int64_t wanted = cpu::kItemBytes / width_ / inner_.size;
     tile_ = even_piece(kept.size, along_rows_ ? std::min(most, wanted) : most);
     if (!along_rows_) tile_ = std::min({kept.size, most, round_up(tile_, kCacheLine)});
     const int64_t tiles = loop.elements() * ceil_div(kept.size, tile_);

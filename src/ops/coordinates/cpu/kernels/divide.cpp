@@ -30,7 +30,7 @@ template <class T>
   const Divisor divisor = *static_cast<const Divisor*>(parameters);
   const V width = broadcast<V>(static_cast<U>(divisor.bits));
   const V multiplier = broadcast<V>(static_cast<U>(divisor.multiplier));
-  const auto row_of = [=](V x) {
+  const auto row_of = [&](V x) {
     const V n = (x ^ sign_of(x)) - sign_of(x);
     const V t = high_product(n, multiplier);
     const V quotient = (t + ((n - t) >> divisor.first_shift)) >> divisor.second_shift;

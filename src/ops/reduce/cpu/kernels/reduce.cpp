@@ -1,8 +1,9 @@
 // The two shapes that every reduction folds to, on rows of adjacent elements.
 //
-// Along a row, four running vectors hide the latency of combining, and go into the total every 256
-// vectors, so that no f32 sum grows long. Down columns, eight rows are combined in registers for
-// each pass over the totals: eight streams are as many as the prefetchers follow well.
+// One core reads memory faster from a few streams than from one. So along rows, four that lie far
+// apart go in step, or else the quarters of one; each running vector joins its total every 256
+// steps, so that no f32 sum grows long. Down columns, eight rows are combined in registers for each
+// pass over the totals.
 #include "ops/reduce/cpu/kernels/reducers.h"
 
 namespace tilework::reduce::TILEWORK_ISA {
@@ -41,51 +42,66 @@ struct Shapes {
     std::fill_n(static_cast<Total*>(totals), count, R::kNothing);
   }
 
-  static void along_rows(void* all_totals, Rows rows, const Constants& constants) {
-    constexpr int64_t kBlock = 256 * kBytes, kAhead = 2048;
-    const R reducer(constants);
-    auto* const totals = static_cast<Total*>(all_totals);
+  // Rows r + s * rows.count, for each s < Streams.
+  template <int64_t Streams>
+  static void along_some(Total* totals, Rows rows, const R reducer) {
+    constexpr int64_t kBlock = 256 * kBytes, kAhead = 512;
+    const int64_t gap = rows.count * rows.stride;
     const int64_t rest = rows.length % kCount;
     const int64_t whole = (rows.length - rest) * R::kWidth;
     // The tail is the end of a vector that overlaps the one before it, if there is one.
     V lanes{};
-    for (int64_t lane = 0; lane < kCount; ++lane)
+    for (int64_t lane = 0; rest > 0 && lane < kCount; ++lane) {
       lanes[lane] = static_cast<Lane>(whole > 0 ? kCount - 1 - lane : lane);
-    const auto in_tail = lanes < static_cast<Lane>(rest);
+    }
+    const auto tail_of = [&](const std::byte* row) {
+      if constexpr (kCount > 1) {
+        if (rest == 0) return nothing();
+        const V tail = whole > 0 ? reducer.read(row + rows.length * R::kWidth - kBytes)
+                                 : read_some(reducer, row, rest);
+        return lanes < static_cast<Lane>(rest) ? tail : nothing();
+      }
+      return nothing();
+    };
 
     for (int64_t row = 0; row < rows.count; ++row, rows.data += rows.stride) {
-      V running = nothing();
-      if constexpr (kCount > 1) {
-        if (rest > 0) {
-          const V tail = whole > 0 ? reducer.read(rows.data + rows.length * R::kWidth - kBytes)
-                                   : read_some(reducer, rows.data, rest);
-          running = in_tail ? tail : running;
-        }
-      }
-      Total total = totals[row];
-      const std::byte* at = rows.data;
-      const std::byte* const end = at + whole;
+      V running[Streams];
+      TILEWORK_UNROLL
+      for (int64_t s = 0; s < Streams; ++s) running[s] = tail_of(rows.data + s * gap);
+      int64_t at = 0;
       do {
-        const std::byte* const stop = std::min(end, at + kBlock);
-        if (stop - at >= 8 * kBytes) {
-          V parts[4] = {running, nothing(), nothing(), nothing()};
-          for (; stop - at >= 4 * kBytes; at += 4 * kBytes) {
-            TILEWORK_UNROLL
-            for (int64_t i = 0; i < 4; ++i) {
-              if (i * kBytes % 64 == 0) __builtin_prefetch(at + i * kBytes + kAhead);
-              parts[i] = R::combine(parts[i], reducer.read(at + i * kBytes));
-            }
+        for (const int64_t stop = std::min(whole, at + kBlock); at < stop; at += kBytes) {
+          TILEWORK_UNROLL
+          for (int64_t s = 0; s < Streams; ++s) {
+            __builtin_prefetch(rows.data + s * gap + at + kAhead);
+            running[s] = R::combine(running[s], reducer.read(rows.data + s * gap + at));
           }
-          running = R::combine(R::combine(parts[0], parts[1]), R::combine(parts[2], parts[3]));
         }
-        for (; at < stop; at += kBytes) {
-          __builtin_prefetch(at + kAhead);
-          running = R::combine(running, reducer.read(at));
+        TILEWORK_UNROLL
+        for (int64_t s = 0; s < Streams; ++s) {
+          Total& total = totals[row + s * rows.count];
+          total = R::combine(total, collapse(running[s]));
+          running[s] = nothing();
         }
-        total = R::combine(total, collapse(running));
-        running = nothing();
-      } while (at < end);
-      totals[row] = total;
+      } while (at < whole);
+    }
+  }
+
+  static void along_rows(void* all_totals, Rows rows, const Constants& constants) {
+    const R reducer(constants);
+    auto* const totals = static_cast<Total*>(all_totals);
+    along_some<4>(totals, {rows.data, rows.stride, rows.count / 4, rows.length}, reducer);
+    const int64_t quarter = rows.length >= 32 * kCount ? rows.length / 4 / kCount * kCount : 0;
+    for (int64_t row = rows.count / 4 * 4; row < rows.count; ++row) {
+      const std::byte* data = rows.data + row * rows.stride;
+      if (quarter > 0) {
+        Total parts[4];
+        start(parts, 4);
+        along_some<4>(parts, {data, quarter * R::kWidth, 1, quarter}, reducer);
+        for (const Total part : parts) totals[row] = R::combine(totals[row], part);
+      }
+      along_some<1>(totals + row, {data + 4 * quarter * R::kWidth, 0, 1, rows.length - 4 * quarter},
+                    reducer);
     }
   }
 
