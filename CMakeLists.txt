@@ -22,7 +22,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(tilework_warnings INTERFACE)
 target_compile_options(tilework_warnings INTERFACE
-  -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TILEWORK_WERROR}>:-Werror>)
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi $<$<BOOL:${TILEWORK_WERROR}>:-Werror>)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
