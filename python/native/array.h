@@ -71,7 +71,8 @@ bool is_numpy(nb::handle object);
 bool is_numpy_scalar(nb::handle object);
 Array read_numpy(nb::handle object, Argument argument, std::optional<Type> type);
 Array allocate_numpy(const Layout& layout);
-nb::object copy_to_numpy(const Array& array);
+// A contiguous copy of any array's values, also of a tensor that requires grad.
+nb::object copy_to_numpy(nb::handle object, Argument argument, std::optional<Type> type = {});
 
 // PyTorch, in torch_tensors.cpp. It is never imported here.
 bool is_torch(nb::handle object);

@@ -228,8 +228,7 @@ class PackedConv2D {
 
  private:
   static Array copy_of(nb::handle object, const char* name, Type type) {
-    const nb::object source = is_torch(object) ? object.attr("detach")() : nb::borrow(object);
-    const nb::object copy = copy_to_numpy(read_array(source, {kConv2D, name}, type));
+    const nb::object copy = copy_to_numpy(object, {kConv2D, name}, type);
     copy.attr("flags").attr("writeable") = false;
     return read_array(copy, {kConv2D, name});
   }

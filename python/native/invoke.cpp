@@ -1,6 +1,17 @@
 #include "invoke.h"
 
 namespace native {
+namespace {
+
+// Python's number conversions return -1 both as a value and for a failure.
+void refuse_if_failed(nb::handle object, Argument argument, const char* expected) {
+  if (PyErr_Occurred() == nullptr) return;
+  const bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
+  PyErr_Clear();
+  argument.refuse(overflow ? PyExc_ValueError : PyExc_TypeError, object, expected);
+}
+
+}  // namespace
 
 std::vector<Array> read_outputs(const char* op, nb::handle out, size_t count) {
   std::vector<Array> outputs;
@@ -55,18 +66,14 @@ std::optional<Array> read_optional(nb::handle object, Argument argument, std::op
 
 int64_t read_integer(nb::handle object, Argument argument, const char* expected) {
   const int64_t value = PyLong_AsLongLong(object.ptr());
-  if (value != -1 || PyErr_Occurred() == nullptr) return value;
-  const bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
-  PyErr_Clear();
-  argument.refuse(overflow ? PyExc_ValueError : PyExc_TypeError, object, expected);
+  if (value == -1) refuse_if_failed(object, argument, expected);
+  return value;
 }
 
 double read_number(nb::handle object, Argument argument, const char* expected) {
   const double value = PyFloat_AsDouble(object.ptr());
-  if (value != -1 || PyErr_Occurred() == nullptr) return value;
-  const bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
-  PyErr_Clear();
-  argument.refuse(overflow ? PyExc_ValueError : PyExc_TypeError, object, expected);
+  if (value == -1) refuse_if_failed(object, argument, expected);
+  return value;
 }
 
 int64_t read_integers(nb::handle object, std::span<int64_t> values, Argument argument,

@@ -30,8 +30,7 @@ NB_MODULE(_native, module) {
   module.def(
       "copy_to_numpy",
       [](nb::handle array, const char* op, const char* name) {
-        return copy_to_numpy(
-            read_array(is_torch(array) ? array.attr("detach")() : nb::borrow(array), {op, name}));
+        return copy_to_numpy(array, {op, name});
       },
       nb::arg().none(), nb::arg(), nb::arg());
   bind_conv2d(module);

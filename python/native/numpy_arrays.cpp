@@ -134,7 +134,9 @@ Array allocate_numpy(const Layout& layout) {
   return result;
 }
 
-nb::object copy_to_numpy(const Array& array) {
+nb::object copy_to_numpy(nb::handle object, Argument argument, std::optional<Type> type) {
+  const nb::object source = is_torch(object) ? object.attr("detach")() : nb::borrow(object);
+  const Array array = read_array(source, argument, type);
   return own(PyArray_NewCopy(as_array(make_array(array, array.data)), NPY_CORDER));
 }
 

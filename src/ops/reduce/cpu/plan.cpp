@@ -1,5 +1,7 @@
 #include "ops/reduce/plan.h"
 
+#include <cmath>
+
 #include "core/scalar.h"
 #include "core/workspace.h"
 #include "cpu/map.h"
@@ -17,7 +19,7 @@ uint64_t result_of_nothing(const Problem& problem) {
   if (problem.kind == Kind::kMax) return fields.lowest();
   if (problem.kind == Kind::kMin) return fields.highest();
   const bool nan = problem.kind == Kind::kMean && fields.is_float();
-  return nan ? fields.infinity | (fields.fraction + 1) / 2 : 0;
+  return nan ? to_bits(problem.dst.type, NAN) : 0;
 }
 
 Constants constants_of(const Problem& problem) {
@@ -34,7 +36,8 @@ Constants constants_of(const Problem& problem) {
 }
 
 // The innermost kept axis and the innermost reduced one form a matrix; the others are walked. The
-// cut into tiles and chunks follows from the shape alone, and with it the order of every sum.
+// cut into tiles and chunks follows from the shape and strides alone, and with it the order of
+// every sum.
 class Reduction final : public Plan {
  public:
   Reduction(const Problem& problem, const cpu::Machine& machine)
