@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 
 import tilework as tw
+from bench import peers
 from bench.case import TYPES, Calls, Case, Measure
 from bench.layers import Layer, read_layers
 
@@ -15,6 +16,8 @@ LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 _PACKED = ("Conv2d nchw", "Conv2d nhwc")
 
 MEASURES = [
+    Measure("tw.Conv2d over the fastest peer", peers.NAMES, _PACKED),
+    Measure("tw.Conv2d over packed oneDNN", peers.NAMES[:1], _PACKED),
     Measure("tw.conv2d over PyTorch, NCHW", ("torch nchw",), ("conv2d nchw",)),
     Measure("tw.conv2d over PyTorch, channels-last", ("torch nhwc",), ("conv2d nhwc",)),
     Measure("tw.Conv2d, NCHW time over channels-last time", _PACKED[:1], _PACKED[1:]),
@@ -56,12 +59,10 @@ def _prepare(layer: Layer, dtype: torch.dtype, batch: int) -> Calls:
     )
     packed = tw.Conv2d(filter, bias, *layer.attributes)
     # Without the hardware for it, PyTorch takes seconds for a layer in 16 bits.
-    native = dtype == torch.float32 or (
-        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    native = peers.has_native(dtype)
     few = batch == 1 and (dtype == torch.bfloat16 or layer.name.startswith("resnet50.2"))
     ours: Calls = {}
-    peers: Calls = {}
+    others = list(peers.peers(layer, x, filter, bias))
     for name, layout in LAYOUTS.items():
         image, weights = x.contiguous(memory_format=layout), filter.contiguous(memory_format=layout)
         ours[f"conv2d {name}"] = functools.partial(
@@ -69,7 +70,8 @@ def _prepare(layer: Layer, dtype: torch.dtype, batch: int) -> Calls:
         )
         ours[f"Conv2d {name}"] = functools.partial(packed, image)
         if native or (few and name == "nchw"):
-            peers[f"torch {name}"] = functools.partial(_torch_conv2d, layer, image, weights, bias)
+            eager = functools.partial(_torch_conv2d, layer, image, weights, bias)
+            others.append(peers.Peer(f"torch {name}", eager, eager))
     if dtype == torch.float16:
         widened = (tensor.float() for tensor in (x, filter, bias))
         ours["conv2d nchw in f32"] = functools.partial(tw.conv2d, *widened, *layer.attributes)
@@ -80,9 +82,9 @@ def _prepare(layer: Layer, dtype: torch.dtype, batch: int) -> Calls:
     for name, call in ours.items():
         if not (report := tw.precision.compare(torch.as_tensor(call())[-1:], golden, scale)):
             raise RuntimeError(f"{layer.name}, {name}: {report}")
-    for name, call in peers.items():
+    for peer in others:
         # Peers need only show that they compute the same thing.
-        error = (torch.as_tensor(call())[-1:] - golden).abs().max() / golden.abs().max()
+        error = (peer.result()[-1:] - golden).abs().max() / golden.abs().max()
         if not error < 0.05:
-            raise RuntimeError(f"{layer.name}, {name}: off by {error:.2g} of the largest output")
-    return ours | peers
+            raise RuntimeError(f"{layer.name}, {peer.name}: off by {error:.2g} of the largest output")
+    return ours | {peer.name: peer.call for peer in others}

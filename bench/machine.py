@@ -40,7 +40,7 @@ def measure(rounds: int) -> Machine:
     spins = {"f32": _probe().multiply_add, "bf16": _probe().bf16_dot}
     calls = {name: functools.partial(spin, steps) for name, spin in spins.items()}
     seconds = alternate({**calls, **copies(2 * size)}, rounds)
-    packages = ("tilework", "torch", "numpy")
+    packages = ("tilework", "torch", "numpy", "onnxruntime", "openvino", "ncnn")
     return Machine(
         _processor(),
         tw.instruction_set(),

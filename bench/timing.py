@@ -8,7 +8,6 @@ from collections.abc import Callable
 from bench.case import Calls
 
 _ROUND = 0.02  # seconds
-_PAUSE = 0.02  # for the previous call's threads to stop spinning
 _PATIENCE = 1.0  # a call gets no more rounds once it has used this long
 
 
@@ -20,11 +19,21 @@ def alternate(calls: Calls, rounds: int) -> dict[str, float]:
         for _ in range(rounds):
             for name, call in calls.items():
                 if sum(samples[name]) < _PATIENCE:
-                    time.sleep(_PAUSE)
+                    _await_quiet()
                     samples[name].append(_round(call))
     finally:
         gc.enable()
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def _await_quiet() -> None:
+    """Waits for the previous call's threads to stop spinning, unless they never do."""
+    nap = 0.005
+    for _ in range(60):
+        before = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - before < nap / 10:
+            return
 
 
 def _round(call: Callable[[], object]) -> float:
