@@ -86,5 +86,7 @@ def _prepare(layer: Layer, dtype: torch.dtype, batch: int) -> Calls:
         # Peers need only show that they compute the same thing.
         error = (peer.result()[-1:] - golden).abs().max() / golden.abs().max()
         if not error < 0.05:
-            raise RuntimeError(f"{layer.name}, {peer.name}: off by {error:.2g} of the largest output")
+            raise RuntimeError(
+                f"{layer.name}, {peer.name}: off by {error:.2g} of the largest output"
+            )
     return ours | {peer.name: peer.call for peer in others}

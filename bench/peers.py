@@ -94,6 +94,7 @@ def _onnx_runtime(layer: Layer, x: torch.Tensor, w: torch.Tensor, b: torch.Tenso
     binding = session.io_binding()
     binding.bind_cpu_input("x", x.numpy())
     binding.bind_output("y", "cpu", 0, np.float32, y.shape, y.data_ptr())
+
     def call() -> torch.Tensor:
         session.run_with_iobinding(binding)
         return y

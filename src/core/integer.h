@@ -38,6 +38,7 @@ struct Range {
 
   constexpr int64_t size() const { return end - begin; }
   constexpr bool empty() const { return end <= begin; }
+  constexpr bool operator==(const Range&) const = default;
 
   // The part of this range inside [0, limit); never of negative size.
   constexpr Range clipped(int64_t limit) const {

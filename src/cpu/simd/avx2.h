@@ -14,6 +14,10 @@ Floats pair_dot(Floats a, Floats b, Floats c);  // never called
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return _mm256_fmadd_ps(a, b, c);
 }
+TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) {
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
+  return c;
+}
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm256_max_ps(low, x); }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm256_min_ps(high, x); }
 

@@ -19,12 +19,16 @@ inline constexpr bool kHasPairDot = true;
 
 // Only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both sets.
 TILEWORK_INLINE Floats pair_dot(Floats a, Floats b, Floats c) {
-  asm("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  asm volatile("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
   return c;
 }
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return _mm512_fmadd_ps(a, b, c);
+}
+TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) {
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  return c;
 }
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm512_max_ps(low, x); }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm512_min_ps(high, x); }

@@ -10,6 +10,7 @@ inline constexpr bool kHasPairDot = false;
 Floats pair_dot(Floats a, Floats b, Floats c);  // never called
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
+TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high : x; }
 

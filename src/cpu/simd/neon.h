@@ -12,6 +12,7 @@ inline constexpr bool kHasPairDot = false;
 Floats pair_dot(Floats a, Floats b, Floats c);  // never called
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
 
 // Not fmax and fmin, which order the two zeros and quieten NaN.
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }

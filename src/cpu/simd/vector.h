@@ -62,6 +62,15 @@ TILEWORK_INLINE To as(From value) {
   return __builtin_bit_cast(To, value);
 }
 
+// Makes the compiler keep an index or a pointer as it is written, in one register. Left alone, it
+// derives a running pointer for each use, and spills them.
+template <class T>
+TILEWORK_INLINE void keep(T& value) {
+  T copy = value;  // an operand of asm that is part of an array keeps the array in memory
+  asm("" : "+r"(copy));
+  value = copy;
+}
+
 namespace detail {
 
 template <class V, class T, size_t... Lane>

@@ -42,7 +42,8 @@ class Prepared {
   std::shared_ptr<infiniopConv2DDescriptor> desc_;
 };
 
-inline constexpr std::array kAlgorithms{"winograd", "lanewise", "pixel gemm", "channel gemm"};
+inline constexpr std::array kAlgorithms{"winograd", "1d winograd", "lanewise", "pixel gemm",
+                                        "channel gemm"};
 
 // A square kernel with equal pads, and contiguous or channels-last x.
 Convolution plain_convolution(DT type, const Shape& x, const Shape& filter, int64_t pad,

@@ -38,6 +38,10 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.inputs =
         random.one_in(2) ? 16 * random.between(1, 3) : random.between(16, random.pick({40, 130}));
     g.outputs = count();
+  } else if (algorithm == "1d winograd") {
+    g.groups = random.pick({1, 1, 1, 2});
+    g.inputs = random.one_in(3) ? random.between(3, 8) : random.between(16, random.pick({40, 130}));
+    g.outputs = count();
   } else if (algorithm == "lanewise" || random.one_in(5)) {
     g.groups = random.one_in(8) ? random.between(250, 300) : count();
     g.inputs = random.pick({1, 1, 1, 1, 2, 4});
@@ -47,6 +51,18 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.inputs = count();
     g.outputs = count();
   }
+}
+
+// Gives one axis 2 to 7 taps in each phase of its stride.
+void draw_transformed_axis(Random& random, Geometry& g) {
+  const auto i = static_cast<size_t>(random.between(0, 1));
+  const int64_t stride = random.pick({1, 1, 2, 2, 3, 4});
+  g.taps[i] = random.between(stride + 1, 7 * stride);
+  g.size[i] += g.taps[i];
+  g.options.strides[i] = stride;
+  g.options.dilations[i] = 1;
+  for (const size_t side : {2 * i, 2 * i + 1})
+    g.options.pads[side] = random.between(0, g.taps[i] / 2);
 }
 
 Geometry draw_geometry(Random& random, std::string_view algorithm) {
@@ -71,8 +87,9 @@ Geometry draw_geometry(Random& random, std::string_view algorithm) {
       for (const size_t side : {2 * i, 2 * i + 1})
         g.options.pads[side] = random.between(0, g.options.dilations[i]);
     }
+    if (algorithm == "1d winograd") draw_transformed_axis(random, g);
     g.options.groups = g.groups;
-    if (g.products() < (algorithm == "winograd" ? 3e6 : 1e6)) return g;
+    if (g.products() < (algorithm.ends_with("winograd") ? 3e6 : 1e6)) return g;
   }
 }
 

@@ -64,6 +64,7 @@ std::unique_ptr<Algorithm> make_algorithm(const Layer& layer) {
 }
 
 // The algorithms, one file each.
-extern const Candidate kBiasOnly, kWinogradGemm, kLanewiseSlide, kPixelGemm, kChannelGemm;
+extern const Candidate kBiasOnly, kWinogradGemm, kWinograd1d, kLanewiseSlide, kPixelGemm,
+    kChannelGemm;
 
 }  // namespace tilework::conv2d

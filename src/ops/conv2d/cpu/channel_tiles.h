@@ -1,13 +1,12 @@
 // Direct convolution of a block of pixels by register tiles of six pixels by a panel of channels.
 //
-// Input values are broadcast, so a tile's pixels may lie anywhere, across the ends of rows too.
-// They are read from x where it already has the staged form, and else from a padded window. A tile
-// skips the taps that lie in padding for all its pixels.
+// Inputs are read from x where it already has the staged form, and else from a padded window.
 #pragma once
 
 #include "core/workspace.h"
 #include "ops/conv2d/cpu/filter_panels.h"
 #include "ops/conv2d/cpu/grid.h"
+#include "ops/conv2d/cpu/panel_product.h"
 #include "ops/conv2d/cpu/window.h"
 
 namespace tilework::conv2d {
@@ -28,29 +27,13 @@ class ChannelTiles {
   void compute(const Operands& operands, const Grid::Item& item, std::byte* scratch) const;
 
  private:
-  struct Tile {
-    Range pixels;  // in the block
-    Range tap_rows, tap_columns;
-    std::array<int64_t, kTileRows> offsets;  // of each pixel's first live tap
-  };
-
-  // In words: from one output to the next, and from one tap to the next.
-  struct Steps {
-    int64_t row, column, tap_row, tap_column;
-  };
-
   Steps steps_in(const Window& window) const;
-  std::span<const Tile> lay_tiles(const Block& block, const Steps& steps, Tile* tiles) const;
-  void multiply(std::span<const Tile> tiles, const Steps& steps, const float* input,
-                const FilterPanels::Part& part, const float* panel, const float* next_panel,
-                const TileOutput& out) const;
 
   const Layer* layer_;
   FilterPanels panels_;
-  Range interior_rows_, interior_columns_;
   bool in_place_;
   int64_t pitch_;  // of a staged pixel
-  Slot<Tile> tiles_;
+  Slot<ListedTile> tiles_;
   Slot<float> window_, panel_, bias_, sums_;
 };
 

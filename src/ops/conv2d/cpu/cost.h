@@ -7,6 +7,8 @@
 namespace tilework::conv2d::cost {
 
 inline constexpr double kCall = 25;        // entering and leaving a kernel
+inline constexpr double kTile = 12;        // starting and storing a register tile
+inline constexpr double kRun = 4;          // starting a run of its reduction
 inline constexpr double kItem = 600;       // setting up a work item
 inline constexpr double kWakeTeam = 5000;  // starting and joining the threads
 inline constexpr double kCopy = 1.5;       // staging or finishing a vector of adjacent elements
@@ -31,6 +33,21 @@ inline double move(const Layer& layer, int64_t length, int64_t stride, int64_t c
   if (stride == 2 * bytes || stride == 4 * bytes)
     return product(vectors, stride / bytes, kCopy) + 1;
   return product(length, 1.2) + 1;
+}
+
+// Staging `words` channels of one pixel side by side.
+inline double stage_pixel(const Layer& layer, int64_t words) {
+  const bool whole_rows =
+      layer.x.channel == layer.bytes() && layer.x.column == words * layer.bytes();
+  return whole_rows ? product(words, kCopy) / product(layer.kernels.lanes)
+                    : move(layer, words, layer.x.channel, layer.x.column);
+}
+
+// Streaming a panel of a packed filter that has `bytes` for each output channel.
+inline double fetch(const Layer& layer, double bytes, int64_t channels) {
+  const bool cached =
+      product(layer.groups, layer.outputs, bytes) <= product(layer.machine.l3_bytes, 0.5);
+  return product(bytes, channels, cached ? 1.0 / 12 : 1.0 / 4);
 }
 
 // The share of an axis's taps that lie inside the input.

@@ -10,7 +10,7 @@ FilterPanels::FilterPanels(const Layer& layer, bool paired)
       paired_(paired),
       words_(paired ? layer.inputs / 2 : layer.inputs),
       padded_outputs_(round_up(layer.outputs, layer.kernels.lanes)) {
-  constexpr int64_t kLongestChunk = 256;  // keeps a block of staged pixels in cache as well
+  constexpr int64_t kLongestChunk = 512;  // keeps a block of staged pixels in cache as well
   const int64_t lanes = layer.kernels.lanes;
   panel_width_ = std::min(layer.kernels.panel_width(), padded_outputs_);
   const int64_t fitting =

@@ -86,10 +86,10 @@ Grid::Item Grid::item(int64_t index) const {
   return {{index, rows, columns}, group, channels};
 }
 
-std::string Grid::describe() const {
+std::string Grid::describe(std::string_view units) const {
   const Item first = item(0);
-  return text("blocks of ", first.block.rows.size(), "x", first.block.columns.size(), " pixels by ",
-              first.channels.size(), " channels");
+  return text("blocks of ", first.block.rows.size(), "x", first.block.columns.size(), " ", units,
+              " by ", first.channels.size(), " channels");
 }
 
 }  // namespace tilework::conv2d

@@ -72,7 +72,7 @@ class Grid {
   int threads() const { return split_.threads; }
   int64_t items() const;
   Item item(int64_t index) const;
-  std::string describe() const;
+  std::string describe(std::string_view units = "pixels") const;
 
  private:
   Shape shape_;

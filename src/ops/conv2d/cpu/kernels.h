@@ -60,26 +60,49 @@ struct TileOutput {
   const Clamp* activation = nullptr;
 };
 
-// k runs over outer x inner x depth. b is a packed panel, contiguous within each outer step.
-struct PanelOperands {
-  std::array<const float*, kTileRows> a{};
-  const float* b = nullptr;
+// A kernel fetches the next panel as it goes, `step` bytes for every kUnroll steps of its tiles.
+struct Lookahead {
+  const void* next = nullptr;
+  int64_t step = 0;
+};
+inline constexpr int kUnroll = 4;
+
+// Tiles whose rows of `a` lie at one pitch, and which follow each other at fixed steps.
+struct StridedOperands {
+  const float* a = nullptr;
+  int64_t a_pitch = 0;
+  const float* b = nullptr;  // a packed panel
   int64_t depth = 0;
-  int64_t inner = 1;
-  int64_t a_inner_step = 0;
-  int64_t outer = 1;
-  int64_t a_outer_step = 0;
-  int64_t b_outer_step = 0;
-  const float* ahead = nullptr;  // a quarter as many words as b has are prefetched from here
+  int64_t tiles = 0;
+  int64_t a_step = 0, b_step = 0, row_step = 0, column_step = 0;
+  Lookahead ahead;
 };
 
-// Row k of b starts at b + offsets[k].
+// A tile whose rows of `a` lie anywhere, and which reads a rectangle of the taps.
+struct ListedTile {
+  int64_t first_row, rows;  // in the output
+  Range tap_rows, tap_columns;
+  std::array<int64_t, kTileRows> offsets;  // in `a`, of each row's first tap in that rectangle
+};
+
+struct ListedOperands {
+  const ListedTile* tiles = nullptr;
+  int64_t count = 0;
+  const float* a = nullptr;
+  int64_t tap_row_step = 0, tap_column_step = 0;  // in `a`
+  const float* b = nullptr;                       // [tap row][tap column][word][column]
+  int64_t tap_rows = 0, tap_columns = 0, words = 0;
+  Lookahead ahead;
+};
+
+// Tiles side by side. Row k of b starts at b + offsets[k].
 struct IndexedOperands {
   const float* a = nullptr;
   int64_t a_pitch = 0;
   const float* b = nullptr;
   const int64_t* offsets = nullptr;
   int64_t depth = 0;
+  int64_t tiles = 0;
 };
 
 template <class Operands>
@@ -89,7 +112,8 @@ using TileTable = std::array<std::array<TileKernel<Operands>, kMaxTileVectors>, 
 
 struct GemmKernels {
   std::array<int, kTileRows> widest;  // the most vectors that a tile of 1 to kTileRows rows has
-  std::array<TileTable<PanelOperands>, 2> panel;  // [paired]
+  std::array<TileTable<StridedOperands>, 2> strided;  // [paired]
+  std::array<TileTable<ListedOperands>, 2> listed;
   std::array<TileTable<IndexedOperands>, 2> indexed;
 };
 
@@ -176,10 +200,43 @@ struct WinogradKernels {
   bool (*output)(const WinogradOutput&);
 };
 
+// Runs of words, each transformed along the inputs that lie `step` apart. Whole vectors are read
+// and written.
+struct LineInput {
+  const float* x = nullptr;
+  int64_t step;
+  int64_t live = 0;  // the inputs beyond these are zero
+  int64_t words, runs, x_run_pitch;
+  float* transformed;
+  int64_t run_pitch, point_pitch;
+};
+
+// The first `outputs` of four, `step` apart, for each of `runs` adjacent lines of products.
+struct LineOutput {
+  const float* products;  // [point][run][channel]
+  int64_t point_pitch, width, runs;
+  const float* bias;
+  const Clamp* activation;
+  float* y;
+  int64_t step, run_pitch, outputs;
+};
+
+struct LineKernels {
+  void (*input)(const LineInput&);
+
+  // Taps beyond the first `live` are zero, and then the point at infinity is not written.
+  void (*filter)(const float* taps, int64_t step, int64_t live, int64_t words, float* transformed,
+                 int64_t point_pitch);
+
+  // False if any value was not finite before the activation.
+  bool (*output)(const LineOutput&);
+};
+using LineTable = std::array<LineKernels, 6>;  // for 2 to 7 taps
+
 TILEWORK_DECLARE_PER_ISA(extern const int kFloatLanes; extern const GemmKernels kGemm;
                          extern const StagingKernels kStaging;
                          extern const LanewiseKernels kLanewise;
-                         extern const WinogradKernels kWinograd;)
+                         extern const WinogradKernels kWinograd; extern const LineTable kLines;)
 
 struct Kernels {
   int64_t lanes;
@@ -187,6 +244,7 @@ struct Kernels {
   const StagingKernels* staging;
   const LanewiseKernels* lanewise;
   const WinogradKernels* winograd;
+  const LineTable* lines;
 
   // The output channels of a panel: the width of a tile of kTileRows rows.
   int64_t panel_width() const { return gemm->widest.back() * lanes; }

@@ -46,8 +46,8 @@ bool is_identity(const Axis& axis) {
 
 Kernels kernels_for(cpu::Isa isa) {
   return {TILEWORK_FOR_ISA(isa, kFloatLanes), &TILEWORK_FOR_ISA(isa, kGemm),
-          &TILEWORK_FOR_ISA(isa, kStaging), &TILEWORK_FOR_ISA(isa, kLanewise),
-          &TILEWORK_FOR_ISA(isa, kWinograd)};
+          &TILEWORK_FOR_ISA(isa, kStaging),   &TILEWORK_FOR_ISA(isa, kLanewise),
+          &TILEWORK_FOR_ISA(isa, kWinograd),  &TILEWORK_FOR_ISA(isa, kLines)};
 }
 
 }  // namespace

@@ -254,9 +254,10 @@ class PixelGemm final : public Algorithm {
       // The last two tiles share what is left, so that neither is a lone vector.
       const int64_t vectors = left >= 2 * widest ? widest : left > widest ? (left + 1) / 2 : left;
       in.b = planes + pixel;
+      in.tiles = std::max<int64_t>(left / widest - (left % widest == 0 ? 0 : 1), 1);
       kernels[vectors - 1](in, shifted(out, 0, pixel));
-      pixel += vectors * lanes;
-      left -= vectors;
+      pixel += in.tiles * vectors * lanes;
+      left -= in.tiles * vectors;
     }
   }
 

@@ -4,14 +4,11 @@
 // panel of output channels at a time, it does 36 matrix products and transforms them back, so that
 // nothing but the filter is larger than the cache. Where few tiles share the filter, its transform
 // is redone in cache, which is cheaper than reading one that is four times the size.
-//
-// A transform smears a NaN or an infinity over its tile. Such a tile is computed again directly.
 #include <deque>
 
 #include "ops/conv2d/cpu/algorithm.h"
-#include "ops/conv2d/cpu/channel_tiles.h"
 #include "ops/conv2d/cpu/cost.h"
-#include "ops/conv2d/cpu/epilogue.h"
+#include "ops/conv2d/cpu/transformed_tiles.h"
 
 namespace tilework::conv2d {
 namespace {
@@ -19,7 +16,6 @@ namespace {
 constexpr int64_t kTile = 4;
 constexpr int64_t kSide = 6;
 constexpr int64_t kPoints = kSide * kSide;
-constexpr int64_t kMostTiles = 64;
 constexpr int64_t kStagedChannels = 16;
 
 // A dilated layer is several plain ones, on the lattices of every dilation-th pixel.
@@ -159,14 +155,6 @@ class Winograd final : public Algorithm {
     Block block;    // its outputs
     int64_t first;  // its first tile, within the work item
     int64_t tile_rows, tile_columns;
-
-    Block tile(int64_t row, int64_t column) const {
-      const auto cut = [](Range range, int64_t index) {
-        const int64_t begin = range.begin + index * kTile;
-        return Range{begin, std::clamp(range.end, begin, begin + kTile)};
-      };
-      return {block.sample, cut(block.rows, row), cut(block.columns, column)};
-    }
   };
 
   // Tiles are numbered [sample][lattice][row][column].
@@ -254,21 +242,14 @@ class Winograd final : public Algorithm {
   // The products of one point, for one panel and a range of input channels.
   void multiply(int64_t point, int64_t tiles, int64_t width, Range words, const float* filter,
                 bool prefetch, std::byte* scratch) const {
-    const auto& kernels = layer_.kernels.gemm->panel[0];
-    const int64_t vectors = width / layer_.kernels.lanes;
-    const float* a = inputs_.in(scratch) + point * inputs_pitch_ + words.begin;
     float* const products = products_.in(scratch) + point * products_pitch_;
-    PanelOperands in{.b = filter, .depth = words.size(), .ahead = filter};
-    TileOutput out{.data = products, .pitch = width, .partial_pitch = width};
-    for (int64_t left = tiles, quarter = 4; left > 0; ++quarter) {
-      const int64_t rows = left >= 3 * kTileRows ? kTileRows : even_piece(left, kTileRows);
-      for (int64_t row = 0; row < rows; ++row, a += tiling_.tile_pitch) in.a[row] = a;
-      if (prefetch && quarter < 8) in.ahead = filter + quarter * words.size() * width / 4;
-      out.partial = words.begin > 0 ? out.data : nullptr;
-      kernels[rows - 1][vectors - 1](in, out);
-      out.data += rows * width;
-      left -= rows;
-    }
+    multiply_rows(layer_.kernels, inputs_.in(scratch) + point * inputs_pitch_ + words.begin,
+                  tiling_.tile_pitch, tiles, words.size(),
+                  {filter, width, false, prefetch ? filter + words.size() * width : nullptr},
+                  {.data = products,
+                   .pitch = width,
+                   .partial = words.begin > 0 ? products : nullptr,
+                   .partial_pitch = width});
   }
 
   void multiply_panel(const Operands& operands, const Operands& plain, int64_t tiles, int64_t group,
@@ -297,58 +278,35 @@ class Winograd final : public Algorithm {
 
   void transform_outputs(const Operands& plain, const Patch& patch, int64_t group, Range channels,
                          std::byte* scratch) const {
-    const Layer& layer = patch.lattice->layer;
-    const Operands operands = patch.lattice->shift(plain);
-    const Block& block = patch.block;
+    const Lattice& lattice = *patch.lattice;
     const int64_t width = panels_.width_of(channels);
-    const Range all{group * layer.outputs + channels.begin, group * layer.outputs + channels.end};
-    // y may be the residual, which a tile that is computed again must still find there.
-    const bool direct =
-        layer.stores_directly(&Strides::channel) && !layer.has_residual && width == channels.size();
-    float* const origin =
-        direct ? reinterpret_cast<float*>(operands.y + layer.y.offset(block.sample, all.begin,
-                                                                      block.rows.begin,
-                                                                      block.columns.begin))
-               : sums_.in(scratch);
-    WinogradOutput out{.products = products_.in(scratch) + patch.first * width,
-                       .point_pitch = products_pitch_,
-                       .vectors = width / layer.kernels.lanes,
-                       .bias = bias_.in(scratch),
-                       .activation = direct ? layer.clamp() : nullptr,
-                       .row_pitch = direct ? layer.y.row / 4 : block.columns.size() * width,
-                       .column_pitch = direct ? layer.y.column / 4 : width};
-    const auto corner = [&](int64_t row, int64_t column) {
-      return origin + kTile * (row * out.row_pitch + column * out.column_pitch);
+    const auto transform = [&](const Block& part, const TileTarget& target) {
+      WinogradOutput out{.point_pitch = products_pitch_,
+                         .vectors = width / layer_.kernels.lanes,
+                         .bias = bias_.in(scratch),
+                         .activation = target.activation,
+                         .row_pitch = target.row_pitch,
+                         .column_pitch = target.column_pitch};
+      bool finite = true;
+      for (int64_t row = part.rows.begin; row < part.rows.end; row += kTile) {
+        const int64_t tile = patch.first +
+                             (row - patch.block.rows.begin) / kTile * patch.tile_columns +
+                             (part.columns.begin - patch.block.columns.begin) / kTile;
+        out.products = products_.in(scratch) + tile * width;
+        out.y = target.data + (row - part.rows.begin) * target.row_pitch;
+        out.rows = std::min(kTile, part.rows.end - row);
+        for (int64_t left = part.columns.size(); left > 0; left -= kTile) {
+          out.columns = std::min(kTile, left);
+          finite &= layer_.kernels.winograd->output(out);
+          out.products += width;
+          out.y += kTile * target.column_pitch;
+        }
+      }
+      return finite;
     };
-    uint64_t spoiled = 0;
-    static_assert(kMostTiles <= 64);
-    for (int64_t row = 0, index = 0; row < patch.tile_rows; ++row) {
-      for (int64_t column = 0; column < patch.tile_columns;
-           ++column, ++index, out.products += width) {
-        const Block tile = patch.tile(row, column);
-        out.y = corner(row, column);
-        out.rows = tile.rows.size();
-        out.columns = tile.columns.size();
-        if (tile.pixels() > 0 && !layer.kernels.winograd->output(out))
-          spoiled |= uint64_t{1} << index;
-      }
-    }
-    if (spoiled == 0) {
-      if (!direct) finish_by_pixel(layer, operands, block, all, origin, width);
-      return;
-    }
-    for (int64_t index = 0; index < patch.tile_rows * patch.tile_columns; ++index) {
-      const int64_t row = index / patch.tile_columns, column = index % patch.tile_columns;
-      const Block tile = patch.tile(row, column);
-      if ((spoiled >> index & 1) != 0) {
-        patch.lattice->direct.compute(operands, {tile, group, channels}, scratch);
-        continue;
-      }
-      for (int64_t i = 0; !direct && i < tile.rows.size(); ++i) {
-        const Block line{tile.sample, {tile.rows.begin + i, tile.rows.begin + i + 1}, tile.columns};
-        finish_by_pixel(layer, operands, line, all, corner(row, column) + i * out.row_pitch, width);
-      }
-    }
+    if (patch.block.pixels() == 0) return;
+    finish_tiles(lattice.layer, lattice.shift(plain), {patch.block, group, channels},
+                 {kTile, kTile}, lattice.direct, sums_.in(scratch), scratch, transform);
   }
 
   void compute(const Operands& operands, int64_t item, std::byte* scratch) const override {

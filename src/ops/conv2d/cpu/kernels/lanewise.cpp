@@ -30,8 +30,7 @@ TILEWORK_INLINE void add_row(Floats (&sums)[Pixels], const std::byte* x, int64_t
       }
     }
     x += pixel_stride;
-    // One running pointer; left alone, the compiler keeps one for each column and spills them.
-    asm("" : "+r"(x));
+    keep(x);
   }
 }
 

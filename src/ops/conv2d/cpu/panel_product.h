@@ -1,0 +1,52 @@
+// Multiplies rows of input words by one packed panel, a register tile of up to six rows at a time.
+#pragma once
+
+#include <span>
+
+#include "ops/conv2d/cpu/layer.h"
+
+namespace tilework::conv2d {
+
+struct Panel {
+  const float* words;
+  int64_t width;
+  bool paired;
+  const float* next;  // a panel of this size to fetch meanwhile, or null
+};
+
+// Row r of the left side is `depth` words at a + r * pitch.
+void multiply_rows(const Kernels& kernels, const float* a, int64_t pitch, int64_t rows,
+                   int64_t depth, const Panel& panel, const TileOutput& out);
+
+// In words: from one output to the next, and from one tap to the next.
+struct Steps {
+  int64_t row, column, tap_row, tap_column;
+};
+
+// The tiles of a block of pixels. A tile's pixels may lie across the ends of rows, and it skips the
+// taps that lie in padding for all of them.
+class TileList {
+ public:
+  // The most tiles that a block of this many pixels is cut into.
+  static int64_t capacity(int64_t pixels) { return ceil_div(pixels, kLeastCut - 1); }
+
+  // Whether tiles are cut where the live taps change along a row, so that they skip all padding.
+  static bool cuts_at_padding(const Axis& columns);
+
+  TileList(const Axis& rows, const Axis& columns, const Block& block, const Steps& steps,
+           ListedTile* storage);
+
+  // `a` is the first tap of the block's first pixel. The panel has the first `tap_rows` rows.
+  void multiply(const Kernels& kernels, const float* a, int64_t tap_rows, int64_t words,
+                const Panel& panel, const TileOutput& out) const;
+
+ private:
+  static constexpr int64_t kLeastCut = 4;  // a tile of fewer rows waits on the latency of its FMAs
+
+  std::span<ListedTile> tiles_;
+  Steps steps_;
+  int64_t tap_columns_;
+  int64_t live_taps_ = 0;  // of all the tiles
+};
+
+}  // namespace tilework::conv2d

@@ -1,0 +1,355 @@
+// Winograd's F(4, r) along one axis of the image, and a direct convolution across it. It serves
+// what the two-dimensional form cannot: long kernels, strides, and stems of few channels.
+//
+// A stride splits the taps into phases, each a filter of stride 1 on every stride-th input. The
+// phases are summed at the transform's points, as the input channels are. A phase that is one tap
+// short is zero at the point at infinity, and is left out there.
+#include "ops/conv2d/cpu/algorithm.h"
+#include "ops/conv2d/cpu/cost.h"
+#include "ops/conv2d/cpu/transformed_tiles.h"
+
+namespace tilework::conv2d {
+namespace {
+
+constexpr int64_t kTile = 4;
+constexpr int64_t kMostLines = 128;  // in a block; a line is a tile's four outputs
+constexpr int64_t kLeastLines = 4 * kTileRows;
+constexpr int64_t kStagedChannels = 32;
+
+// A pair of things about rows and columns as {along, across}, or the converse.
+template <class T>
+std::pair<T, T> oriented(bool down, T first, T second) {
+  return down ? std::pair(first, second) : std::pair(second, first);
+}
+
+// How a layer is transformed along one axis, and what that costs in cycles for one group.
+struct Tiling {
+  Tiling(const Layer& layer, const FilterPanels& panels, bool down)
+      : down(down),
+        along(down ? layer.rows : layer.columns),
+        across(down ? layer.columns : layer.rows),
+        phases(along.stride),
+        taps(ceil_div(along.taps, phases)),
+        points(taps + kTile - 1),
+        full_phases(along.taps - (taps - 1) * phases),
+        products((points - 1) * phases + full_phases),
+        lines(ceil_div(along.output, kTile) * across.output) {
+    const int64_t lanes = layer.kernels.lanes;
+    const int64_t vectors = panels.panel_width() / lanes;
+    const int64_t rows = even_piece(lines, kTileRows);
+    const double tile =
+        cost::product(products, across.taps, (1 + cost::live_share(across)) / 2, layer.inputs,
+                      cost::tile_step(rows, vectors)) +
+        cost::product(panels.chunks(), points * cost::kTile + products * cost::kRun);
+    line_and_panel = tile / cost::product(rows) + cost::product(vectors, points, 2.5);
+    if (!layer.stores_directly(&Strides::channel))
+      line_and_panel +=
+          kTile * cost::move(layer, panels.panel_width(), layer.y.channel, layer.y.column);
+    const double words =
+        down ? cost::product(layer.inputs) : cost::product(round_up(layer.inputs, lanes));
+    line = cost::product(phases, std::min(across.stride, across.taps),
+                         cost::product(words, points, 2.5) / cost::product(lanes) +
+                             kTile * cost::stage_pixel(layer, layer.inputs));
+    transform_panel = cost::product(layer.inputs, vectors, products, across.taps, 1.5) +
+                      panels.pack_cycles() / cost::product(panels.panels());
+    fetch_panel = cost::fetch(layer, cost::product(products, across.taps, layer.inputs, 4),
+                              panels.panel_width());
+  }
+
+  double cycles(const Layer& layer, const FilterPanels& panels) const {
+    const double panel = cost::product(lines, line_and_panel);
+    return cost::product(panels.panels(),
+                         layer.packed ? std::max(panel, fetch_panel) : panel + transform_panel) +
+           cost::product(lines, line) + cost::kItem;
+  }
+
+  bool down;  // the transform runs down the columns
+  Axis along, across;
+  int64_t phases, taps, points;
+  int64_t full_phases;  // the first ones, which have all `taps`
+  int64_t products;     // of a line, for each input channel and tap across
+  int64_t lines;        // of one sample
+  double line_and_panel, line, transform_panel, fetch_panel;
+};
+
+// The precision rule leaves no room for the transform's error in an output that is mostly padding,
+// or whose sum at each point is so short that it may be small by chance.
+bool suits(const Layer& layer, const Axis& along, const Axis& across) {
+  const int64_t taps = ceil_div(along.taps, along.stride);
+  const int64_t overhang = along.position(along.output - 1, along.taps - 1) - (along.input - 1);
+  const int64_t fewest_across =
+      across.dilation > 1 ? 1
+                          : std::min(across.live_taps({0, 1}).size(),
+                                     across.live_taps({across.output - 1, across.output}).size());
+  return taps >= 2 && taps <= 7 && along.dilation == 1 && along.input >= along.taps &&
+         std::max(along.pad, overhang) <= along.taps / 2 && along.stride <= 4 &&
+         across.taps <= 15 && layer.inputs <= 2048 &&
+         layer.inputs * along.stride * std::max<int64_t>(fewest_across, 1) >= 16;
+}
+
+std::optional<Tiling> best_tiling(const Layer& layer, const FilterPanels& panels) {
+  std::optional<Tiling> best;
+  for (const bool down : {true, false}) {
+    const auto [along, across] = oriented(down, layer.rows, layer.columns);
+    if (layer.direct || !suits(layer, along, across)) continue;
+    const Tiling tiling(layer, panels, down);
+    if (!best || tiling.cycles(layer, panels) < best->cycles(layer, panels)) best = tiling;
+  }
+  return best;
+}
+
+class Winograd1d final : public Algorithm {
+ public:
+  explicit Winograd1d(const Layer& layer)
+      : Algorithm(layer),
+        panels_(layer_, false),
+        direct_(layer_, panels_),
+        tiling_(best_tiling(layer_, panels_).value()),
+        kernels_((*layer_.kernels.lines)[tiling_.taps - 2]),
+        slice_(std::min(layer_.inputs, kStagedChannels)),
+        pitch_(layer_.inputs == slice_
+                   ? slice_
+                   : unaliased_pitch(round_up(layer_.inputs, layer_.kernels.lanes))),
+        limit_(largest_block(in_lines(), kMostLines, 1,
+                             [this](const BlockLimit& limit) {
+                               return limit.pixels() <= kLeastLines ||
+                                      point_pitch(in_pixels(limit.block())) * tiling_.points * 4 <=
+                                          layer_.machine.l2_bytes;
+                             })),
+        pack_first_(tiling_.lines > 2 * limit_.pixels() || panels_.packed_words() <= 4096),
+        products_pitch_(odd_lines(limit_.pixels() * panels_.panel_width())),
+        transformed_words_(transformed(panels_.packed_words())),
+        grid_(in_lines(),
+              {.limit = limit_,
+               .column_unit = 1,
+               .groups = layer_.groups,
+               .channels = layer_.outputs,
+               .channel_unit = panels_.panel_width(),
+               .most_channels = layer_.outputs,
+               .cycles_for_both = tiling_.line_and_panel,
+               .cycles_for_pixel = tiling_.line,
+               .cycles_for_channel_unit = layer_.packed || pack_first_ ? tiling_.fetch_panel / 2
+                                                                       : tiling_.transform_panel}) {
+    const Block largest = in_pixels(limit_.block());
+    const int64_t width = panels_.panel_width();
+    direct_.book(scratch_, tile(), width);
+    // The transform reads whole vectors.
+    window_ =
+        scratch_.book<float>({Window(layer_, largest).pixels() + layer_.kernels.lanes, slice_});
+    inputs_ = scratch_.book<float>({tiling_.points, point_pitch(largest)});
+    tiles_ = scratch_.book<ListedTile>({TileList::capacity(limit_.pixels())});
+    if (!layer_.packed) taps_ = scratch_.book<float>({panels_.part_words()});
+    if (!layer_.packed) part_ = scratch_.book<float>({transformed(panels_.part_words())});
+    products_ = scratch_.book<float>({tiling_.points, products_pitch_});
+    bias_ = scratch_.book<float>({width});
+    sums_ = scratch_.book<float>({largest.pixels(), width});
+    const std::string form =
+        text("F(4, ", tiling_.taps, tiling_.down ? ") down" : ") across", " in ", tiling_.phases,
+             tiling_.phases > 1 ? " phases" : " phase");
+    set_schedule(
+        {.name = std::string(kWinograd1d.name),
+         .tiling = text(form, ", ", kTileRows, "x", width, " tiles, ", grid_.describe("lines")),
+         .items = grid_.items(),
+         .threads = grid_.threads(),
+         .packing = text(form, ", ", panels_.form()),
+         .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
+         .pack_items = panels_.parts(),
+         .pack_first = pack_first_});
+  }
+
+ private:
+  BlockLimit tile() const { return tiling_.down ? BlockLimit{kTile, 1} : BlockLimit{1, kTile}; }
+
+  // The grid counts lines where other algorithms' count pixels.
+  Layer in_lines() const {
+    Layer layer = layer_;
+    (tiling_.down ? layer.rows : layer.columns).output = ceil_div(tiling_.along.output, kTile);
+    return layer;
+  }
+
+  Block in_pixels(Block block) const {
+    Range& along = tiling_.down ? block.rows : block.columns;
+    along = Range{along.begin * kTile, along.end * kTile}.clipped(tiling_.along.output);
+    return block;
+  }
+
+  // Transformed inputs are [point][tile][phase][position across][input channel].
+  int64_t phase_pitch(const Block& block) const {
+    const WindowAxis across(tiling_.across, tiling_.down ? block.columns : block.rows);
+    return saturating_product({across.size(), pitch_}) + layer_.kernels.lanes;
+  }
+  int64_t point_pitch(const Block& block) const {
+    const int64_t tiles = ceil_div((tiling_.down ? block.rows : block.columns).size(), kTile);
+    return odd_lines(saturating_product({tiles, tiling_.phases, phase_pitch(block)}));
+  }
+
+  // A transformed filter has the parts of a plain one, each [point][phase][tap across][word][lane].
+  // A packed filter ends with the plain parts.
+  int64_t transformed(int64_t plain_words) const {
+    return saturating_product({plain_words / tiling_.along.taps, tiling_.products});
+  }
+
+  int64_t taps_of(int64_t phase) const {
+    return tiling_.taps - (phase < tiling_.full_phases ? 0 : 1);
+  }
+
+  void transform_part(const float* taps, const FilterPanels::Part& part, float* out) const {
+    const int64_t words = part.words.size() * panels_.width_of(part.channels);
+    const auto [along, across] = oriented(tiling_.down, layer_.columns.taps * words, words);
+    const int64_t pitch = tiling_.phases * tiling_.across.taps * words;
+    for (int64_t phase = 0; phase < tiling_.phases; ++phase) {
+      for (int64_t tap = 0; tap < tiling_.across.taps; ++tap, out += words) {
+        kernels_.filter(taps + phase * along + tap * across, tiling_.phases * along, taps_of(phase),
+                        words, out, pitch);
+      }
+    }
+  }
+
+  void pack(const std::byte* filter, int64_t item, float* packed,
+            std::byte* scratch) const override {
+    const FilterPanels::Part part = panels_.part(item);
+    const int64_t offset = panels_.offset(part);
+    float* const taps = layer_.packed ? packed + transformed_words_ + offset : taps_.in(scratch);
+    panels_.pack(filter, part, taps);
+    transform_part(taps, part, packed + transformed(offset));
+  }
+
+  void transform_inputs(const Operands& operands, const Block& block, int64_t group,
+                        std::byte* scratch) const {
+    const Window window(layer_, block);
+    const int64_t outputs = (tiling_.down ? block.rows : block.columns).size();
+    const int64_t positions = (tiling_.down ? window.columns : window.rows).size();
+    const auto [along, across] = oriented(tiling_.down, window.columns.size() * slice_, slice_);
+    const bool one_run = across == pitch_ && pitch_ == layer_.inputs;
+    const int64_t pitch = phase_pitch(block);
+    zero_padding(layer_, window, window_.in(scratch), slice_);
+    for (int64_t channel = 0; channel < layer_.inputs; channel += slice_) {
+      const int64_t count = std::min(slice_, layer_.inputs - channel);
+      const int64_t offset = layer_.x.offset(block.sample, group * layer_.inputs + channel, 0, 0);
+      stage_window(layer_, window,
+                   {operands.x + offset, count, false, window_.in(scratch), slice_});
+      LineInput in{.step = tiling_.phases * along,
+                   .words = one_run ? positions * count : count,
+                   .runs = one_run ? 1 : positions,
+                   .x_run_pitch = across,
+                   .transformed = inputs_.in(scratch) + channel,
+                   .run_pitch = pitch_,
+                   .point_pitch = point_pitch(block)};
+      for (int64_t first = 0; first < outputs; first += kTile) {
+        for (int64_t phase = 0; phase < tiling_.phases; ++phase, in.transformed += pitch) {
+          in.x = window_.in(scratch) + (first * tiling_.phases + phase) * along;
+          in.live = std::min(kTile, outputs - first) + taps_of(phase) - 1;
+          kernels_.input(in);
+        }
+      }
+    }
+  }
+
+  // Products are [point][tile][output across][lane].
+  void multiply(const Operands& operands, const TileList& tiles, int64_t inputs_pitch,
+                const FilterPanels::Part& part, std::byte* scratch) const {
+    const float* filter = part_.in(scratch);
+    if (operands.packed != nullptr) {
+      filter = operands.packed + transformed(panels_.offset(part));
+    } else {
+      panels_.pack(operands.filter, part, taps_.in(scratch));
+      transform_part(taps_.in(scratch), part, part_.in(scratch));
+    }
+    const int64_t width = panels_.width_of(part.channels);
+    for (int64_t point = 0; point < tiling_.points; ++point) {
+      const int64_t phases = point + 1 < tiling_.points ? tiling_.phases : tiling_.full_phases;
+      const float* next = filter + phases * tiling_.across.taps * part.words.size() * width;
+      float* const products = products_.in(scratch) + point * products_pitch_;
+      tiles.multiply(layer_.kernels, inputs_.in(scratch) + point * inputs_pitch + part.words.begin,
+                     phases, part.words.size(), {filter, width, false, next},
+                     {.data = products,
+                      .pitch = width,
+                      .partial = part.words.begin > 0 ? products : nullptr,
+                      .partial_pitch = width});
+      filter = next;
+    }
+  }
+
+  bool transform_outputs(const Block& whole, const Block& part, int64_t width,
+                         const TileTarget& target, std::byte* scratch) const {
+    const auto [all_along, all_across] = oriented(tiling_.down, whole.rows, whole.columns);
+    const auto [along, across] = oriented(tiling_.down, part.rows, part.columns);
+    const auto [step, run_pitch] = oriented(tiling_.down, target.row_pitch, target.column_pitch);
+    bool finite = true;
+    for (int64_t first = along.begin; first < along.end; first += kTile) {
+      const int64_t line =
+          (first - all_along.begin) / kTile * all_across.size() + across.begin - all_across.begin;
+      finite &= kernels_.output({.products = products_.in(scratch) + line * width,
+                                 .point_pitch = products_pitch_,
+                                 .width = width,
+                                 .runs = across.size(),
+                                 .bias = bias_.in(scratch),
+                                 .activation = target.activation,
+                                 .y = target.data + (first - along.begin) * step,
+                                 .step = step,
+                                 .run_pitch = run_pitch,
+                                 .outputs = std::min(kTile, along.end - first)});
+    }
+    return finite;
+  }
+
+  void compute(const Operands& operands, int64_t index, std::byte* scratch) const override {
+    const Grid::Item item = grid_.item(index);
+    const Block block = in_pixels(item.block);
+    transform_inputs(operands, block, item.group, scratch);
+
+    // To the tiles, the phases are the taps of an axis without padding.
+    const auto [along, across] = oriented(tiling_.down, item.block.rows, item.block.columns);
+    const Axis phases{along.size() + tiling_.phases, along.size(), tiling_.phases, 1, 1, 0};
+    const WindowAxis window(tiling_.across, across);
+    const int64_t pitch = phase_pitch(block);
+    const TileList tiles(
+        phases, tiling_.across, {0, {0, along.size()}, across},
+        {tiling_.phases * pitch, window.output_step * pitch_, pitch, window.tap_step * pitch_},
+        tiles_.in(scratch));
+
+    Operands plain = operands;
+    plain.packed = layer_.packed ? operands.packed + transformed_words_ : nullptr;
+    const int64_t base = item.group * layer_.outputs;
+    const int64_t inputs_pitch = point_pitch(block);
+    for (int64_t first = item.channels.begin; first < item.channels.end;
+         first += panels_.panel_width()) {
+      const Range channels{first, std::min(first + panels_.panel_width(), item.channels.end)};
+      for (int64_t chunk = 0; chunk < panels_.chunks(); ++chunk) {
+        const Range words = piece(layer_.inputs, panels_.chunk_words(), chunk);
+        multiply(operands, tiles, inputs_pitch, {item.group, channels, words}, scratch);
+      }
+      stage_bias(layer_, operands, {base + channels.begin, base + channels.end}, bias_.in(scratch));
+      finish_tiles(layer_, plain, {block, item.group, channels}, tile(), direct_, sums_.in(scratch),
+                   scratch, [&](const Block& part, const TileTarget& target) {
+                     return transform_outputs(block, part, panels_.width_of(channels), target,
+                                              scratch);
+                   });
+    }
+  }
+
+  FilterPanels panels_;
+  ChannelTiles direct_;
+  Tiling tiling_;
+  LineKernels kernels_;
+  int64_t slice_, pitch_;  // of a staged pixel and of a transformed one
+  BlockLimit limit_;
+  bool pack_first_;
+  int64_t products_pitch_, transformed_words_;
+  Grid grid_;
+  Slot<float> window_, inputs_, taps_, part_, products_, bias_, sums_;
+  Slot<ListedTile> tiles_;
+};
+
+std::optional<double> estimate(const Layer& layer) {
+  const FilterPanels panels(layer, false);
+  const std::optional<Tiling> tiling = best_tiling(layer, panels);
+  if (!tiling) return std::nullopt;
+  return cost::product(layer.groups, tiling->cycles(layer, panels));
+}
+
+}  // namespace
+
+constinit const Candidate kWinograd1d{"1d winograd", estimate, make_algorithm<Winograd1d>};
+
+}  // namespace tilework::conv2d
