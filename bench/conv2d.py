@@ -30,18 +30,22 @@ def cases() -> Iterator[Case]:
     for dtype in TYPES:
         for batch in (1, 8):
             for layer in read_layers():
-                outputs = batch * math.prod(layer.output)
-                elements = outputs + batch * math.prod(layer.image) + math.prod(layer.filter)
-                yield Case(
-                    "conv2d",
-                    layer.name,
-                    layer.kind,
-                    dtype,
-                    batch,
-                    operations=2 * outputs * math.prod(layer.filter[1:]),
-                    bytes=elements * TYPES[dtype].itemsize,
-                    prepare=functools.partial(_prepare, layer, TYPES[dtype], batch),
-                )
+                yield case("conv2d", layer, dtype, batch)
+
+
+def case(operator: str, layer: Layer, dtype: str, batch: int) -> Case:
+    outputs = batch * math.prod(layer.output)
+    elements = outputs + batch * math.prod(layer.image) + math.prod(layer.filter)
+    return Case(
+        operator,
+        layer.name,
+        layer.kind,
+        dtype,
+        batch,
+        operations=2 * outputs * math.prod(layer.filter[1:]),
+        bytes=elements * TYPES[dtype].itemsize,
+        prepare=functools.partial(_prepare, layer, TYPES[dtype], batch),
+    )
 
 
 def _torch_conv2d(layer: Layer, x: torch.Tensor, w: torch.Tensor, b: torch.Tensor) -> torch.Tensor:

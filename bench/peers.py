@@ -131,14 +131,14 @@ def _openvino(layer: Layer, x: torch.Tensor, w: torch.Tensor, b: torch.Tensor, l
     }
     compiled = _openvino_core().compile_model(ov.Model([node], [parameter]), "CPU", settings)
     request = compiled.create_infer_request()
-    request.get_input_tensor().data.view(np.uint8)[:] = x.view(torch.uint8).numpy()
+    request.get_input_tensor().data.ravel().view(np.uint8)[:] = x.ravel().view(torch.uint8).numpy()
     y = request.get_output_tensor()
     # The Python wrapper's own infer() spends tens of microseconds on dictionaries.
     call = functools.partial(ov._pyopenvino.InferRequest.infer, request, {}, True, False)
 
     def result() -> torch.Tensor:
         call()
-        values = torch.from_numpy(y.data.view(np.uint8).copy()).view(x.dtype)
+        values = torch.from_numpy(y.data.flatten().view(np.uint8)).view(x.dtype).view(y.data.shape)
         return values.permute(back)[-1:]
 
     return Peer(f"OpenVINO {layout}", call, result)

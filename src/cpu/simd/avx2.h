@@ -81,6 +81,11 @@ TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   return _mm256_permutevar8x32_ps(v, as<__m256i>(index));
 }
 
+inline constexpr int kNearLanes = 4;
+TILEWORK_INLINE Floats permute_near(Floats v, Ints index) {
+  return _mm256_permutevar_ps(v, as<__m256i>(index));
+}
+
 TILEWORK_INLINE void transpose(Floats (&rows)[kLanes]) {
   Floats quads[kLanes];
   TILEWORK_UNROLL

@@ -92,6 +92,9 @@ TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   return _mm512_permutexvar_ps(as<__m512i>(index), v);
 }
 
+inline constexpr int kNearLanes = kLanes;
+TILEWORK_INLINE Floats permute_near(Floats v, Ints index) { return permute(v, index); }
+
 using portable::transpose;
 
 }  // namespace tilework::avx512

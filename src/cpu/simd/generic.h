@@ -59,6 +59,9 @@ TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   return Floats{v[index[0]], v[index[1]], v[index[2]], v[index[3]]};
 }
 
+inline constexpr int kNearLanes = kLanes;
+TILEWORK_INLINE Floats permute_near(Floats v, Ints index) { return permute(v, index); }
+
 using portable::transpose;
 
 }  // namespace tilework::generic

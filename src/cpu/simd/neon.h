@@ -43,6 +43,9 @@ TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   return as<Floats>(vqtbl1q_u8(as<uint8x16_t>(v), as<uint8x16_t>(bytes)));
 }
 
+inline constexpr int kNearLanes = kLanes;
+TILEWORK_INLINE Floats permute_near(Floats v, Ints index) { return permute(v, index); }
+
 using portable::transpose;
 
 }  // namespace tilework::neon

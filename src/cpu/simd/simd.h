@@ -14,6 +14,7 @@
 //   stream(p, v)            an aligned store that need not read or keep the cache line
 //   any(v)                  whether any bit is set
 //   permute(v, index)       lane i becomes v[index[i]]
+//   permute_near(v, index)  the same at its cheapest, within each run of kNearLanes lanes
 //   transpose(rows)         a square of kLanes vectors, in place
 //   kHasPairDot, pair_dot   c plus the dot product of the two bf16 values in each lane of a and b
 #pragma once

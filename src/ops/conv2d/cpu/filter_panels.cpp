@@ -5,18 +5,18 @@
 
 namespace tilework::conv2d {
 
-FilterPanels::FilterPanels(const Layer& layer, bool paired)
+FilterPanels::FilterPanels(const Layer& layer, bool paired, int64_t longest_chunk)
     : layer_(&layer),
       paired_(paired),
       words_(paired ? layer.inputs / 2 : layer.inputs),
       padded_outputs_(round_up(layer.outputs, layer.kernels.lanes)) {
-  constexpr int64_t kLongestChunk = 512;  // keeps a block of staged pixels in cache as well
   const int64_t lanes = layer.kernels.lanes;
   panel_width_ = std::min(layer.kernels.panel_width(), padded_outputs_);
   const int64_t fitting =
       layer.machine.l2_bytes / 8 / 4 / layer.kernels.panel_width() / layer.taps();
   chunk_words_ = even_piece(words_, std::min(fitting, kLongestChunk));
   if (chunk_words_ > lanes) chunk_words_ = std::min(words_, round_up(chunk_words_, lanes));
+  chunk_words_ = std::min(chunk_words_, longest_chunk);
 }
 
 FilterPanels::Part FilterPanels::part(int64_t index) const {

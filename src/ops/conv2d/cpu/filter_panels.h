@@ -11,6 +11,8 @@ namespace tilework::conv2d {
 
 class FilterPanels {
  public:
+  static constexpr int64_t kLongestChunk = 512;  // keeps a block of staged pixels in cache as well
+
   struct Part {
     int64_t group;
     Range channels;  // one panel's, within the group
@@ -18,7 +20,7 @@ class FilterPanels {
   };
 
   // `layer` must outlive this object.
-  FilterPanels(const Layer& layer, bool paired);
+  FilterPanels(const Layer& layer, bool paired, int64_t longest_chunk = kLongestChunk);
 
   bool paired() const { return paired_; }
   int64_t words() const { return words_; }

@@ -136,6 +136,8 @@ struct Slide {
   int64_t steps;
   const float* weights;  // [vector][step][tap][lane]
   int64_t weights_pitch;
+  int64_t group;  // kernels for groups only: their size, and the weights from input to input
+  int64_t input_pitch;
   const float* bias;
   std::byte* y;
   int64_t y_pixel_stride;
@@ -157,6 +159,10 @@ struct SlideKernels {
 struct LanewiseKernels {
   // `pixels` is 7 or 8. taps = 0 asks for the kernels that take any width, stride and dilation.
   SlideKernels (*slide)(DataType type, int64_t taps, int64_t stride, int pixels);
+
+  // For groups of as many inputs as outputs that lie side by side in a vector of x; null if none.
+  SlideKernels (*slide_groups)(DataType type, int64_t taps, int64_t stride, int pixels,
+                               int64_t group);
 
   // to[pixel][j][lane] = from[pixel][first_input[lane] + j] for j < depth.
   void (*spread)(const float* from, int64_t from_pitch, const int32_t* first_input, int64_t depth,
@@ -193,7 +199,7 @@ struct WinogradKernels {
   void (*input)(DataType type, const WinogradInput&);
 
   // Turns taps[9][words] into row `row` of the 6x6 points, transformed[6][point_pitch].
-  void (*filter)(const float* taps, int64_t words, int row, float* transformed,
+  void (*filter)(const float* taps, int64_t words, int64_t row, float* transformed,
                  int64_t point_pitch);
 
   // False if any value was not finite before the activation.

@@ -1,7 +1,8 @@
 // Depthwise layers and small groups: a vector is adjacent output channels, across groups.
 //
-// Channels-last depthwise tensors are read and written as they lie. Anything else is staged first,
-// and where lanes share inputs those are spread to one vector for each input of a group. No lane
+// Channels-last tensors are read and written as they lie, where a permute in registers hands each
+// lane the inputs of its group. Anything else is staged first, and where lanes share inputs those
+// are spread to one vector for each input of a group. No lane
 // ever multiplies another group's values, so a NaN cannot cross from one group to the next.
 #include "ops/conv2d/cpu/algorithm.h"
 #include "ops/conv2d/cpu/cost.h"
@@ -28,11 +29,20 @@ SlideKernels slide_kernels(const Layer& layer, DataType type) {
                                        tile_pixels(layer));
 }
 
+// Without taps if there are none for the layer.
+SlideKernels in_place_kernels(const Layer& layer) {
+  const Axis& axis = layer.columns;
+  if (is_depthwise(layer)) return slide_kernels(layer, layer.type);
+  if (layer.inputs != layer.outputs || axis.dilation != 1) return {};
+  return layer.kernels.lanewise->slide_groups(layer.type, axis.taps, axis.stride,
+                                              tile_pixels(layer), layer.inputs);
+}
+
 bool works_in_place(const Layer& layer) {
   const int64_t bytes = layer.bytes();
-  return is_depthwise(layer) && layer.groups >= layer.kernels.lanes && layer.x.channel == bytes &&
+  return layer.groups * layer.outputs >= layer.kernels.lanes && layer.x.channel == bytes &&
          layer.y.channel == bytes && layer.residual.channel == bytes &&
-         slide_kernels(layer, layer.type).taps > 1;
+         in_place_kernels(layer).taps > 1;
 }
 
 // The cycles for one vector at one pixel.
@@ -61,7 +71,7 @@ class Lanewise final : public Algorithm {
         in_place_(works_in_place(layer_)),
         pixels_(tile_pixels(layer_)),
         staged_kernels_(slide_kernels(layer_, DataType::kF32)),
-        in_place_kernels_(slide_kernels(layer_, layer_.type)),
+        in_place_kernels_(in_place_kernels(layer_)),
         most_vectors_(std::min(ceil_div(channels_, lanes_), vectors_at_once())),
         // In place, only a last partial vector is staged.
         staged_vectors_(in_place_ ? 1 : most_vectors_),
@@ -104,7 +114,7 @@ class Lanewise final : public Algorithm {
 
   int64_t vectors_at_once() const {
     // Whole cache lines of each pixel where channels are adjacent; one square to transpose if not.
-    if (in_place_) return 256 / lanes_;
+    if (in_place_) return 256 / lanes_ / std::min<int64_t>(layer_.inputs, 2);
     return layer_.x.channel == layer_.bytes() ? std::max<int64_t>(1, 32 / lanes_ / layer_.inputs)
                                               : 1;
   }
@@ -163,7 +173,8 @@ class Lanewise final : public Algorithm {
   void slide_block(const SlideKernels& kernels, const View& view, const Block& block, Slide slide,
                    int64_t y_row, int64_t residual_row, int64_t* offsets) const {
     slide.offsets = offsets;
-    for (int64_t input = 0; input < layer_.inputs; ++input) {
+    const int64_t inputs = view.padded ? layer_.inputs : 1;  // in place, the kernel steps over them
+    for (int64_t input = 0; input < inputs; ++input) {
       for (int64_t row = 0; row < layer_.rows.taps; ++row) {
         for (int64_t column = 0; column < layer_.columns.taps; column += kernels.taps) {
           *offsets++ = input * view.input + row * view.tap_row + column * view.tap_column;
@@ -177,7 +188,7 @@ class Lanewise final : public Algorithm {
     slide.vector_stride = view.vector;
     for (int64_t output = block.rows.begin; output < block.rows.end; ++output) {
       Slide row = slide;
-      if (layer_.inputs == 1 && (output < interior_rows_.begin || output >= interior_rows_.end)) {
+      if (inputs == 1 && (output < interior_rows_.begin || output >= interior_rows_.end)) {
         const Range live = layer_.rows.live_taps({output, output + 1});
         const int64_t steps_per_row = layer_.columns.taps / kernels.taps;
         row.offsets += live.begin * steps_per_row;
@@ -285,6 +296,8 @@ class Lanewise final : public Algorithm {
     const int64_t first_vector = channels.begin / lanes_;
     Slide slide{.weights = weights_.in(scratch),
                 .weights_pitch = weights_pitch_,
+                .group = layer_.inputs,
+                .input_pitch = layer_.taps() * lanes_,
                 .bias = bias_.in(scratch)};
     if (operands.packed != nullptr) {
       slide.weights = operands.packed + first_vector * weights_pitch_;

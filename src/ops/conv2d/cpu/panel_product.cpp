@@ -14,15 +14,16 @@ struct EvenTiles {
   int64_t larger;  // the first tiles, which have one row more
 };
 
-// Spreads the fetch of a panel of `depth` rows over `steps` steps, as far as the kernels can.
+// Fetches the next panel over several calls of the kernels.
 class Fetch {
  public:
-  Fetch(const Panel& panel, int64_t depth, int64_t steps)
-      : ahead_{panel.next != nullptr ? panel.next : panel.words, 0} {
-    const int64_t row = panel.width * 4;
-    if (panel.next != nullptr && steps > 0)
-      ahead_.step = std::min(row, ceil_div(depth * row * kUnroll, steps));
+  // Spreads `depth` rows over `steps` steps of the tiles, as far as the kernels can.
+  static int64_t step(int64_t width, int64_t depth, int64_t steps) {
+    return steps <= depth * kUnroll ? width * 4 : ceil_div(depth * width * 4 * kUnroll, steps);
   }
+
+  Fetch(const Panel& panel, int64_t step)
+      : ahead_(panel.next != nullptr ? Lookahead{panel.next, step} : Lookahead{panel.words, 0}) {}
 
   Lookahead take(int64_t steps) {
     const Lookahead taken = ahead_;
@@ -44,72 +45,103 @@ Range live_taps(const Axis& axis, Range interior, Range outputs) {
 
 void multiply_rows(const Kernels& kernels, const float* a, int64_t pitch, int64_t rows,
                    int64_t depth, const Panel& panel, const TileOutput& out) {
+  multiply_series(kernels, a, pitch, rows, depth, panel, out, {1, 0, 0, 0});
+}
+
+void multiply_series(const Kernels& kernels, const float* a, int64_t pitch, int64_t rows,
+                     int64_t depth, const Panel& panel, const TileOutput& out,
+                     const Series& series) {
   const EvenTiles tiles(rows);
-  Fetch fetch(panel, depth, tiles.count * depth);
   const int64_t vectors = panel.width / kernels.lanes;
-  const auto run = [&](int64_t first, int64_t size, int64_t count) {
-    if (count == 0) return;
-    kernels.gemm->strided[panel.paired ? 1 : 0][size - 1][vectors - 1](
-        {.a = a + first * pitch,
-         .a_pitch = pitch,
-         .b = panel.words,
-         .depth = depth,
-         .tiles = count,
-         .a_step = size * pitch,
-         .row_step = size,
-         .ahead = fetch.take(count * depth)},
-        shifted(out, first, 0));
+  const auto kernel = [&](int64_t size) {
+    return kernels.gemm->strided[panel.paired ? 1 : 0][size - 1][vectors - 1];
   };
-  run(0, tiles.rows + 1, tiles.larger);
-  run(tiles.larger * (tiles.rows + 1), tiles.rows, tiles.count - tiles.larger);
+  const int64_t steps = tiles.count * depth;
+  const int64_t fetch_step = Fetch::step(panel.width, depth, steps);
+  StridedOperands in{.a_pitch = pitch, .b = panel.words, .depth = depth};
+
+  // Where products are short or one tile high, a call runs one tile through the whole series.
+  if (series.count > 1 && (tiles.count == 1 || depth <= 32)) {
+    in.tiles = series.count;
+    in.a_step = series.a_step;
+    in.b_step = series.panel_step;
+    in.column_step = series.output_step;
+    Fetch fetch(panel, fetch_step);
+    for (int64_t i = 0, row = 0; i < tiles.count; ++i) {
+      const int64_t size = tiles.rows + (i < tiles.larger ? 1 : 0);
+      in.a = a + row * pitch;
+      in.ahead = fetch.take(series.count * depth);
+      kernel(size)(in, shifted(out, row, 0));
+      row += size;
+    }
+    return;
+  }
+
+  for (int64_t i = 0; i < series.count; ++i, in.b += series.panel_step) {
+    const float* next = i + 1 < series.count ? in.b + series.panel_step : panel.next;
+    Fetch fetch({in.b, panel.width, panel.paired, next}, fetch_step);
+    const auto run = [&](int64_t first, int64_t size, int64_t count) {
+      if (count == 0) return;
+      in.a = a + i * series.a_step + first * pitch;
+      in.tiles = count;
+      in.a_step = size * pitch;
+      in.row_step = size;
+      in.ahead = fetch.take(count * depth);
+      kernel(size)(in, shifted(out, first, i * series.output_step));
+    };
+    run(0, tiles.rows + 1, tiles.larger);
+    run(tiles.larger * (tiles.rows + 1), tiles.rows, tiles.count - tiles.larger);
+  }
 }
 
 bool TileList::cuts_at_padding(const Axis& columns) {
   return columns.padded() && columns.dilation >= kLeastCut * columns.stride;
 }
 
-TileList::TileList(const Axis& rows, const Axis& columns, const Block& block, const Steps& steps,
+TileList::TileList(const Axis& rows, const Axis& columns, Block block, Steps steps,
                    ListedTile* storage)
     : steps_(steps), tap_columns_(columns.taps) {
   const Range interior_rows = rows.interior(), interior_columns = columns.interior();
   const int64_t width = block.columns.size();
   ListedTile* tile = storage;
-  int64_t row = 0, column = 0;
-  const auto lay = [&](int64_t pixels) {
+  int64_t row = 0, column = 0, live = 0;
+  const auto lay = [&](int64_t pixels) __attribute__((always_inline)) {
     const EvenTiles even(pixels);
-    for (int64_t i = 0; i < even.count; ++i, ++tile) {
+    for (int64_t i = 0; i < even.count; ++i) {
       const int64_t size = even.rows + (i < even.larger ? 1 : 0);
       const int64_t left = block.columns.begin + column, top = block.rows.begin + row;
+      const bool wraps = column + size > width;
+      const int64_t height = wraps ? ceil_div(column + size, width) : 1;
+      Range tap_rows = live_taps(rows, interior_rows, {top, top + height});
+      Range tap_columns =
+          live_taps(columns, interior_columns, wraps ? block.columns : Range{left, left + size});
+      if (tap_columns.empty()) tap_rows = tap_columns = {};
+      live += tap_rows.size() * tap_columns.size();
+
+      int64_t offset = row * steps.row + column * steps.column + tap_rows.begin * steps.tap_row +
+                       tap_columns.begin * steps.tap_column;
       tile->first_row = row * width + column;
       tile->rows = size;
-      tile->tap_columns =
-          live_taps(columns, interior_columns,
-                    column + size > width ? block.columns : Range{left, left + size});
-      int64_t bottom = top;
-      for (int64_t j = 0; j < size; ++j) {
-        tile->offsets[j] = row * steps.row + column * steps.column;
-        bottom = block.rows.begin + row + 1;
-        if (++column == width) {
-          column = 0;
-          ++row;
-        }
+      tile->tap_rows = tap_rows;
+      tile->tap_columns = tap_columns;
+      for (int64_t j = 0; j < size; ++j, offset += steps.column) {
+        tile->offsets[j] = offset;
+        if (++column < width) continue;
+        offset += steps.row - width * steps.column;
+        column = 0;
+        ++row;
       }
-      tile->tap_rows = live_taps(rows, interior_rows, {top, bottom});
-      if (tile->tap_columns.empty()) tile->tap_rows = tile->tap_columns = {};
-      const int64_t skipped =
-          tile->tap_rows.begin * steps.tap_row + tile->tap_columns.begin * steps.tap_column;
-      for (int64_t j = 0; j < size; ++j) tile->offsets[j] += skipped;
-      live_taps_ += tile->tap_rows.size() * tile->tap_columns.size();
+      ++tile;
     }
   };
 
   if (width >= 2 * kLeastCut && cuts_at_padding(columns)) {
-    const auto live = [&](int64_t i) {
+    const auto taps_at = [&](int64_t i) {
       return columns.live_taps({block.columns.begin + i, block.columns.begin + i + 1});
     };
     while (row < block.rows.size()) {
       int64_t end = column + kLeastCut;
-      while (end < width && (width - end < kLeastCut || live(end) == live(end - 1))) ++end;
+      while (end < width && (width - end < kLeastCut || taps_at(end) == taps_at(end - 1))) ++end;
       lay(end - column);
     }
     std::sort(storage, tile, [](const ListedTile& a, const ListedTile& b) {
@@ -119,13 +151,14 @@ TileList::TileList(const Axis& rows, const Axis& columns, const Block& block, co
     lay(block.pixels());
   }
   tiles_ = {storage, tile};
+  live_taps_ = live;
 }
 
 void TileList::multiply(const Kernels& kernels, const float* a, int64_t tap_rows, int64_t words,
                         const Panel& panel, const TileOutput& out) const {
   const auto& table = kernels.gemm->listed[panel.paired ? 1 : 0];
   const int64_t vectors = panel.width / kernels.lanes;
-  Fetch fetch(panel, tap_rows * tap_columns_ * words, live_taps_ * words);
+  Fetch fetch(panel, Fetch::step(panel.width, tap_rows * tap_columns_, live_taps_));
   for (auto first = tiles_.begin(); first != tiles_.end();) {
     const auto last = std::partition_point(
         first, tiles_.end(), [&](const ListedTile& tile) { return tile.rows == first->rows; });

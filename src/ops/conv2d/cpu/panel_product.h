@@ -18,6 +18,16 @@ struct Panel {
 void multiply_rows(const Kernels& kernels, const float* a, int64_t pitch, int64_t rows,
                    int64_t depth, const Panel& panel, const TileOutput& out);
 
+// A series of such products. Each step is in words, from one product to the next.
+struct Series {
+  int64_t count, a_step, panel_step, output_step;
+};
+
+// Each panel is fetched during the product before it, and `panel.next` during the last.
+void multiply_series(const Kernels& kernels, const float* a, int64_t pitch, int64_t rows,
+                     int64_t depth, const Panel& panel, const TileOutput& out,
+                     const Series& series);
+
 // In words: from one output to the next, and from one tap to the next.
 struct Steps {
   int64_t row, column, tap_row, tap_column;
@@ -33,8 +43,7 @@ class TileList {
   // Whether tiles are cut where the live taps change along a row, so that they skip all padding.
   static bool cuts_at_padding(const Axis& columns);
 
-  TileList(const Axis& rows, const Axis& columns, const Block& block, const Steps& steps,
-           ListedTile* storage);
+  TileList(const Axis& rows, const Axis& columns, Block block, Steps steps, ListedTile* storage);
 
   // `a` is the first tap of the block's first pixel. The panel has the first `tap_rows` rows.
   void multiply(const Kernels& kernels, const float* a, int64_t tap_rows, int64_t words,
@@ -46,7 +55,7 @@ class TileList {
   std::span<ListedTile> tiles_;
   Steps steps_;
   int64_t tap_columns_;
-  int64_t live_taps_ = 0;  // of all the tiles
+  int64_t live_taps_;  // of all the tiles
 };
 
 }  // namespace tilework::conv2d

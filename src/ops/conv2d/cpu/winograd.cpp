@@ -16,7 +16,9 @@ namespace {
 constexpr int64_t kTile = 4;
 constexpr int64_t kSide = 6;
 constexpr int64_t kPoints = kSide * kSide;
+constexpr int64_t kMostTiles = 11 * kTileRows;
 constexpr int64_t kStagedChannels = 16;
+constexpr int64_t kChunk = 56;  // not a power of two, at which a chunk's nine taps share cache sets
 
 // A dilated layer is several plain ones, on the lattices of every dilation-th pixel.
 struct Lattice {
@@ -65,12 +67,17 @@ struct Tiling {
         columns(ceil_div(layer.columns.output, kTile * layer.columns.dilation)),
         per_sample(rows * columns * layer.rows.dilation * layer.columns.dilation),
         tile_pitch(unaliased_pitch(round_up(layer.inputs, layer.kernels.lanes))) {
-    const int64_t fitting = layer.machine.l2_bytes / (kPoints * tile_pitch * 4);
-    most = std::clamp<int64_t>(fitting / kTileRows * kTileRows, 4 * kTileRows, 8 * kTileRows);
     const int64_t transformed_bytes = saturating_product({panels.packed_words(), 16});
     stores_transform =
         layer.packed ? per_sample >= 2 * kTileRows || transformed_bytes <= layer.machine.l2_bytes
-                     : per_sample > 2 * most;
+                     : per_sample > kMostTiles;
+    // Every block reads the whole filter, so a block may outgrow L2 as far as the filter does.
+    const int64_t room =
+        std::max(layer.machine.l2_bytes,
+                 std::min(transformed_bytes,
+                          layer.machine.l3_bytes / std::max(6, 2 * layer.machine.threads)));
+    const int64_t fitting = room / (kPoints * tile_pitch * 4);
+    most = std::clamp(fitting / kTileRows * kTileRows, 4 * kTileRows, kMostTiles);
 
     const int64_t lanes = layer.kernels.lanes;
     const int64_t vectors = panels.panel_width() / lanes;
@@ -103,7 +110,7 @@ class Winograd final : public Algorithm {
  public:
   explicit Winograd(const Layer& layer)
       : Algorithm(layer),
-        panels_(layer_, false),
+        panels_(layer_, false, kChunk),
         tiling_(layer_, panels_),
         tiles_(layer_.batch * tiling_.per_sample),
         in_place_(layer_.x.channel == layer_.bytes() && layer_.inputs % layer_.kernels.lanes == 0),
@@ -239,17 +246,18 @@ class Winograd final : public Algorithm {
     }
   }
 
-  // The products of one point, for one panel and a range of input channels.
-  void multiply(int64_t point, int64_t tiles, int64_t width, Range words, const float* filter,
-                bool prefetch, std::byte* scratch) const {
-    float* const products = products_.in(scratch) + point * products_pitch_;
-    multiply_rows(layer_.kernels, inputs_.in(scratch) + point * inputs_pitch_ + words.begin,
-                  tiling_.tile_pitch, tiles, words.size(),
-                  {filter, width, false, prefetch ? filter + words.size() * width : nullptr},
-                  {.data = products,
-                   .pitch = width,
-                   .partial = words.begin > 0 ? products : nullptr,
-                   .partial_pitch = width});
+  // The products of some points, for one panel and a range of input channels.
+  void multiply(Range points, int64_t tiles, Range words, const Panel& panel, int64_t panel_step,
+                std::byte* scratch) const {
+    float* const products = products_.in(scratch) + points.begin * products_pitch_;
+    multiply_series(layer_.kernels,
+                    inputs_.in(scratch) + points.begin * inputs_pitch_ + words.begin,
+                    tiling_.tile_pitch, tiles, words.size(), panel,
+                    {.data = products,
+                     .pitch = panel.width,
+                     .partial = words.begin > 0 ? products : nullptr,
+                     .partial_pitch = panel.width},
+                    {points.size(), inputs_pitch_, panel_step, products_pitch_});
   }
 
   void multiply_panel(const Operands& operands, const Operands& plain, int64_t tiles, int64_t group,
@@ -257,21 +265,22 @@ class Winograd final : public Algorithm {
     const int64_t width = panels_.width_of(channels);
     if (tiling_.stores_transform) {
       const float* filter = operands.packed + transformed_offset(group, channels);
-      for (int64_t point = 0; point < kPoints; ++point, filter += layer_.inputs * width) {
-        multiply(point, tiles, width, {0, layer_.inputs}, filter, true, scratch);
-      }
-      return;
+      const int64_t step = layer_.inputs * width;
+      return multiply({0, kPoints}, tiles, {0, layer_.inputs},
+                      {filter, width, false, filter + kPoints * step}, step, scratch);
     }
     float* const transformed = filter_row_.in(scratch);
     for (int64_t chunk = 0; chunk < panels_.chunks(); ++chunk) {
       const Range words = piece(layer_.inputs, panels_.chunk_words(), chunk);
       const float* taps = panels_.fetch(plain, {group, channels, words}, taps_.in(scratch));
-      const int64_t pitch = odd_lines(words.size() * width);
-      for (int row = 0; row < kSide; ++row) {
-        layer_.kernels.winograd->filter(taps, words.size() * width, row, transformed, pitch);
-        for (int64_t i = 0; i < kSide; ++i) {
-          multiply(row * kSide + i, tiles, width, words, transformed + i * pitch, false, scratch);
-        }
+      const int64_t size = words.size() * width;
+      const int64_t pitch = odd_lines(size);
+      for (int64_t row = 0; row < kSide; ++row) {
+        layer_.kernels.winograd->filter(taps, size, row, transformed, pitch);
+        // The next chunk of a packed filter follows this one.
+        const float* next = layer_.packed ? taps + 9 * size + row * size * 3 / 2 : nullptr;
+        multiply({row * kSide, (row + 1) * kSide}, tiles, words, {transformed, width, false, next},
+                 pitch, scratch);
       }
     }
   }
@@ -356,7 +365,7 @@ std::optional<double> estimate(const Layer& layer) {
       layer.inputs > 2048) {
     return std::nullopt;
   }
-  const FilterPanels panels(layer, false);
+  const FilterPanels panels(layer, false, kChunk);
   const Tiling tiling(layer, panels);
   const double tile = cost::product(panels.panels(), tiling.tile_and_panel) + tiling.tile;
   const double filter = layer.packed && tiling.stores_transform ? 0 : tiling.transform_panel;

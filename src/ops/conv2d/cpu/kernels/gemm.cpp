@@ -163,7 +163,11 @@ template <int Rows, int Vectors, bool Paired>
     int64_t k = 0;
     for (; k + kUnroll <= depth; k += kUnroll) {
       TILEWORK_UNROLL
-      for (int u = 0; u < kUnroll; ++u) tile.step(a, k + u, b + offsets[k + u]);
+      for (int u = 0; u < kUnroll; ++u) {
+        const float* row = b + offsets[k + u];
+        __builtin_prefetch(row + tile.kWidth);
+        tile.step(a, k + u, row);
+      }
       keep(k);
     }
 #pragma GCC unroll 1

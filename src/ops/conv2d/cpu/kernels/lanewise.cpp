@@ -11,21 +11,21 @@ namespace {
 
 using namespace tilework::TILEWORK_ISA;
 
-template <class Format, int Taps, int Stride, int Pixels, bool Edge>
+template <class Format, int Taps, int Stride, int Pixels, bool Edge, bool Groups>
 TILEWORK_INLINE void add_row(Floats (&sums)[Pixels], const std::byte* x, int64_t pixel_stride,
-                             const float* weights, uint32_t live_columns) {
+                             const float* weights, uint32_t live_columns, Ints source) {
   Floats taps[Taps];
   TILEWORK_UNROLL
   for (int64_t tap = 0; tap < Taps; ++tap) taps[tap] = load(weights + tap * kLanes);
   TILEWORK_UNROLL
   for (int column = 0; column < (Pixels - 1) * Stride + Taps; ++column) {
     if (!Edge || (live_columns >> column & 1) != 0) {
-      const Floats input = Format::read(x);
+      const Floats input = Groups ? permute_near(Format::read(x), source) : Format::read(x);
       TILEWORK_UNROLL
       for (int tap = 0; tap < Taps; ++tap) {
         const int pixel = (column - tap) / Stride;
         if (column >= tap && (column - tap) % Stride == 0 && pixel < Pixels) {
-          sums[pixel] = multiply_add(input, taps[tap], sums[pixel]);
+          sums[pixel] = accumulate(input, taps[tap], sums[pixel]);
         }
       }
     }
@@ -34,18 +34,24 @@ TILEWORK_INLINE void add_row(Floats (&sums)[Pixels], const std::byte* x, int64_t
   }
 }
 
-template <class Format, int Taps, int Stride, int Pixels, bool Edge>
+template <class Format, int Taps, int Stride, int Pixels, bool Edge, bool Groups>
 void slide(const Slide& arguments) {
   const Slide in = arguments;
   const int64_t pixel_stride = Taps == 1 ? in.output_stride : in.pixel_stride;
+  Ints first_lanes{};  // of each lane's group
+  for (int lane = 0; Groups && lane < kLanes; ++lane)
+    first_lanes[lane] = lane & -static_cast<int>(in.group);
   for (int64_t tile = 0; tile < in.tiles; ++tile) {
     for (int64_t v = 0; v < in.vectors; ++v) {
       const std::byte* x = in.x + tile * Pixels * in.output_stride + v * in.vector_stride;
-      const float* weights = in.weights + v * in.weights_pitch;
       Floats sums[Pixels] = {};
-      for (int64_t step = 0; step < in.steps; ++step, weights += int64_t{Taps} * kLanes) {
-        add_row<Format, Taps, Stride, Pixels, Edge>(sums, x + in.offsets[step], pixel_stride,
-                                                    weights, in.live_columns);
+      Ints source = first_lanes;
+      for (int64_t input = 0; input < (Groups ? in.group : 1); ++input, source += 1) {
+        const float* weights = in.weights + v * in.weights_pitch + input * in.input_pitch;
+        for (int64_t step = 0; step < in.steps; ++step, weights += int64_t{Taps} * kLanes) {
+          add_row<Format, Taps, Stride, Pixels, Edge, Groups>(
+              sums, x + in.offsets[step], pixel_stride, weights, in.live_columns, source);
+        }
       }
 
       const Floats bias = load(in.bias + v * kLanes);
@@ -77,12 +83,14 @@ void slide(const Slide& arguments) {
   }
 }
 
-template <class Format, int Taps, int Stride>
+template <class Format, int Taps, int Stride, bool Groups = false>
 SlideKernels kernels_of(int pixels) {
   if (pixels == 7) {
-    return {slide<Format, Taps, Stride, 7, false>, slide<Format, Taps, Stride, 7, true>, Taps};
+    return {slide<Format, Taps, Stride, 7, false, Groups>,
+            slide<Format, Taps, Stride, 7, true, Groups>, Taps};
   }
-  return {slide<Format, Taps, Stride, 8, false>, slide<Format, Taps, Stride, 8, true>, Taps};
+  return {slide<Format, Taps, Stride, 8, false, Groups>,
+          slide<Format, Taps, Stride, 8, true, Groups>, Taps};
 }
 
 SlideKernels choose_slide(DataType type, int64_t taps, int64_t stride, int pixels) {
@@ -93,6 +101,15 @@ SlideKernels choose_slide(DataType type, int64_t taps, int64_t stride, int pixel
     if (taps == 5 && stride == 2) return kernels_of<Format, 5, 2>(pixels);
     if (taps == 7 && stride == 1) return kernels_of<Format, 7, 1>(pixels);
     return kernels_of<F32Format, 1, 1>(pixels);
+  });
+}
+
+SlideKernels choose_for_groups(DataType type, int64_t taps, int64_t stride, int pixels,
+                               int64_t group) {
+  if (kNearLanes % group != 0 || taps != 3 || stride > 2) return {};
+  return with_format(type, [=]<class Format>(Format) {
+    return stride == 1 ? kernels_of<Format, 3, 1, true>(pixels)
+                       : kernels_of<Format, 3, 2, true>(pixels);
   });
 }
 
@@ -108,6 +125,6 @@ void spread(const float* from, int64_t from_pitch, const int32_t* first_input, i
 
 }  // namespace
 
-constinit const LanewiseKernels kLanewise{choose_slide, spread};
+constinit const LanewiseKernels kLanewise{choose_slide, choose_for_groups, spread};
 
 }  // namespace tilework::conv2d::TILEWORK_ISA

@@ -57,7 +57,7 @@ template <int Row>
   }
 }
 
-void transform_filter(const float* taps, int64_t words, int row, float* out, int64_t pitch) {
+void transform_filter(const float* taps, int64_t words, int64_t row, float* out, int64_t pitch) {
   constexpr std::array kRows{transform_filter_row<0>, transform_filter_row<1>,
                              transform_filter_row<2>, transform_filter_row<3>,
                              transform_filter_row<4>, transform_filter_row<5>};
@@ -86,6 +86,8 @@ void transform_filter(const float* taps, int64_t words, int row, float* out, int
     for (int row = 0; row < in.rows; ++row, y += in.row_pitch) {
       Floats values[4];
       Transform::output(half[row], values);
+      TILEWORK_UNROLL
+      for (int i = 0; i < 4; ++i) __builtin_prefetch(y + (8 + i) * in.column_pitch);
       line.write(values, bias, y, in.column_pitch, in.columns);
     }
   }
