@@ -1,5 +1,7 @@
 #include "plans.h"
 
+#include <sys/mman.h>
+
 #include <bit>
 #include <list>
 #include <unordered_map>
@@ -19,8 +21,32 @@ std::list<Entry> by_recency;
 std::unordered_map<std::string_view, std::list<Entry>::iterator> by_key;
 
 thread_local std::shared_ptr<const Plan> latest;
-thread_local std::unique_ptr<std::byte[]> scratch;
-thread_local uint64_t scratch_size = 0;
+
+// Address space for a thread's workspace. Its pages come as they are touched and then stay, so a
+// larger workspace pays only for those that it adds.
+class Reserve {
+ public:
+  Reserve() = default;
+  Reserve(const Reserve&) = delete;
+  Reserve& operator=(const Reserve&) = delete;
+  ~Reserve() {
+    if (mapping_ != MAP_FAILED) munmap(mapping_, kLargestKeptWorkspace);
+  }
+
+  // Null if there is no room for it.
+  void* data() {
+    if (mapping_ == MAP_FAILED) {
+      mapping_ = mmap(nullptr, kLargestKeptWorkspace, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    return mapping_ != MAP_FAILED ? mapping_ : nullptr;
+  }
+
+ private:
+  void* mapping_ = MAP_FAILED;
+};
+
+thread_local Reserve reserve;
 
 }  // namespace
 
@@ -74,19 +100,10 @@ size_t cached_plans() { return by_recency.size(); }
 
 Workspace::Workspace(uint64_t size) {
   if (size == 0) return;
-  if (size > scratch_size) {
-    scratch.reset();
-    scratch_size = 0;
-    scratch = std::make_unique_for_overwrite<std::byte[]>(size);
-    scratch_size = size;
-  }
-  data_ = scratch.get();
-}
-
-Workspace::~Workspace() {
-  if (data_ == nullptr || scratch_size <= kLargestKeptWorkspace) return;
-  scratch.reset();
-  scratch_size = 0;
+  if (size <= kLargestKeptWorkspace) data_ = reserve.data();
+  if (data_ != nullptr) return;
+  own_ = std::make_unique_for_overwrite<std::byte[]>(size);
+  data_ = own_.get();
 }
 
 }  // namespace native

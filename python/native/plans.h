@@ -61,14 +61,12 @@ size_t cached_plans();
 class Workspace {
  public:
   explicit Workspace(uint64_t size);
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace();
 
   void* data() const { return data_; }
 
  private:
   void* data_ = nullptr;
+  std::unique_ptr<std::byte[]> own_;
 };
 
 }  // namespace native

@@ -12,7 +12,9 @@ from tilework import _native
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("layer", read_layers(), ids=lambda layer: layer.name)
+@pytest.mark.parametrize(
+    "layer", read_layers() + read_layers("other_networks"), ids=lambda layer: layer.name
+)
 def test_layer(layer, dtype):
     random = np.random.default_rng(1)
     shapes = (1, *layer.image), layer.filter, layer.filter[:1]
@@ -30,3 +32,18 @@ def test_layer(layer, dtype):
                 report = tw.precision.compare(y, *expected)
                 assert report.passed, f"{tw.last_plan()}: {report}"
                 assert _native.workspace_size() < allowed
+
+
+@pytest.mark.parametrize("channels", [16, 64])
+@pytest.mark.parametrize("taps", [(7, 1), (1, 6), (5, 5), (3, 3)])
+def test_transforms_stay_precise_on_sparse_heavy_tailed_inputs(channels, taps):
+    random = np.random.default_rng(2)
+
+    def heavy(*shape):
+        return random.standard_normal((2, *shape), np.float32).prod(axis=0)
+
+    x, filter = heavy(1, channels, 150, 150).clip(min=0), heavy(64, channels, *taps)
+    bias = np.zeros(64, np.float32)
+    expected = convolve(x, filter, bias), convolve(x, abs(filter), bias)
+    report = tw.precision.compare(tw.conv2d(x, filter, bias), *expected)
+    assert report.passed, f"{tw.last_plan()}: {report}"

@@ -58,6 +58,7 @@ void draw_transformed_axis(Random& random, Geometry& g) {
   const auto i = static_cast<size_t>(random.between(0, 1));
   const int64_t stride = random.pick({1, 1, 2, 2, 3, 4});
   g.taps[i] = random.between(stride + 1, 7 * stride);
+  if (g.taps[i] > 5 * stride) g.inputs += 64 / stride;
   g.size[i] += g.taps[i];
   g.options.strides[i] = stride;
   g.options.dilations[i] = 1;

@@ -17,12 +17,14 @@ struct Model {
     const double vectors =
         cost::product(ceil_div(layer.outputs, lanes), 1.0 / cost::product(panels.panels()));
     const int64_t widest = panels.panel_width() / lanes;
-    // Tiles skip most padded rows, but only some of the padded columns.
-    const double live = cost::live_share(layer.rows) * (1 + cost::live_share(layer.columns)) / 2;
+    // Tiles skip most padded rows, but only some of the padded columns unless they are cut there.
+    const double columns = cost::live_share(layer.columns);
+    const double live = cost::live_share(layer.rows) *
+                        (TileList::cuts_at_padding(layer.columns) ? columns : (1 + columns) / 2);
     const double tile =
         cost::product(panels.words(), layer.taps(), live, cost::tile_step(rows, widest),
                       vectors / cost::product(widest)) +
-        cost::product(panels.chunks(), cost::kCall + cost::product(layer.rows.taps, 4));
+        cost::product(panels.chunks(), cost::kTile + cost::product(layer.rows.taps, cost::kRun));
     pixel_and_panel = tile / cost::product(rows);
     if (!layer.stores_directly(&Strides::channel)) {
       pixel_and_panel += cost::move(layer, panels.panel_width(), layer.y.channel, layer.y.column);

@@ -6,13 +6,15 @@
 
 namespace tilework::conv2d::cost {
 
-inline constexpr double kCall = 25;        // entering and leaving a kernel
 inline constexpr double kTile = 12;        // starting and storing a register tile
 inline constexpr double kRun = 4;          // starting a run of its reduction
 inline constexpr double kItem = 600;       // setting up a work item
 inline constexpr double kWakeTeam = 5000;  // starting and joining the threads
 inline constexpr double kCopy = 1.5;       // staging or finishing a vector of adjacent elements
 inline constexpr double kTranspose = 3.5;  // the same through a transpose
+
+// Two cores that each write some channels of a pixel prefetch, and so steal, each other's lines.
+inline constexpr double kCutPixel = 100;
 
 template <class... Factors>
 constexpr double product(Factors... factors) {

@@ -26,6 +26,8 @@ inline void aim_at_y(const Layer& layer, const Operands& operands, const Block& 
   out.data = reinterpret_cast<float*>(operands.y + at(layer.y));
   out.pitch = layer.y.*row_axis / 4;
   out.activation = layer.clamp();
+  out.ahead =
+      2 * (row_axis == &Strides::column ? kTileRows * out.pitch : layer.kernels.panel_width());
   if (layer.has_residual) {
     out.residual = reinterpret_cast<const float*>(operands.residual + at(layer.residual));
     out.residual_pitch = layer.residual.*row_axis / 4;

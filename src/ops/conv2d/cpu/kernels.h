@@ -58,6 +58,7 @@ struct TileOutput {
   const float* residual = nullptr;
   int64_t residual_pitch = 0;
   const Clamp* activation = nullptr;
+  int64_t ahead = 0;  // if not 0, the tile this many words on is prefetched
 };
 
 // A kernel fetches the next panel as it goes, `step` bytes for every kUnroll steps of its tiles.
@@ -146,6 +147,8 @@ struct Slide {
   const Clamp* activation;
   int64_t tiles;
   int64_t vectors;
+  const std::byte* ahead;  // each vector of each tile prefetches the next lines from here
+  int64_t ahead_lines;
   uint32_t live_columns;  // edge tiles only: a bit for each input column inside the image
   int64_t pixels;         // edge tiles only: how many outputs to store
 };
@@ -153,7 +156,8 @@ struct Slide {
 struct SlideKernels {
   void (*interior)(const Slide&);
   void (*edge)(const Slide&);
-  int taps;  // of one step: the kernel's width, or 1 where each tap is a step of its own
+  int taps;    // of one step: the kernel's width, or 1 where each tap is a step of its own
+  int pixels;  // of a tile
 };
 
 struct LanewiseKernels {

@@ -15,27 +15,28 @@ namespace {
 
 constexpr int64_t kMostLanes = 16;
 constexpr int64_t kMostPixels = 4096;
+constexpr int64_t kL1Words = 8192;
 
 bool is_depthwise(const Layer& layer) { return layer.inputs == 1 && layer.outputs == 1; }
 
 // A wider tile is only worth it where it wastes no more of the row.
-int tile_pixels(const Layer& layer) {
-  return round_up(layer.columns.output, 7) < round_up(layer.columns.output, 8) ? 7 : 8;
-}
+int tile_pixels(int64_t width) { return round_up(width, 7) < round_up(width, 8) ? 7 : 8; }
 
-SlideKernels slide_kernels(const Layer& layer, DataType type) {
+SlideKernels staged_kernels(const Layer& layer) {
   const Axis& axis = layer.columns;
-  return layer.kernels.lanewise->slide(type, axis.dilation == 1 ? axis.taps : 0, axis.stride,
-                                       tile_pixels(layer));
+  return layer.kernels.lanewise->slide(DataType::kF32, axis.dilation == 1 ? axis.taps : 0,
+                                       axis.stride, tile_pixels(layer.columns.output));
 }
 
 // Without taps if there are none for the layer.
 SlideKernels in_place_kernels(const Layer& layer) {
   const Axis& axis = layer.columns;
-  if (is_depthwise(layer)) return slide_kernels(layer, layer.type);
-  if (layer.inputs != layer.outputs || axis.dilation != 1) return {};
-  return layer.kernels.lanewise->slide_groups(layer.type, axis.taps, axis.stride,
-                                              tile_pixels(layer), layer.inputs);
+  if (layer.inputs != layer.outputs || (axis.dilation > 1 && axis.stride > 1)) return {};
+  const LanewiseKernels& kernels = *layer.kernels.lanewise;
+  const int pixels = tile_pixels(ceil_div(axis.output, axis.dilation));
+  return is_depthwise(layer)
+             ? kernels.slide(layer.type, axis.taps, axis.stride, pixels)
+             : kernels.slide_groups(layer.type, axis.taps, axis.stride, pixels, layer.inputs);
 }
 
 bool works_in_place(const Layer& layer) {
@@ -48,9 +49,9 @@ bool works_in_place(const Layer& layer) {
 // The cycles for one vector at one pixel.
 double vector_cycles(const Layer& layer) {
   const int64_t lanes = layer.kernels.lanes;
-  const double per_tap = slide_kernels(layer, layer.type).taps > 1 ? 0.55 : 0.7;
+  const double per_tap = staged_kernels(layer).taps > 1 ? 0.55 : 0.7;
   double cycles = cost::product(layer.inputs, layer.taps(), per_tap) + 2;
-  cycles *= cost::product(round_up(layer.columns.output, tile_pixels(layer))) /
+  cycles *= cost::product(round_up(layer.columns.output, tile_pixels(layer.columns.output))) /
             cost::product(layer.columns.output);
   if (works_in_place(layer)) return cycles;
   const int64_t reads = std::min(layer.rows.stride, layer.rows.taps) *
@@ -69,24 +70,23 @@ class Lanewise final : public Algorithm {
         channels_(layer_.groups * layer_.outputs),
         weights_pitch_(saturating_product({layer_.inputs, layer_.taps(), lanes_})),
         in_place_(works_in_place(layer_)),
-        pixels_(tile_pixels(layer_)),
-        staged_kernels_(slide_kernels(layer_, DataType::kF32)),
+        staged_kernels_(staged_kernels(layer_)),
         in_place_kernels_(in_place_kernels(layer_)),
         most_vectors_(std::min(ceil_div(channels_, lanes_), vectors_at_once())),
         // In place, only a last partial vector is staged.
         staged_vectors_(in_place_ ? 1 : most_vectors_),
-        limit_(largest_block(layer_, kMostPixels, pixels_,
+        limit_(largest_block(layer_, kMostPixels, staged_kernels_.pixels,
                              [this](const BlockLimit& limit) {
                                return spread_words(limit) * 4 <= layer_.machine.l2_bytes / 4;
                              })),
         grid_(layer_, {.limit = limit_,
-                       .column_unit = pixels_,
+                       .column_unit = staged_kernels_.pixels,
                        .groups = 1,
                        .channels = channels_,
                        .channel_unit = lanes_,
                        .most_channels = most_vectors_ * lanes_,
                        .cycles_for_both = vector_cycles(layer_),
-                       .cycles_for_pixel = 2,
+                       .cycles_for_pixel = in_place_ ? cost::kCutPixel : 2,
                        .cycles_for_channel_unit = cost::product(layer_.inputs, layer_.taps(), 4)}) {
     window_ = scratch_.book<float>(
         {Window(layer_, limit_.block()).pixels() + 1, staged_vectors_, lanes_});
@@ -96,7 +96,7 @@ class Lanewise final : public Algorithm {
     bias_ = scratch_.book<float>({most_vectors_, lanes_});
     sums_ = scratch_.book<float>({limit_.pixels(), staged_vectors_, lanes_});
     set_schedule({.name = std::string(kLanewiseSlide.name),
-                  .tiling = text(pixels_, "x", lanes_, " tiles, ", grid_.describe()),
+                  .tiling = text(staged_kernels_.pixels, "x", lanes_, " tiles, ", grid_.describe()),
                   .items = grid_.items(),
                   .threads = grid_.threads(),
                   .packing = text("vectors of ", lanes_),
@@ -109,14 +109,23 @@ class Lanewise final : public Algorithm {
   struct View {
     const std::byte* origin;
     int64_t output_row, tap_row, column, output_column, tap_column, input, vector;  // in bytes
-    bool padded;  // or else taps beyond the image must be left out
+    bool padded;        // or else taps beyond the image must be left out
+    int64_t ahead = 0;  // from a row's first input to those that only the next row reads
   };
 
   int64_t vectors_at_once() const {
-    // Whole cache lines of each pixel where channels are adjacent; one square to transpose if not.
-    if (in_place_) return 256 / lanes_ / std::min<int64_t>(layer_.inputs, 2);
-    return layer_.x.channel == layer_.bytes() ? std::max<int64_t>(1, 32 / lanes_ / layer_.inputs)
-                                              : 1;
+    if (in_place_) {
+      // Whole pixels, unless long pieces of them keep a narrow image's rows in L1.
+      const int64_t fitting =
+          kL1Words * 3 / 4 / saturating_product({layer_.rows.taps, layer_.columns.input});
+      return (fitting >= 192 ? std::min<int64_t>(fitting, 1024) : 1024) / lanes_;
+    }
+    // Whole cache lines of each pixel where channels are adjacent; if not, the planes that fit L1.
+    if (layer_.x.channel == layer_.bytes())
+      return std::max<int64_t>(1, 32 / lanes_ / layer_.inputs);
+    const Block image{0, {0, layer_.rows.output}, {0, layer_.columns.output}};
+    return std::clamp<int64_t>(kL1Words / lanes_ / layer_.inputs / Window(layer_, image).pixels(),
+                               1, 8);
   }
 
   int64_t spread_words(const BlockLimit& limit) const {
@@ -144,25 +153,26 @@ class Lanewise final : public Algorithm {
   }
 
   // Runs one row of outputs: the tiles that meet an edge one by one, and the others together.
-  void slide_row(const SlideKernels& kernels, Slide row, Range columns, bool padded) const {
-    const Axis& axis = layer_.columns;
+  static void slide_row(const SlideKernels& kernels, Slide row, const Axis& axis, Range columns,
+                        int64_t interior_end, bool padded) {
     const int64_t span = kernels.taps > 1 ? axis.stride : 1;  // input columns for each output
     for (int64_t first = columns.begin; first < columns.end;) {
       const int64_t start = axis.position(first, 0);
       int64_t whole = columns.end - first;
-      if (!padded) whole = start < 0 ? 0 : std::min(whole, interior_columns_.end - first);
-      row.tiles = std::max<int64_t>(whole / pixels_, 1);
-      if (whole >= pixels_) {
+      if (!padded) whole = start < 0 ? 0 : std::min(whole, interior_end - first);
+      row.tiles = std::max<int64_t>(whole / kernels.pixels, 1);
+      if (whole >= kernels.pixels) {
         kernels.interior(row);
       } else {
-        row.pixels = std::min<int64_t>(pixels_, columns.end - first);
+        row.pixels = std::min<int64_t>(kernels.pixels, columns.end - first);
         const int64_t needed = (row.pixels - 1) * span + kernels.taps;
         const Range live = padded ? Range{0, needed} : Run{start, 1, needed}.inside(axis.input);
         row.live_columns = (1U << live.end) - (1U << live.begin);
         kernels.edge(row);
       }
-      const int64_t done = row.tiles * pixels_;
+      const int64_t done = row.tiles * kernels.pixels;
       first += done;
+      row.ahead += row.tiles * row.vectors * row.ahead_lines * kCacheLine;
       row.x += done * row.output_stride;
       row.y += done * row.y_pixel_stride;
       if (row.residual != nullptr) row.residual += done * row.residual_pixel_stride;
@@ -170,8 +180,9 @@ class Lanewise final : public Algorithm {
   }
 
   // `slide` has its weights, bias and the block's first output; y and residual rows are given.
-  void slide_block(const SlideKernels& kernels, const View& view, const Block& block, Slide slide,
-                   int64_t y_row, int64_t residual_row, int64_t* offsets) const {
+  void slide_block(const SlideKernels& kernels, const View& view, const Axis& columns,
+                   const Block& block, Slide slide, int64_t y_row, int64_t residual_row,
+                   int64_t* offsets) const {
     slide.offsets = offsets;
     const int64_t inputs = view.padded ? layer_.inputs : 1;  // in place, the kernel steps over them
     for (int64_t input = 0; input < inputs; ++input) {
@@ -186,6 +197,7 @@ class Lanewise final : public Algorithm {
     slide.pixel_stride = view.column;
     slide.output_stride = view.output_column;
     slide.vector_stride = view.vector;
+    const int64_t interior_end = columns.interior().end;
     for (int64_t output = block.rows.begin; output < block.rows.end; ++output) {
       Slide row = slide;
       if (inputs == 1 && (output < interior_rows_.begin || output >= interior_rows_.end)) {
@@ -195,7 +207,8 @@ class Lanewise final : public Algorithm {
         row.steps = live.size() * steps_per_row;
         row.weights += live.begin * layer_.columns.taps * lanes_;
       }
-      slide_row(kernels, row, block.columns, view.padded);
+      if (view.ahead != 0) row.ahead = row.x + view.ahead;
+      slide_row(kernels, row, columns, block.columns, interior_end, view.padded);
       slide.x += view.output_row;
       slide.y += y_row;
       if (slide.residual != nullptr) slide.residual += residual_row;
@@ -206,28 +219,48 @@ class Lanewise final : public Algorithm {
                         std::byte* scratch) const {
     const Strides& x = layer_.x;
     const Axis &rows = layer_.rows, &columns = layer_.columns;
-    const View view{
-        operands.x + x.offset(block.sample, channels.begin, rows.position(block.rows.begin, 0),
-                              columns.position(block.columns.begin, 0)),
-        rows.stride * x.row,
-        rows.dilation * x.row,
-        x.column,
-        columns.stride * x.column,
-        x.column,
-        0,
-        lanes_ * x.channel,
-        false};
-    const auto at = [&](const Strides& strides) {
-      return strides.offset(block.sample, channels.begin, block.rows.begin, block.columns.begin);
-    };
-    slide.y = operands.y + at(layer_.y);
-    slide.y_pixel_stride = layer_.y.column;
-    slide.residual = layer_.has_residual ? operands.residual + at(layer_.residual) : nullptr;
-    slide.residual_pixel_stride = layer_.residual.column;
+    const int64_t step = columns.dilation;
+    View view{nullptr,
+              rows.stride * x.row,
+              rows.dilation * x.row,
+              step * x.column,
+              step * columns.stride * x.column,
+              step * x.column,
+              0,
+              lanes_ * x.channel,
+              false};
+    slide.y_pixel_stride = step * layer_.y.column;
+    slide.residual_pixel_stride = step * layer_.residual.column;
     slide.activation = layer_.clamp();
     slide.vectors = channels.size() / lanes_;
-    slide_block(in_place_kernels_, view, block, slide, layer_.y.row, layer_.residual.row,
-                offsets_.in(scratch));
+    // Hardware prefetchers lose track of a tile's many streams, which matters beyond the cache.
+    if (beyond_cache_ && step == 1 && x.column == channels.size() * x.channel &&
+        x.row == columns.input * x.column && block.columns.size() == columns.output) {
+      view.ahead = (rows.taps - 1) * view.tap_row + x.row;
+      const int64_t calls = ceil_div(columns.output, in_place_kernels_.pixels) * slide.vectors;
+      slide.ahead_lines = std::min<int64_t>(ceil_div(view.output_row, calls * kCacheLine), 32);
+    }
+    // A dilated row is several plain ones, of every step-th pixel.
+    for (int64_t first = block.columns.begin;
+         first < std::min(block.columns.end, block.columns.begin + step); ++first) {
+      const int64_t start = columns.position(first, 0);
+      const int64_t pad = ceil_div(-start, step);
+      const Axis thinned{ceil_div(columns.input - start, step) - pad,
+                         ceil_div(block.columns.end - first, step),
+                         columns.taps,
+                         columns.stride,
+                         1,
+                         pad};
+      const auto at = [&](const Strides& strides) {
+        return strides.offset(block.sample, channels.begin, block.rows.begin, first);
+      };
+      view.origin = operands.x + x.offset(block.sample, channels.begin,
+                                          rows.position(block.rows.begin, 0), start);
+      slide.y = operands.y + at(layer_.y);
+      slide.residual = layer_.has_residual ? operands.residual + at(layer_.residual) : nullptr;
+      slide_block(in_place_kernels_, view, thinned, {block.sample, block.rows, {0, thinned.output}},
+                  slide, layer_.y.row, layer_.residual.row, offsets_.in(scratch));
+    }
   }
 
   // Gives each vector one vector of inputs for each input of a group: [pixel][vector][input][lane].
@@ -285,8 +318,8 @@ class Lanewise final : public Algorithm {
     slide.y = reinterpret_cast<std::byte*>(sums_.in(scratch));
     slide.y_pixel_stride = width * 4;
     slide.vectors = vectors;
-    slide_block(staged_kernels_, view, block, slide, block.columns.size() * width * 4, 0,
-                offsets_.in(scratch));
+    slide_block(staged_kernels_, view, layer_.columns, block, slide,
+                block.columns.size() * width * 4, 0, offsets_.in(scratch));
     finish_by_pixel(layer_, operands, block, channels, sums_.in(scratch), width);
   }
 
@@ -310,7 +343,12 @@ class Lanewise final : public Algorithm {
 
     const int64_t whole = in_place_ ? channels.size() / lanes_ : 0;
     const int64_t split = channels.begin + whole * lanes_;
-    if (whole > 0) compute_in_place(operands, item.block, {channels.begin, split}, slide, scratch);
+    // The passes over a dilated row follow each other, so that x is read in order.
+    const int64_t rows = layer_.columns.dilation > 1 ? 1 : item.block.rows.size();
+    for (int64_t row = item.block.rows.begin; whole > 0 && row < item.block.rows.end; row += rows) {
+      compute_in_place(operands, {item.block.sample, {row, row + rows}, item.block.columns},
+                       {channels.begin, split}, slide, scratch);
+    }
     slide.weights += whole * weights_pitch_;
     slide.bias += whole * lanes_;
     if (split < channels.end)
@@ -319,13 +357,13 @@ class Lanewise final : public Algorithm {
 
   int64_t lanes_, channels_, weights_pitch_;
   bool in_place_;
-  int pixels_;
   SlideKernels staged_kernels_, in_place_kernels_;
   int64_t most_vectors_, staged_vectors_;
   BlockLimit limit_;
   Grid grid_;
+  bool beyond_cache_ = cost::product(layer_.batch, layer_.x.sample) >
+                       cost::product(layer_.machine.l3_bytes, 0.25);
   Range interior_rows_ = layer_.rows.interior();
-  Range interior_columns_ = layer_.columns.interior();
   Slot<float> window_, spread_, weights_, bias_, sums_;
   Slot<int64_t> offsets_;
 };

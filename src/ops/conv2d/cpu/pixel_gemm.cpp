@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kMostPixels = 1024;
 constexpr int64_t kLongestChunk = 256;  // steps of the reduction
+constexpr double kIndexing = 1.1;       // a step also loads an offset, and prefetches
 
 struct Tiling {
   explicit Tiling(const Layer& layer)
@@ -42,9 +43,9 @@ struct Model {
   Model(const Layer& layer, const Tiling& tiling) {
     const int64_t lanes = layer.kernels.lanes;
     const int64_t vectors = std::min(tiling.vectors, ceil_div(layer.pixels(), lanes));
-    const double tile =
-        cost::product(tiling.words, layer.taps(), cost::tile_step(tiling.rows, vectors)) +
-        cost::product(tiling.chunks, cost::kCall);
+    const double tile = cost::product(tiling.words, layer.taps(),
+                                      cost::tile_step(tiling.rows, vectors), kIndexing) +
+                        cost::product(tiling.chunks, cost::kTile);
     pixel_and_channel = tile / cost::product(tiling.rows, vectors, lanes);
     if (!layer.stores_directly(&Strides::column)) {
       pixel_and_channel +=

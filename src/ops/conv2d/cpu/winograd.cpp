@@ -83,7 +83,7 @@ struct Tiling {
     const int64_t vectors = panels.panel_width() / lanes;
     const int64_t tile_rows = even_piece(per_sample, kTileRows);
     const double product = cost::product(layer.inputs, cost::tile_step(tile_rows, vectors)) +
-                           cost::product(stores_transform ? 1 : panels.chunks(), cost::kCall);
+                           cost::product(stores_transform ? 1 : panels.chunks(), cost::kTile);
     tile_and_panel = kPoints * product / cost::product(tile_rows) + cost::product(vectors, 130);
     if (!layer.stores_directly(&Strides::channel)) {
       tile_and_panel += 16 * cost::move(layer, panels.panel_width(), layer.y.channel,

@@ -73,7 +73,8 @@ struct Tiling {
 };
 
 // The precision rule leaves no room for the transform's error in an output that is mostly padding,
-// or whose sum at each point is so short that it may be small by chance.
+// or whose sum at each point is so short that it may be small by chance. More points have more
+// error.
 bool suits(const Layer& layer, const Axis& along, const Axis& across) {
   const int64_t taps = ceil_div(along.taps, along.stride);
   const int64_t overhang = along.position(along.output - 1, along.taps - 1) - (along.input - 1);
@@ -84,7 +85,7 @@ bool suits(const Layer& layer, const Axis& along, const Axis& across) {
   return taps >= 2 && taps <= 7 && along.dilation == 1 && along.input >= along.taps &&
          std::max(along.pad, overhang) <= along.taps / 2 && along.stride <= 4 &&
          across.taps <= 15 && layer.inputs <= 2048 &&
-         layer.inputs * along.stride * std::max<int64_t>(fewest_across, 1) >= 16;
+         layer.inputs * along.stride * std::max<int64_t>(fewest_across, 1) >= (taps <= 5 ? 16 : 64);
 }
 
 std::optional<Tiling> best_tiling(const Layer& layer, const FilterPanels& panels) {

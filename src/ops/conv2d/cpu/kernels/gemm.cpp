@@ -99,6 +99,10 @@ struct Tile {
       each([=](Floats& sum, int64_t, int64_t) { sum = at_most(at_least(sum, low), high); });
     }
     over(out.data, out.pitch, row, column, [](Floats& sum, float* to) { store(to, sum); });
+    if (out.ahead != 0) {
+      over(out.data + out.ahead, out.pitch, row, column,
+           [](Floats&, float* to) { __builtin_prefetch(to); });
+    }
   }
 };
 

@@ -38,12 +38,15 @@ template <class Format, int Taps, int Stride, int Pixels, bool Edge, bool Groups
 void slide(const Slide& arguments) {
   const Slide in = arguments;
   const int64_t pixel_stride = Taps == 1 ? in.output_stride : in.pixel_stride;
+  const std::byte* ahead = in.ahead;
   Ints first_lanes{};  // of each lane's group
   for (int lane = 0; Groups && lane < kLanes; ++lane)
     first_lanes[lane] = lane & -static_cast<int>(in.group);
   for (int64_t tile = 0; tile < in.tiles; ++tile) {
     for (int64_t v = 0; v < in.vectors; ++v) {
       const std::byte* x = in.x + tile * Pixels * in.output_stride + v * in.vector_stride;
+      for (int64_t line = 0; line < in.ahead_lines; ++line, ahead += 64)
+        __builtin_prefetch(ahead, 0, 2);
       Floats sums[Pixels] = {};
       Ints source = first_lanes;
       for (int64_t input = 0; input < (Groups ? in.group : 1); ++input, source += 1) {
@@ -87,10 +90,10 @@ template <class Format, int Taps, int Stride, bool Groups = false>
 SlideKernels kernels_of(int pixels) {
   if (pixels == 7) {
     return {slide<Format, Taps, Stride, 7, false, Groups>,
-            slide<Format, Taps, Stride, 7, true, Groups>, Taps};
+            slide<Format, Taps, Stride, 7, true, Groups>, Taps, 7};
   }
   return {slide<Format, Taps, Stride, 8, false, Groups>,
-          slide<Format, Taps, Stride, 8, true, Groups>, Taps};
+          slide<Format, Taps, Stride, 8, true, Groups>, Taps, 8};
 }
 
 SlideKernels choose_slide(DataType type, int64_t taps, int64_t stride, int pixels) {

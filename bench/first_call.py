@@ -1,0 +1,35 @@
+"""What the first call of `tw.conv2d` on a new shape costs beyond a warm one.
+
+It needs a process of its own, in which no shape has been seen: `python -m bench.first_call`.
+"""
+
+import statistics
+import time
+
+import torch
+
+import tilework as tw
+from bench.layers import Layer, read_layers
+
+
+def _extra_seconds(layer: Layer) -> float:
+    x, filter = torch.randn(1, *layer.image), torch.randn(layer.filter)
+    y = torch.ones(1, *layer.output)
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        tw.conv2d(x, filter, None, *layer.attributes, out=y)
+        times.append(time.perf_counter() - start)
+    return times[0] - statistics.median(times[1:])
+
+
+def main() -> None:
+    tw.conv2d(torch.randn(1, 64, 32, 32), torch.randn(64, 64, 1, 1))  # starts the threads
+    extras = {layer.name: _extra_seconds(layer) * 1e6 for layer in read_layers()}
+    for name, extra in extras.items():
+        print(f"{name:20}{extra:8.0f} us")
+    print(f"{'median':20}{statistics.median(extras.values()):8.0f} us")
+
+
+if __name__ == "__main__":
+    main()
