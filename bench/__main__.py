@@ -7,11 +7,11 @@ import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from bench import conv2d, machine, memory, other_networks, report
+from bench import conv2d, machine, memory, networks, other_networks, report
 from bench.case import Case, Result
 from bench.timing import alternate
 
-SUITES = [conv2d, other_networks, memory]
+SUITES = [conv2d, other_networks, memory, networks]
 _FILTERS = {
     "operator": "operator",
     "class": "kind",

@@ -65,32 +65,32 @@ def _prepare(layer: Layer, dtype: torch.dtype, batch: int) -> Calls:
     # Without the hardware for it, PyTorch takes seconds for a layer in 16 bits.
     native = peers.has_native(dtype)
     few = batch == 1 and (dtype == torch.bfloat16 or layer.name.startswith("resnet50.2"))
-    ours: Calls = {}
+    calls: Calls = {}
     others = list(peers.peers(layer, x, filter, bias))
     for name, layout in LAYOUTS.items():
         image, weights = x.contiguous(memory_format=layout), filter.contiguous(memory_format=layout)
-        ours[f"conv2d {name}"] = functools.partial(
+        calls[f"conv2d {name}"] = functools.partial(
             tw.conv2d, image, weights, bias, *layer.attributes
         )
-        ours[f"Conv2d {name}"] = functools.partial(packed, image)
+        calls[f"Conv2d {name}"] = functools.partial(packed, image)
         if native or (few and name == "nchw"):
             eager = functools.partial(_torch_conv2d, layer, image, weights, bias)
             others.append(peers.Peer(f"torch {name}", eager, eager))
     if dtype == torch.float16:
         widened = (tensor.float() for tensor in (x, filter, bias))
-        ours["conv2d nchw in f32"] = functools.partial(tw.conv2d, *widened, *layer.attributes)
+        calls["conv2d nchw in f32"] = functools.partial(tw.conv2d, *widened, *layer.attributes)
 
     exact = [tensor.double() for tensor in (x[-1:], filter, bias)]
     golden = _torch_conv2d(layer, *exact)
     scale = _torch_conv2d(layer, *(tensor.abs() for tensor in exact))
-    for name, call in ours.items():
+    for name, call in calls.items():
         if not (report := tw.precision.compare(torch.as_tensor(call())[-1:], golden, scale)):
             raise RuntimeError(f"{layer.name}, {name}: {report}")
     for peer in others:
         # Peers need only show that they compute the same thing.
         error = (peer.result()[-1:] - golden).abs().max() / golden.abs().max()
-        if not error < 0.05:
-            raise RuntimeError(
-                f"{layer.name}, {peer.name}: off by {error:.2g} of the largest output"
-            )
-    return ours | {peer.name: peer.call for peer in others}
+        if error < 0.05:
+            calls[peer.name] = peer.call
+        else:
+            print(f"Left out: {peer.name} on {layer.name} in {dtype}, which is off by {error:.2g}")
+    return calls

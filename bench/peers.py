@@ -5,7 +5,6 @@ them. Unlike Tilework's calls, ONNX Runtime's and OpenVINO's write into an outpu
 """
 
 import functools
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +12,15 @@ from typing import Any
 import ncnn
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 import torch.nn.functional as F
 
 import tilework as tw
+from bench import engines
 from bench.layers import Layer
 
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or the import reports home
-import openvino as ov
-from openvino import opset13 as ops
+ov = engines.import_engine("OpenVINO")
+ops = ov.opset13
 
 NAMES = ("oneDNN packed", "ONNX Runtime", "OpenVINO nchw", "OpenVINO nhwc", "ncnn packed")
 
@@ -86,11 +84,7 @@ def _onnx_runtime(layer: Layer, x: torch.Tensor, w: torch.Tensor, b: torch.Tenso
     model = onnx.helper.make_model_gen_version(
         graph, opset_imports=[onnx.helper.make_opsetid("", 17)]
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = tw.get_num_threads()
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"]
-    )
+    session = engines.onnx_runtime_session(model.SerializeToString(), tw.get_num_threads())
     binding = session.io_binding()
     binding.bind_cpu_input("x", x.numpy())
     binding.bind_output("y", "cpu", 0, np.float32, y.shape, y.data_ptr())
@@ -122,13 +116,7 @@ def _openvino(layer: Layer, x: torch.Tensor, w: torch.Tensor, b: torch.Tensor, l
         grouped = weights.reshape(layer.groups, -1, *weights.shape[1:])
         node = ops.group_convolution(node, grouped, *attributes)
     node = ops.transpose(ops.convert(ops.add(node, bias), element), np.array(order))
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": element,
-        "INFERENCE_NUM_THREADS": tw.get_num_threads(),
-        "ENABLE_HYPER_THREADING": True,
-        "ENABLE_CPU_PINNING": False,  # it would pin the thread that calls the others too
-    }
+    settings = engines.openvino_settings(element, tw.get_num_threads())
     compiled = _openvino_core().compile_model(ov.Model([node], [parameter]), "CPU", settings)
     request = compiled.create_infer_request()
     request.get_input_tensor().data.ravel().view(np.uint8)[:] = x.ravel().view(torch.uint8).numpy()

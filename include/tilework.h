@@ -9,6 +9,7 @@
 #include "tilework/core.h"
 #include "tilework/data_format_dim_map.h"
 #include "tilework/gather.h"
+#include "tilework/graph.h"
 #include "tilework/ones_like.h"
 #include "tilework/reduce.h"
 #include "tilework/where.h"

@@ -1,10 +1,5 @@
-set(families bounding_box_encode clip conv2d coordinates data_format_dim_map gather ones_like
-             reduce where)
-
 # Sources under a kernels/ folder are compiled once for each instruction set, the rest once.
-list(TRANSFORM families REPLACE ".+" "ops/\\0/*.cpp" OUTPUT_VARIABLE family_patterns)
-file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
-     core/*.cpp cpu/*.cpp abi/*.cpp ${family_patterns})
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 set(kernel_sources ${sources})
 list(FILTER kernel_sources INCLUDE REGEX "/kernels/")
 list(FILTER sources EXCLUDE REGEX "/kernels/")

@@ -106,6 +106,7 @@ int narrow_axis(int64_t axis, const char* op);
 
 void bind_conv2d(nb::module_& module);
 void bind_elementwise(nb::module_& module);
+void bind_graphs(nb::module_& module);
 void bind_indexing(nb::module_& module);
 void bind_reductions(nb::module_& module);
 

@@ -35,6 +35,7 @@ NB_MODULE(_native, module) {
       nb::arg().none(), nb::arg(), nb::arg());
   bind_conv2d(module);
   bind_elementwise(module);
+  bind_graphs(module);
   bind_indexing(module);
   bind_reductions(module);
 }

@@ -3,14 +3,21 @@
 from tilework import _native, precision
 from tilework._conv2d import Conv2d, conv2d
 from tilework._elementwise import bounding_box_encode, clip, ones_like, where
+from tilework._graph import Graph, TensorType, Value
 from tilework._indexing import coordinates_1d_to_2d, data_format_dim_map, gather
 from tilework._reduce import reduce_max, reduce_mean, reduce_min, reduce_sum
 from tilework._runtime import get_num_threads, instruction_set, last_plan, set_num_threads
+from tilework._session import NodeTime, Session
 
 __version__: str = _native.version()
 
 __all__ = [
     "Conv2d",
+    "Graph",
+    "NodeTime",
+    "Session",
+    "TensorType",
+    "Value",
     "bounding_box_encode",
     "clip",
     "conv2d",

@@ -37,6 +37,28 @@ T*& receiver(T** pointer, std::string_view name) {
   return *pointer;
 }
 
+// The public struct, followed by the arrays that it points to. Null strides mean contiguous.
+struct OwnedDescriptor : infiniopTensorDescriptor {
+  OwnedDescriptor(infiniopDataLayout_t layout, std::span<const int64_t> given_sizes,
+                  const int64_t* given_strides);
+  OwnedDescriptor(const OwnedDescriptor&) = delete;
+  OwnedDescriptor& operator=(const OwnedDescriptor&) = delete;
+
+  std::array<uint64_t, kMaxRank> sizes{};
+  std::array<int64_t, kMaxRank> steps{};
+};
+
+DataType read_type(std::string_view name, infiniopDataLayout_t layout);
+infiniopDataLayout_t layout_of(DataType type);
+
+// What can be checked of a descriptor without allocating.
+struct Header {
+  DataType type;
+  std::span<const int64_t> shape;
+};
+Header read_header(std::string_view name, const infiniopTensorDescriptor& given);
+Tensor read_tensor(std::string_view name, const infiniopTensorDescriptor& given);
+
 // Checked copies of the descriptors given for `ports`; null ones are left empty.
 Tensors read_tensors(std::span<const Port> ports,
                      std::initializer_list<infiniopTensorDescriptor_t> descriptors);

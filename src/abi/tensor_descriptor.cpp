@@ -1,49 +1,60 @@
-#include <array>
-#include <memory>
-
 #include "abi/boundary.h"
 
 namespace tilework::abi {
-namespace {
 
 static_assert(sizeof(infiniopDataLayout_t) == 4);
 static_assert(INFINIOP_MAX_RANK == kMaxRank);
 
-// The public struct, followed by the arrays that it points to.
-struct OwnedDescriptor : infiniopTensorDescriptor {
-  std::array<uint64_t, kMaxRank> sizes{};
-  std::array<int64_t, kMaxRank> steps{};
-};
+OwnedDescriptor::OwnedDescriptor(infiniopDataLayout_t layout, std::span<const int64_t> given_sizes,
+                                 const int64_t* given_strides)
+    : infiniopTensorDescriptor{layout, given_sizes.size(), nullptr, nullptr} {
+  shape = sizes.data();
+  strides = steps.data();
+  int64_t contiguous = 1;
+  for (size_t axis = ndim; axis-- > 0;) {
+    sizes[axis] = given_sizes[axis];
+    steps[axis] = given_strides != nullptr ? given_strides[axis] : contiguous;
+    contiguous *= std::max<int64_t>(given_sizes[axis], 1);
+  }
+}
 
 DataType read_type(std::string_view name, infiniopDataLayout_t layout) {
-#define TILEWORK_MATCH(type, ...) \
-  if (layout == INFINIOP_##type) return DataType::k##type;
-  INFINIOP_NUMERIC_TYPES(TILEWORK_MATCH)
-#undef TILEWORK_MATCH
-  if (layout == INFINIOP_BOOL) return DataType::kBool;
+  for (int i = 0; i < kDataTypeCount; ++i) {
+    if (layout == layout_of(static_cast<DataType>(i))) return static_cast<DataType>(i);
+  }
   fail(Status::kBadType, name, " has the data layout ",
        Shape{layout.packed, layout.sign, layout.size, layout.mantissa, layout.exponent},
        "; expected one of the type constants");
 }
 
-Tensor read_tensor(std::string_view name, infiniopDataLayout_t layout, uint64_t rank,
-                   const uint64_t* sizes, const int64_t* strides) {
-  const DataType type = read_type(name, layout);
-  require(rank <= kMaxRank, Status::kBadShape, name, " has rank ", rank, "; expected at most ",
-          kMaxRank);
-  require(rank == 0 || sizes != nullptr, Status::kBadParam, name, " has a null shape; expected ",
-          rank, " sizes");
-  Shape shape(rank);
-  for (size_t axis = 0; axis < rank; ++axis) {
-    require(sizes[axis] <= kSizeLimit, Status::kBadShape, name, " has size ", sizes[axis],
-            " on axis ", axis, "; expected at most 2^56");
-    shape[axis] = static_cast<int64_t>(sizes[axis]);
-  }
-  return Tensor::make(name, type, std::move(shape),
-                      strides != nullptr ? Shape(strides, strides + rank) : Shape());
+infiniopDataLayout_t layout_of(DataType type) {
+#define TILEWORK_MATCH(name, ...) \
+  if (type == DataType::k##name) return INFINIOP_##name;
+  INFINIOP_NUMERIC_TYPES(TILEWORK_MATCH)
+#undef TILEWORK_MATCH
+  return INFINIOP_BOOL;
 }
 
-}  // namespace
+Header read_header(std::string_view name, const infiniopTensorDescriptor& given) {
+  const DataType type = read_type(name, given.dt);
+  const uint64_t rank = given.ndim;
+  require(rank <= kMaxRank, Status::kBadShape, name, " has rank ", rank, "; expected at most ",
+          kMaxRank);
+  require(rank == 0 || given.shape != nullptr, Status::kBadParam, name,
+          " has a null shape; expected ", rank, " sizes");
+  for (size_t axis = 0; axis < rank; ++axis) {
+    require(given.shape[axis] <= kSizeLimit, Status::kBadShape, name, " has size ",
+            given.shape[axis], " on axis ", axis, "; expected at most 2^56");
+  }
+  return {type, {reinterpret_cast<const int64_t*>(given.shape), rank}};
+}
+
+Tensor read_tensor(std::string_view name, const infiniopTensorDescriptor& given) {
+  const auto [type, shape] = read_header(name, given);
+  return Tensor::make(
+      name, type, {shape.begin(), shape.end()},
+      given.strides != nullptr ? Shape(given.strides, given.strides + shape.size()) : Shape());
+}
 
 Tensors read_tensors(std::span<const Port> ports,
                      std::initializer_list<infiniopTensorDescriptor_t> descriptors) {
@@ -53,8 +64,7 @@ Tensors read_tensors(std::span<const Port> ports,
     const std::string_view name = ports[tensors.size()].name;
     auto& tensor = tensors.emplace_back();
     // Checked again, because the struct is the caller's to change.
-    if (given == nullptr) continue;
-    tensor = read_tensor(name, given->dt, given->ndim, given->shape, given->strides);
+    if (given != nullptr) tensor = read_tensor(name, *given);
   }
   return tensors;
 }
@@ -74,19 +84,9 @@ infiniopStatus_t infiniopCreateTensorDescriptor(infiniopTensorDescriptor_t* desc
                                                 infiniopDataLayout_t dt) {
   return abi::guard("TensorDescriptor", [&] {
     auto& result = abi::receiver(desc, "desc");
-    abi::read_tensor("the tensor", dt, ndim, shape, strides);
-    auto owned = std::make_unique<abi::OwnedDescriptor>();
-    owned->dt = dt;
-    owned->ndim = ndim;
-    owned->shape = owned->sizes.data();
-    owned->strides = owned->steps.data();
-    int64_t contiguous = 1;
-    for (size_t axis = ndim; axis-- > 0;) {
-      owned->sizes[axis] = shape[axis];
-      owned->steps[axis] = strides != nullptr ? strides[axis] : contiguous;
-      contiguous *= std::max<int64_t>(static_cast<int64_t>(shape[axis]), 1);
-    }
-    result = owned.release();
+    const Tensor tensor = abi::read_tensor(
+        "the tensor", {dt, ndim, const_cast<uint64_t*>(shape), const_cast<int64_t*>(strides)});
+    result = new abi::OwnedDescriptor(dt, tensor.shape, strides);
   });
 }
 

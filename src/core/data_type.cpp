@@ -1,6 +1,9 @@
 #include "core/data_type.h"
 
+#include <functional>
 #include <vector>
+
+#include "core/text.h"
 
 namespace tilework {
 
@@ -15,10 +18,7 @@ void append(std::string& out, TypeSet types) {
   for (int i = 0; i < kDataTypeCount; ++i) {
     if (types.contains(static_cast<DataType>(i))) members.push_back(static_cast<DataType>(i));
   }
-  for (size_t i = 0; i < members.size(); ++i) {
-    if (i > 0) out += i + 1 < members.size() ? ", " : " or ";
-    append(out, members[i]);
-  }
+  out += listed(members, std::identity());
 }
 
 }  // namespace tilework

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -41,6 +42,7 @@ class TypeSet {
     other.bits_ |= bits_;
     return other;
   }
+  constexpr DataType first() const { return static_cast<DataType>(std::countr_zero(bits_)); }
   constexpr bool contains(DataType type) const {
     return (bits_ >> static_cast<unsigned>(type) & 1U) != 0;
   }

@@ -1,5 +1,7 @@
 #include "core/prototype.h"
 
+#include <numeric>
+
 #include "core/error.h"
 
 namespace tilework {
@@ -24,7 +26,7 @@ void check_port(const Prototype& prototype, const Tensors& inputs, const Port& p
 
 void check_inputs(const Prototype& prototype, const Tensors& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    check_port(prototype, inputs, prototype.inputs[i], inputs[i]);
+    check_port(prototype, inputs, prototype.input(i), inputs[i]);
   }
 }
 
@@ -44,6 +46,23 @@ int resolve_axis(int64_t axis, std::string_view owner, int rank) {
   require(axis >= -rank && axis < rank, Status::kBadParam, "axis is ", axis, "; expected it in [",
           -rank, ", ", rank, "), as ", owner, " has rank ", rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> resolve_axes(const Shape& axes, std::string_view owner, int rank) {
+  std::vector<int> resolved;
+  for (const int64_t given : axes) {
+    const int axis = resolve_axis(given, owner, rank);
+    require(std::ranges::count(resolved, axis) == 0, Status::kBadParam, "axes ", axes,
+            " repeat axis ", axis, "; expected each axis once");
+    resolved.push_back(axis);
+  }
+  return resolved;
+}
+
+std::vector<int> first_axes(int count) {
+  std::vector<int> axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 void require_shape(std::string_view name, const Tensor& tensor, const Shape& expected) {

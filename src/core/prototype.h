@@ -16,12 +16,19 @@ struct Port {
   int same_type_as = -1;  // the index of an earlier input
   bool optional = false;
   bool in_place = false;  // the output may lie exactly over this input
+  // In a graph:
+  std::string_view alias;   // another name of an output
+  bool by_value = false;    // a short list that shapes the result, and so is needed to plan
+  bool shape_only = false;  // its values are never read
+  bool variadic = false;    // any number of inputs, as the last port
 };
 
 struct Prototype {
   std::string_view name;
   std::span<const Port> inputs;
   std::span<const Port> outputs;
+
+  const Port& input(size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }
 };
 
 // One entry for each port; an omitted optional input is empty.
@@ -36,6 +43,10 @@ void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tens
 
 // The position of an axis that may count from the end. `owner` names the tensor of that rank.
 int resolve_axis(int64_t axis, std::string_view owner, int rank);
+
+// The same for several axes, each of which may occur once.
+std::vector<int> resolve_axes(const Shape& axes, std::string_view owner, int rank);
+std::vector<int> first_axes(int count);
 
 void require_shape(std::string_view name, const Tensor& tensor, const Shape& expected);
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 namespace tilework {
 namespace {
@@ -62,10 +63,22 @@ uint64_t read_bits(DataType type, const void* data) {
   return bits;
 }
 
-uint64_t to_bits(DataType type, float value) {
+double float_value(DataType type, uint64_t bits) {
+  if (type == DataType::kF32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
+  if (type == DataType::kF64) return std::bit_cast<double>(bits);
+  if (type == DataType::kBF16) return float_value(DataType::kF32, bits << 16);
+  // An f16's fields within an f32's, scaled by the gap between their biases.
+  const uint64_t special = (bits & 0x7c00) == 0x7c00 ? 0x7f800000 : 0;
+  return float_value(DataType::kF32, (bits & 0x8000) << 16 | (bits & 0x7fff) << 13 | special) *
+         0x1p112;
+}
+
+uint64_t to_bits(DataType type, double value) {
+  if (type == DataType::kF32 && std::abs(value) <= std::numeric_limits<float>::max())
+    return std::bit_cast<uint32_t>(static_cast<float>(value));
   const BitFields fields(type);
   if (fields.is_float()) return round_to_float(type, fields, value);
-  const auto whole = static_cast<__int128>(std::clamp(value, -0x1p65f, 0x1p65f));
+  const auto whole = static_cast<__int128>(std::clamp(value, -0x1p65, 0x1p65));
   const __int128 saturated =
       std::clamp(whole, fields.rank(fields.lowest()), fields.rank(fields.highest()));
   return static_cast<uint64_t>(saturated) & fields.all;

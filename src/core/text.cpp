@@ -20,11 +20,10 @@ void append(std::string& out, std::span<const int64_t> list) {
   out += ']';
 }
 
-std::string quoted(std::string_view raw) {
-  constexpr size_t kLongest = 40;
+std::string quoted(std::string_view raw, size_t longest) {
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string out = "\"";
-  for (const char c : raw.substr(0, kLongest)) {
+  for (const char c : raw.substr(0, longest)) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte >= ' ' && byte <= '~' && c != '"' && c != '\\') {
       out += c;
@@ -32,7 +31,7 @@ std::string quoted(std::string_view raw) {
       out += {'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
     }
   }
-  return out + (raw.size() > kLongest ? "...\"" : "\"");
+  return out + (raw.size() > longest ? "...\"" : "\"");
 }
 
 }  // namespace tilework

@@ -21,7 +21,19 @@ std::string text(const Parts&... parts) {
   return out;
 }
 
+// "a, b or c", from name(item) for each item.
+template <class Items, class Name>
+std::string listed(const Items& items, const Name& name) {
+  std::string out;
+  size_t left = items.size();
+  for (const auto& item : items) {
+    append(out, name(item));
+    if (--left > 0) out += left > 1 ? ", " : " or ";
+  }
+  return out;
+}
+
 // A caller's string, quoted, cut short and escaped to printable ASCII.
-std::string quoted(std::string_view raw);
+std::string quoted(std::string_view raw, size_t longest = 40);
 
 }  // namespace tilework

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <new>
 
 #include "core/error.h"
 #include "core/integer.h"
@@ -9,6 +11,13 @@
 namespace tilework {
 
 inline constexpr int64_t kCacheLine = 64;
+
+// Uninitialised memory that starts a cache line.
+inline std::shared_ptr<std::byte> allocate_lines(int64_t bytes) {
+  constexpr std::align_val_t kAlignment{kCacheLine};
+  return {static_cast<std::byte*>(operator new(bytes, kAlignment)),
+          [=](std::byte* data) { operator delete(data, kAlignment); }};
+}
 
 // A booked array of T, found again from the start of the workspace.
 template <class T>

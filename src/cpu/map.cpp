@@ -1,6 +1,7 @@
 #include "cpu/map.h"
 
 #include <cstdlib>
+#include <cstring>
 
 #include "core/workspace.h"
 
@@ -24,9 +25,9 @@ std::optional<size_t> transposed_axis(const Loop& loop, std::span<const Tensor* 
 
 }  // namespace
 
-Map::Map(std::initializer_list<const Tensor*> operands, size_t outputs, const Machine& machine,
+Map::Map(const std::vector<const Tensor*>& operands, size_t outputs, const Machine& machine,
          bool whole_last_axis)
-    : outputs_(outputs), unit_(whole_last_axis ? (*operands.begin())->shape.back() : 1) {
+    : outputs_(outputs), unit_(whole_last_axis ? operands[0]->shape.back() : 1) {
   const std::span tensors(operands);
   Loop loop = fold(Loop::over(tensors), whole_last_axis);
   const std::optional<size_t> transposed = transposed_axis(loop, tensors);
@@ -101,8 +102,16 @@ void Map::run(std::array<const void*, kMaxOperands> data, MapKernel kernel,
 std::string Map::describe() const { return text(buffers_ ? "buffered, " : "", tiles_.describe()); }
 
 std::unique_ptr<Plan> plan_fill(const Tensor& output, uint64_t bits, const Machine& machine) {
-  const MapKernel kernel = TILEWORK_FOR_ISA(machine.isa, fill_kernel)(size_of(output.type));
+  const MapKernel kernel = fill_kernel(machine.isa, size_of(output.type));
   return std::make_unique<MapPlan<uint64_t>>("fill", Map({&output}, 1, machine), kernel, bits);
+}
+
+std::unique_ptr<Plan> plan_copy(const Tensor& to, const Tensor& from, const Machine& machine) {
+  const MapKernel kernel = [](const Span& span, const void* width) {
+    std::memcpy(span.data[0], span.data[1], span.count * *static_cast<const int64_t*>(width));
+  };
+  return std::make_unique<MapPlan<int64_t>>("copy", Map({&to, &from}, 1, machine), kernel,
+                                            size_of(to.type));
 }
 
 }  // namespace tilework::cpu

@@ -19,7 +19,7 @@ class Map {
  public:
   // `operands` begins with the `outputs`. With `whole_last_axis`, a kernel's span is whole runs of
   // the last axis, in order; its size must then divide 16.
-  Map(std::initializer_list<const Tensor*> operands, size_t outputs, const Machine& machine,
+  Map(const std::vector<const Tensor*>& operands, size_t outputs, const Machine& machine,
       bool whole_last_axis = false);
 
   void run(std::array<const void*, kMaxOperands> data, MapKernel kernel,
@@ -69,6 +69,14 @@ class MapPlan : public Plan {
 // Fills the output with one value, given as its bits.
 std::unique_ptr<Plan> plan_fill(const Tensor& output, uint64_t bits, const Machine& machine);
 
+// Copies between two tensors of one shape and type that do not overlap.
+std::unique_ptr<Plan> plan_copy(const Tensor& to, const Tensor& from, const Machine& machine);
+
 TILEWORK_DECLARE_PER_ISA(MapKernel fill_kernel(int64_t width);)
+
+// Its parameters begin with the value's bits.
+inline MapKernel fill_kernel(Isa isa, int64_t width) {
+  return TILEWORK_FOR_ISA(isa, fill_kernel)(width);
+}
 
 }  // namespace tilework::cpu

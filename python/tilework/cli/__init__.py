@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import tilework as tw
-from tilework.cli import compare, demo
+from tilework.cli import compare, demo, run
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,11 +18,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands.add_parser("info", help="version, devices, instruction set, threads").set_defaults(
         run=lambda _: _info()
     )
+    run.configure(commands.add_parser("run", help="run an ONNX model, and save its outputs"))
     compare.configure(commands.add_parser("compare", help="the precision rule on two .npy files"))
     options = parser.parse_args(arguments)
     try:
         status: int = options.run(options)
-    except (MemoryError, TypeError, ValueError) as error:
+    except (ImportError, IndexError, MemoryError, OSError, TypeError, ValueError) as error:
         print(f"tilework: error: {error}", file=sys.stderr)
         return 2
     return status

@@ -11,7 +11,9 @@ constexpr std::array kInputs{
     Port{.name = "anchor_box", .types = kFloats, .in_place = true},
     Port{.name = "ground_truth_box", .types = kFloats, .same_type_as = 0, .in_place = true},
 };
-constexpr std::array kOutputs{Port{.name = "deltas", .types = kFloats, .same_type_as = 0}};
+// Existing graphs spell it "delats".
+constexpr std::array kOutputs{
+    Port{.name = "deltas", .types = kFloats, .same_type_as = 0, .alias = "delats"}};
 
 }  // namespace
 

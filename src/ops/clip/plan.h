@@ -11,4 +11,8 @@ namespace tilework::clip {
 
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
 
+// Each run takes min and max, or null, after src.
+std::unique_ptr<Plan> plan_with_bounds_as_inputs(const Problem& problem,
+                                                 const cpu::Machine& machine);
+
 }  // namespace tilework::clip

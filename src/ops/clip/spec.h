@@ -7,9 +7,16 @@ namespace tilework::clip {
 
 extern const Prototype kPrototype;
 
+struct Bounds {
+  uint64_t low, high;  // bits of the tensor's type; low <= high, or else both are the same NaN
+};
+
+// From values of that type, or null.
+Bounds read_bounds(DataType type, const void* min, const void* max);
+
 struct Problem {
   Tensor src, dst;
-  uint64_t low, high;  // bits of src's type; low <= high, or else both are the same NaN
+  Bounds bounds;
 };
 
 Problem check(const Tensors& inputs, const Tensors& outputs, float min, float max);

@@ -22,6 +22,7 @@ class Conv2DPlan : public Plan {
   // Names the packed layout: plans of equal form can use each other's packed filters.
   virtual const std::string& filter_form() const = 0;
 
+  virtual int64_t packed_bytes() const = 0;
   virtual PackedFilter pack_filter(const void* filter, void* stream) const = 0;
 };
 

@@ -58,15 +58,19 @@ int64_t output_size(const Tensor& x, const Tensor& filter, const Attributes& att
 
 constinit const Prototype kPrototype{"Conv2D", kInputs, kOutputs};
 
+void require_ranks(const Tensor& x, const Tensor& filter) {
+  require(x.rank() == 4, Status::kBadShape, "x has shape ", x.shape,
+          "; expected rank 4, [N, C_in, H, W]");
+  require(filter.rank() == 4, Status::kBadShape, "filter has shape ", filter.shape,
+          "; expected rank 4, [C_out, C_in / groups, K_h, K_w]");
+}
+
 Shape infer_shape(const Tensors& inputs, const Attributes& attributes) {
   check_inputs(kPrototype, inputs);
   check_attributes(attributes);
   const Tensor& x = *inputs[kX];
   const Tensor& filter = *inputs[kFilter];
-  require(x.rank() == 4, Status::kBadShape, "x has shape ", x.shape,
-          "; expected rank 4, [N, C_in, H, W]");
-  require(filter.rank() == 4, Status::kBadShape, "filter has shape ", filter.shape,
-          "; expected rank 4, [C_out, C_in / groups, K_h, K_w]");
+  require_ranks(x, filter);
 
   const int64_t groups = attributes.groups;
   const int64_t input_channels = x.shape[1];

@@ -28,6 +28,8 @@ struct Attributes {
   bool packed_filter = false;
 };
 
+void require_ranks(const Tensor& x, const Tensor& filter);
+
 // Checks the inputs and attributes, and gives the shape of y.
 Shape infer_shape(const Tensors& inputs, const Attributes& attributes);
 

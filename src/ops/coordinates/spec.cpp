@@ -9,9 +9,9 @@ constexpr TypeSet kTypes = kIndexTypes | TypeSet{DataType::kU64};
 constexpr std::array kInputs{Port{.name = "x", .types = kTypes},
                              Port{.name = "shape", .types = kTypes, .same_type_as = 0}};
 constexpr std::array kOutputs{
-    Port{.name = "row", .types = kTypes, .same_type_as = 0},
-    Port{.name = "col", .types = kTypes, .same_type_as = 0},
-    Port{.name = "n", .types = kTypes, .same_type_as = 0},
+    Port{.name = "row", .types = kTypes, .same_type_as = 0, .alias = "output_row"},
+    Port{.name = "col", .types = kTypes, .same_type_as = 0, .alias = "output_col"},
+    Port{.name = "n", .types = kTypes, .same_type_as = 0, .alias = "output_n"},
 };
 
 }  // namespace

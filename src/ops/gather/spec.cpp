@@ -13,12 +13,18 @@ constexpr std::array kOutputs{Port{.name = "dst", .types = kAllTypes, .same_type
 
 constinit const Prototype kPrototype{"Gather", kInputs, kOutputs};
 
+Shape gathered_shape(Shape data, const Shape& indices, int64_t axis) {
+  const auto place =
+      data.erase(data.begin() + resolve_axis(axis, "data", static_cast<int>(data.size())));
+  data.insert(place, indices.begin(), indices.end());
+  return data;
+}
+
 Shape infer_shape(const Tensors& inputs, int64_t axis) {
   check_inputs(kPrototype, inputs);
-  Shape shape = inputs[0]->shape;
-  const auto place = shape.erase(shape.begin() + resolve_axis(axis, "data", inputs[0]->rank()));
-  shape.insert(place, inputs[1]->shape.begin(), inputs[1]->shape.end());
-  return Tensor::make("dst", inputs[0]->type, shape).shape;
+  return Tensor::make("dst", inputs[0]->type,
+                      gathered_shape(inputs[0]->shape, inputs[1]->shape, axis))
+      .shape;
 }
 
 Problem check(const Tensors& inputs, const Tensors& outputs, int64_t axis) {

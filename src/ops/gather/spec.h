@@ -8,6 +8,7 @@ namespace tilework::gather {
 
 extern const Prototype kPrototype;
 
+Shape gathered_shape(Shape data, const Shape& indices, int64_t axis);
 Shape infer_shape(const Tensors& inputs, int64_t axis);
 
 struct Problem {

@@ -6,8 +6,10 @@
 namespace tilework::reduce {
 namespace {
 
-constexpr std::array kOrdered{Port{.name = "src", .types = kAllTypes}};
-constexpr std::array kAddable{Port{.name = "src", .types = kNumbers}};
+// Only a graph gives the axes as a tensor.
+constexpr Port kAxes{.name = "axes", .types = kIndexTypes, .optional = true, .by_value = true};
+constexpr std::array kOrdered{Port{.name = "src", .types = kAllTypes}, kAxes};
+constexpr std::array kAddable{Port{.name = "src", .types = kNumbers}, kAxes};
 constexpr std::array kOutputs{Port{.name = "dst", .types = kAllTypes, .same_type_as = 0}};
 constexpr std::array kPrototypes{
     Prototype{"ReduceMax", kOrdered, kOutputs},
@@ -19,12 +21,7 @@ constexpr std::array kPrototypes{
 std::array<bool, kMaxRank> reduced_axes(const Shape& axes, int rank) {
   std::array<bool, kMaxRank> reduced{};
   reduced.fill(axes.empty());
-  for (const int64_t given : axes) {
-    const int axis = resolve_axis(given, "src", rank);
-    require(!reduced[axis], Status::kBadParam, "axes ", axes, " repeat axis ", axis,
-            "; expected each axis once");
-    reduced[axis] = true;
-  }
+  for (const int axis : resolve_axes(axes, "src", rank)) reduced[axis] = true;
   return reduced;
 }
 

@@ -5,14 +5,43 @@
 #include "ops/clip/cpu/kernels.h"
 
 namespace tilework::clip {
+namespace {
+
+class Clip final : public Plan {
+ public:
+  Clip(const Problem& problem, const cpu::Machine& machine, bool bounds_as_inputs)
+      : type_(problem.src.type),
+        fields_(type_),
+        bounds_(bounds_as_inputs ? std::nullopt : std::optional(problem.bounds)),
+        map_({&problem.dst, &problem.src}, 1, machine),
+        clip_(TILEWORK_FOR_ISA(machine.isa, kernel)(type_)),
+        fill_(cpu::fill_kernel(machine.isa, size_of(type_))) {}
+
+  void run(const Call& call) const override {
+    const Bounds bounds = bounds_ ? *bounds_ : read_bounds(type_, call.inputs[1], call.inputs[2]);
+    map_.run({call.outputs[0], call.inputs[0]}, fields_.is_nan(bounds.low) ? fill_ : clip_,
+             &bounds);
+  }
+
+  std::string describe() const override { return text("clip, ", map_.describe()); }
+
+ private:
+  DataType type_;
+  BitFields fields_;
+  std::optional<Bounds> bounds_;
+  cpu::Map map_;
+  cpu::MapKernel clip_, fill_;
+};
+
+}  // namespace
 
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
-  const DataType type = problem.src.type;
-  if (BitFields(type).is_nan(problem.high))
-    return cpu::plan_fill(problem.dst, problem.high, machine);
-  return std::make_unique<cpu::MapPlan<Bounds>>(
-      "clip", cpu::Map({&problem.dst, &problem.src}, 1, machine),
-      TILEWORK_FOR_ISA(machine.isa, kernel)(type), Bounds{problem.low, problem.high});
+  return std::make_unique<Clip>(problem, machine, false);
+}
+
+std::unique_ptr<Plan> plan_with_bounds_as_inputs(const Problem& problem,
+                                                 const cpu::Machine& machine) {
+  return std::make_unique<Clip>(problem, machine, true);
 }
 
 }  // namespace tilework::clip

@@ -1,19 +1,8 @@
 #include "ops/conv2d/cpu/algorithm.h"
 
-#include <new>
-
 #include "cpu/threads.h"
 
 namespace tilework::conv2d {
-namespace {
-
-std::shared_ptr<std::byte> allocate(int64_t bytes) {
-  constexpr std::align_val_t kAlignment{kCacheLine};
-  return {static_cast<std::byte*>(operator new(bytes, kAlignment)),
-          [=](std::byte* data) { operator delete(data, kAlignment); }};
-}
-
-}  // namespace
 
 void Algorithm::set_schedule(Schedule schedule) {
   schedule_ = std::move(schedule);
@@ -41,8 +30,8 @@ void Algorithm::pack_all(const std::byte* filter, float* packed, std::byte* scra
 PackedFilter Algorithm::pack_filter(const void* filter, void* /*stream*/) const {
   Booking booking;
   booking.book<float>({schedule_.packed_words});
-  const auto packed = allocate(booking.bytes());
-  const auto workspace = allocate(workspace_bytes());
+  const auto packed = allocate_lines(booking.bytes());
+  const auto workspace = allocate_lines(workspace_bytes());
   pack_all(static_cast<const std::byte*>(filter), reinterpret_cast<float*>(packed.get()),
            scratches_.in(workspace.get()));
   return {form_, packed};

@@ -14,6 +14,7 @@ class Algorithm : public Conv2DPlan {
   std::string describe() const final;
   bool takes_packed_filter() const final { return layer_.packed; }
   const std::string& filter_form() const final { return form_; }
+  int64_t packed_bytes() const final { return saturating_product({schedule_.packed_words, 4}); }
   PackedFilter pack_filter(const void* filter, void* stream) const final;
 
  protected:

@@ -1,0 +1,119 @@
+/* Graph mode: build a graph of operators by name, and run it in a session. */
+#ifndef TILEWORK_GRAPH_H
+#define TILEWORK_GRAPH_H
+
+#include "tilework/core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One thread at a time may build a graph. A call that fails leaves it as it was. */
+typedef struct infiniopGraph* infiniopGraph_t;
+
+/* A tensor within one graph. */
+typedef uint64_t infiniopValue_t;
+
+/* A size or a rank that only a run will tell. */
+#define INFINIOP_UNKNOWN (-1)
+
+INFINIOP_API infiniopStatus_t infiniopCreateGraph(infiniopGraph_t* graph);
+INFINIOP_API infiniopStatus_t infiniopDestroyGraph(infiniopGraph_t graph);
+
+INFINIOP_API infiniopStatus_t infiniopAddGraphInput(infiniopGraph_t graph, infiniopValue_t* value,
+                                                    const char* name, infiniopDataLayout_t dt,
+                                                    int64_t ndim, const int64_t* shape);
+
+/* Copies the data. */
+INFINIOP_API infiniopStatus_t infiniopAddGraphConstant(infiniopGraph_t graph,
+                                                       infiniopValue_t* value,
+                                                       infiniopTensorDescriptor_t tensor,
+                                                       const void* data);
+
+enum {
+  INFINIOP_ARGUMENT_VALUES = 0,   /* `count` of infiniopValue_t: one, but for Concat's inputs */
+  INFINIOP_ARGUMENT_INTEGER = 1,  /* one int64_t */
+  INFINIOP_ARGUMENT_INTEGERS = 2, /* `count` of int64_t */
+  INFINIOP_ARGUMENT_NUMBER = 3,   /* one double */
+  INFINIOP_ARGUMENT_NUMBERS = 4,  /* `count` of double */
+  INFINIOP_ARGUMENT_STRING = 5    /* characters up to a null one */
+};
+
+/* An input or an attribute of a node. Numbers given for an input become a constant. */
+typedef struct infiniopArgument {
+  const char* name;
+  int32_t kind;
+  const void* data;
+  uint64_t count;
+} infiniopArgument_t;
+
+/* `*output_count` is the room in `outputs` on entry, and the operator's number of outputs on
+ * return. A null `name` is made up. */
+INFINIOP_API infiniopStatus_t infiniopAddGraphNode(infiniopGraph_t graph, infiniopValue_t* outputs,
+                                                   uint64_t* output_count, const char* op,
+                                                   const char* name,
+                                                   const infiniopArgument_t* arguments,
+                                                   uint64_t argument_count);
+
+/* The position of a named output among an operator's. */
+INFINIOP_API infiniopStatus_t infiniopFindOperatorOutput(const char* op, const char* name,
+                                                         uint64_t* index);
+
+INFINIOP_API infiniopStatus_t infiniopAddGraphOutput(infiniopGraph_t graph, const char* name,
+                                                     infiniopValue_t value);
+
+/* What inference knows so far. `shape` has room for INFINIOP_MAX_RANK sizes. */
+INFINIOP_API infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph,
+                                                        infiniopValue_t value,
+                                                        infiniopDataLayout_t* dt, int64_t* ndim,
+                                                        int64_t* shape);
+
+/* Any number of threads may run a session at once. It may outlive its graph and its handle. */
+typedef struct infiniopSession* infiniopSession_t;
+
+#define INFINIOP_DEFAULT_MEMORY_LIMIT (UINT64_C(4) << 30)
+
+/* `memory_limit` bounds, in bytes, the constants, packed filters, intermediate tensors, workspace
+ * and outputs of one run. More is refused with STATUS_MEMORY_NOT_ALLOCATED before it is allocated:
+ * here if every input's shape is declared, and else by the run. */
+INFINIOP_API infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle,
+                                                    infiniopSession_t* session,
+                                                    infiniopGraph_t graph, uint64_t memory_limit);
+INFINIOP_API infiniopStatus_t infiniopDestroySession(infiniopSession_t session);
+
+typedef struct infiniopFeed {
+  const char* name;
+  infiniopTensorDescriptor_t tensor;
+  const void* data;
+} infiniopFeed_t;
+
+/* Returns memory, apart from every input and other output, for a contiguous output. The descriptor
+ * lasts for the call. Null fails the run, unless the tensor is empty. */
+typedef void* (*infiniopAllocateOutput_t)(void* context, const char* name,
+                                          infiniopTensorDescriptor_t tensor);
+
+/* Told of each step when it has run. A node is any number of steps. */
+typedef void (*infiniopReportStep_t)(void* context, const char* node, const char* op,
+                                     const char* plan, double seconds);
+
+/* Calls `allocate` for each output in order, and then computes them. After a failure their contents
+ * are unspecified, and the session is still usable. `report` may be null; without it, a run on
+ * shapes that the session has kept allocates nothing. */
+INFINIOP_API infiniopStatus_t infiniopRunSession(infiniopSession_t session,
+                                                 const infiniopFeed_t* feeds, uint64_t feed_count,
+                                                 infiniopAllocateOutput_t allocate,
+                                                 infiniopReportStep_t report, void* context,
+                                                 void* stream);
+
+/* Hands `write` the Graphviz text of the graph as it would run on `feeds` or, if there are none, as
+ * far as the declared shapes let it be optimised. */
+INFINIOP_API infiniopStatus_t infiniopDrawSession(infiniopSession_t session,
+                                                  const infiniopFeed_t* feeds, uint64_t feed_count,
+                                                  void (*write)(void* context, const char* text),
+                                                  void* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

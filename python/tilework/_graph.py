@@ -1,0 +1,125 @@
+"""Graphs of operators, built by name."""
+
+import array
+import numbers
+import reprlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from tilework import _native
+from tilework._typing import Array
+
+# The kinds of infiniopArgument_t.
+_VALUES, _INTEGER, _INTEGERS, _NUMBER, _NUMBERS, _STRING = range(6)
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """What is known before a run. None stands for any size or, as the shape, for any rank."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...] | None
+
+    def __str__(self) -> str:
+        sizes = ["..."] if self.shape is None else ["?" if n is None else n for n in self.shape]
+        return f"{self.dtype}[{', '.join(map(str, sizes))}]"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Value(TensorType):
+    """A tensor within a graph."""
+
+    _owner: _native.Graph
+    _id: int
+
+    def __repr__(self) -> str:
+        return f"Value({self})"
+
+
+class Graph:
+    """Inputs, nodes and outputs. Each node is checked as it is added; `Session` runs the whole."""
+
+    def __init__(self) -> None:
+        self._native = _native.Graph()
+        self._inputs: dict[str, TensorType] = {}
+        self._outputs: dict[str, TensorType] = {}
+
+    def input(self, name: str, dtype: object, shape: Sequence[int | None] | None = None) -> Value:
+        """An input of any rank if `shape` is None. A size of None is any size."""
+        sizes = None if shape is None else [-1 if size is None else size for size in shape]
+        value = self._value(self._native.input(name, _type_name(dtype), sizes))
+        self._inputs[name] = TensorType(value.dtype, value.shape)
+        return value
+
+    def constant(self, data: Array) -> Value:
+        """A copy of an array."""
+        return self._value(self._native.constant(data))
+
+    def add(
+        self, op: str, /, *, name: str | None = None, output: str | None = None, **arguments: object
+    ) -> Any:
+        """Adds a node, and returns its output, or a tuple if it has several.
+
+        Each keyword is an input or an attribute. An input is a `Value`, or else an array, a number
+        or a list of numbers, which becomes a constant. None leaves the argument out. `output`
+        names the one output to return.
+        """
+        given = [
+            (key, *self._encode(key, value))
+            for key, value in arguments.items()
+            if value is not None
+        ]
+        index = None if output is None else _native.find_output(op, output)
+        outputs = tuple(map(self._value, self._native.node(op, name, given)))
+        if index is not None:
+            return outputs[index]
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    def output(self, name: str, value: Value) -> None:
+        self._native.output(name, self._id_of("the output", value))
+        self._outputs[name] = TensorType(value.dtype, value.shape)
+
+    def _value(self, id: int) -> Value:
+        dtype, sizes = self._native.type_of(id)
+        shape = None if sizes is None else tuple(None if size < 0 else size for size in sizes)
+        return Value(
+            np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype), shape, self._native, id
+        )
+
+    def _id_of(self, key: str, value: object) -> int:
+        if not isinstance(value, Value):
+            raise TypeError(f"Graph: {key} is {reprlib.repr(value)}; expected a value of the graph")
+        if value._owner is not self._native:
+            raise ValueError(f"Graph: {key} is a value of another graph")
+        return value._id
+
+    def _encode(self, key: str, given: Any) -> tuple[int, bytes | str]:
+        if isinstance(given, str):
+            return _STRING, given
+        many = isinstance(given, list | tuple)
+        items = list(given) if many else [given]
+        try:
+            if all(isinstance(item, numbers.Integral) for item in items):
+                return _INTEGERS if many else _INTEGER, array.array("q", items).tobytes()
+            if all(isinstance(item, numbers.Real) for item in items):
+                return _NUMBERS if many else _NUMBER, array.array("d", items).tobytes()
+        except OverflowError:
+            raise ValueError(
+                f"Graph: {key} is {reprlib.repr(given)}; expected numbers that fit 64 bits"
+            ) from None
+        values = [
+            self.constant(item) if hasattr(item, "__array__") else item  # NumPy, PyTorch, JAX
+            for item in items
+        ]
+        return _VALUES, array.array("Q", [self._id_of(key, value) for value in values]).tobytes()
+
+
+def _type_name(dtype: Any) -> str:
+    if dtype is None:
+        raise TypeError("Graph: dtype is None; expected a float, integer or bool type")
+    name = str(dtype)
+    return name.removeprefix("torch.") if name.startswith("torch.") else np.dtype(dtype).name

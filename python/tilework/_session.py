@@ -1,0 +1,72 @@
+"""Runs graphs."""
+
+import itertools
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilework import _native
+from tilework._graph import Graph, TensorType
+from tilework._typing import Array
+
+DEFAULT_MEMORY_LIMIT: int = _native.DEFAULT_MEMORY_LIMIT
+
+
+@dataclass(frozen=True)
+class NodeTime:
+    name: str
+    op: str
+    plan: str
+    seconds: float
+
+
+class Session:
+    """An optimised copy of a graph, which threads may share.
+
+    Args:
+        memory_limit: The most bytes that one run's constants, packed filters, intermediate tensors
+            and outputs may take. More raises `MemoryError` before it is allocated.
+    """
+
+    def __init__(
+        self, graph: Graph, device: str = "cpu", *, memory_limit: int = DEFAULT_MEMORY_LIMIT
+    ) -> None:
+        if not isinstance(graph, Graph):
+            raise TypeError(f"Session: graph is a {type(graph).__name__}; expected a Graph")
+        check_settings(device, memory_limit)
+        self._native = _native.Session(graph._native, min(operator.index(memory_limit), 2**63))
+        self.inputs: dict[str, TensorType] = dict(graph._inputs)
+        self.outputs: dict[str, TensorType] = dict(graph._outputs)
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """The outputs by name: new, contiguous arrays of the inputs' kind."""
+        return self._native.run(_copy(inputs), None)
+
+    def profile(self, inputs: Mapping[str, Array]) -> list[NodeTime]:
+        """Runs once, and gives the time of each node that does any work, in order."""
+        steps: list[tuple[str, str, str, float]] = []
+        self._native.run(_copy(inputs), steps)
+        nodes = [list(group) for _, group in itertools.groupby(steps, key=lambda step: step[:2])]
+        return [
+            NodeTime(*node[0][:2], "; ".join(s[2] for s in node), sum(s[3] for s in node))
+            for node in nodes
+        ]
+
+    def to_graphviz(self, inputs: Mapping[str, Array] | None = None) -> str:
+        """The graph as it would run on `inputs`, or as far as its declared shapes allow."""
+        return self._native.draw({} if inputs is None else _copy(inputs))
+
+
+def check_settings(device: str, memory_limit: int) -> None:
+    if str(device) != "cpu":
+        raise ValueError(
+            f"Session: device is {device!r}, for which this library has no back end; expected 'cpu'"
+        )
+    if operator.index(memory_limit) < 0:
+        raise ValueError(f"Session: memory_limit is {memory_limit}; expected a number of bytes")
+
+
+def _copy(inputs: Mapping[str, Array]) -> dict[str, Array]:
+    if not isinstance(inputs, Mapping):
+        raise TypeError(f"Session: inputs are a {type(inputs).__name__}; expected arrays by name")
+    return dict(inputs)

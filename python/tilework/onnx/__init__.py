@@ -1,0 +1,13 @@
+"""Runs convolutional networks from ONNX files, of opset 9 and later."""
+
+import importlib.util
+
+if importlib.util.find_spec("onnx") is None:
+    raise ModuleNotFoundError(
+        "tilework.onnx needs the onnx package: pip install 'tilework[onnx]'", name="onnx"
+    )
+
+from tilework.onnx._backend import Backend
+from tilework.onnx._model import UnsupportedModelError, load
+
+__all__ = ["Backend", "UnsupportedModelError", "load"]

@@ -1,0 +1,87 @@
+#include "core/attributes.h"
+
+#include <charconv>
+
+#include "core/error.h"
+
+namespace tilework {
+namespace {
+
+template <class T>
+std::vector<T> parse_list(std::string_view list) {
+  std::vector<T> items;
+  while (!list.empty()) {
+    const char* end =
+        std::from_chars(list.data(), list.data() + list.size(), items.emplace_back()).ptr;
+    list.remove_prefix(std::min<size_t>(end - list.data() + 1, list.size()));
+  }
+  return items;
+}
+
+Attribute usual_value(const AttributePort& port) {
+  switch (port.kind) {
+    case AttributeKind::kInteger:
+      return parse_list<int64_t>(port.usual)[0];
+    case AttributeKind::kIntegers:
+      return parse_list<int64_t>(port.usual);
+    case AttributeKind::kNumber:
+      return parse_list<double>(port.usual)[0];
+    case AttributeKind::kNumbers:
+      return parse_list<double>(port.usual);
+    default:
+      return port.usual;
+  }
+}
+
+}  // namespace
+
+void AttributeMap::set(const AttributePort& port, Attribute value) {
+  using enum AttributeKind;
+  if (const auto* one = std::get_if<int64_t>(&value)) {
+    if (port.kind == kIntegers)
+      value = Shape{*one};
+    else if (port.kind == kNumber)
+      value = static_cast<double>(*one);
+  } else if (const auto* list = std::get_if<Shape>(&value);
+             list != nullptr && port.kind == kNumbers) {
+    value = std::vector<double>(list->begin(), list->end());
+  }
+  constexpr std::array kNames{"an integer", "a list of integers", "a number", "a list of numbers",
+                              "a string"};
+  const auto expected = static_cast<size_t>(port.kind);
+  require(value.index() == expected, Status::kBadType, port.name, " is ", kNames[value.index()],
+          "; expected ", kNames[expected]);
+  require(values_.emplace(port.name, std::move(value)).second, Status::kBadParam, port.name,
+          " is given twice");
+}
+
+void AttributeMap::complete(std::span<const AttributePort> ports) {
+  for (const AttributePort& port : ports) {
+    if (values_.contains(port.name)) continue;
+    require(port.usual != nullptr, Status::kBadParam, "the attribute ", port.name, " is missing");
+    values_.emplace(port.name, usual_value(port));
+  }
+}
+
+bool AttributeMap::flag(std::string_view name) const {
+  const int64_t value = integer(name);
+  require(value == 0 || value == 1, Status::kBadParam, name, " is ", value, "; expected 0 or 1");
+  return value == 1;
+}
+
+size_t AttributeMap::choice(std::string_view name,
+                            std::initializer_list<std::string_view> choices) const {
+  const auto* found = std::ranges::find(choices, word(name));
+  require(found != choices.end(), Status::kBadParam, name, " is ", quoted(word(name)),
+          "; expected ", listed(choices, std::identity()));
+  return found - choices.begin();
+}
+
+void AttributeMap::read_floats(std::string_view name, std::span<float> result) const {
+  const std::vector<double>& given = numbers(name);
+  require(given.size() == result.size(), Status::kBadParam, name, " has ", given.size(),
+          " numbers; expected ", result.size());
+  std::ranges::transform(given, result.begin(), [](double x) { return static_cast<float>(x); });
+}
+
+}  // namespace tilework

@@ -1,0 +1,61 @@
+// The named settings of a graph node.
+#pragma once
+
+#include <map>
+#include <span>
+#include <variant>
+
+#include "core/tensor.h"
+
+namespace tilework {
+
+enum class AttributeKind : uint8_t { kInteger, kIntegers, kNumber, kNumbers, kText };
+
+struct AttributePort {
+  std::string_view name;
+  AttributeKind kind;
+  const char* usual = nullptr;  // the default, with spaces between a list's items; null if required
+};
+
+using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, std::string>;
+
+class AttributeMap {
+ public:
+  // Refuses a value of the wrong kind. Integers serve as numbers, and one item as a list.
+  void set(const AttributePort& port, Attribute value);
+
+  // Gives each port that has not been set its default.
+  void complete(std::span<const AttributePort> ports);
+
+  void replace(std::string_view name, Attribute value) { values_.at(name) = std::move(value); }
+
+  int64_t integer(std::string_view name) const { return std::get<int64_t>(values_.at(name)); }
+  double number(std::string_view name) const { return std::get<double>(values_.at(name)); }
+  const Shape& integers(std::string_view name) const { return std::get<Shape>(values_.at(name)); }
+  const std::vector<double>& numbers(std::string_view name) const {
+    return std::get<std::vector<double>>(values_.at(name));
+  }
+  const std::string& word(std::string_view name) const {
+    return std::get<std::string>(values_.at(name));
+  }
+
+  bool flag(std::string_view name) const;
+
+  // The position of a text attribute's value among `choices`.
+  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+
+  // A list of exactly Count numbers.
+  template <size_t Count>
+  std::array<float, Count> floats(std::string_view name) const {
+    std::array<float, Count> result{};
+    read_floats(name, result);
+    return result;
+  }
+
+ private:
+  void read_floats(std::string_view name, std::span<float> result) const;
+
+  std::map<std::string_view, Attribute> values_;  // by the ports' own names, which are static
+};
+
+}  // namespace tilework

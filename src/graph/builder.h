@@ -1,0 +1,39 @@
+// Builds a graph by name. A call that fails leaves it as it was.
+#pragma once
+
+#include <set>
+
+#include "graph/graph.h"
+
+namespace tilework::graph {
+
+// For an input port, numbers stand for a constant.
+struct Argument {
+  std::string_view name;
+  std::variant<std::vector<ValueId>, Attribute> given;
+};
+
+class Builder {
+ public:
+  const Graph& graph() const { return graph_; }
+  const Value& value(ValueId id) const;
+
+  ValueId add_input(std::string_view name, DataType type, Inferred shape);
+  ValueId add_constant(const Tensor& tensor, const void* data) {
+    return graph_.add_constant(tensor, data);
+  }
+  void add_output(std::string_view name, ValueId id);
+
+  // An empty name is made up.
+  const Node& add_node(const Operator& op, std::string_view name,
+                       std::span<const Argument> arguments);
+
+ private:
+  void bind(Node& node, std::span<const Argument> arguments);
+  ValueId literal(const Node& node, const Port& port, const Attribute& given);
+
+  Graph graph_;
+  std::set<std::string, std::less<>> input_names_, output_names_;
+};
+
+}  // namespace tilework::graph

@@ -1,0 +1,133 @@
+// Lowers each node of a graph to steps.
+#include "core/workspace.h"
+#include "graph/passes/passes.h"
+
+namespace tilework::graph {
+namespace {
+
+class Compiler final : public Lowering {
+ public:
+  Compiler(const Graph& graph, const cpu::Machine& cpu, Budget& budget)
+      : graph_(graph),
+        budget_(budget),
+        operands_(graph.values.size()),
+        output_of_(graph.values.size()) {
+    machine = cpu;
+  }
+
+  Program compile(std::span<const Tensor> inputs) && {
+    for (ValueId id = 0; id < graph_.values.size(); ++id) {
+      const Value& value = graph_.values[id];
+      if (value.data)
+        operands_[id] = {value.tensor(), value.data.get(),
+                         add({Home::kConstant, 0, 0, value.data})};
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const ValueId id = graph_.inputs[i].value;
+      if (!graph_.values[id].data)
+        operands_[id] = {inputs[i], nullptr, add({Home::kInput, 0, static_cast<int64_t>(i)})};
+    }
+    std::vector<Operand> results;
+    for (const Terminal& output : graph_.outputs) {
+      const Value& value = graph_.values[output.value];
+      budget_.spend(value.bytes());
+      results.push_back({value.tensor(), nullptr, add({Home::kOutput, 0, std::ssize(results)})});
+      program_.outputs.push_back(value.tensor());
+      output_of_[output.value] = results.back();
+    }
+
+    for (const Node& node : graph_.nodes) {
+      name_ = node.name;
+      op_ = node.op->name();
+      at_node(name_, op_, [&] { lower(node); });
+    }
+    // What remains are views, inputs, constants, and values that are output twice.
+    op_ = "Identity";
+    for (size_t i = 0; i < results.size(); ++i) {
+      name_ = graph_.outputs[i].name;
+      const Operand& computed = operands_[graph_.outputs[i].value];
+      if (computed.buffer != results[i].buffer) copy(computed, results[i]);
+    }
+    plan_memory(program_);
+    budget_.spend(program_.arena_bytes);
+    return std::move(program_);
+  }
+
+  Operand temporary(const Tensor& tensor) override {
+    const int64_t bytes = tensor.extent().end;
+    budget_.check(bytes);
+    return {tensor, nullptr, add({Home::kArena, bytes})};
+  }
+
+  Operand constant(int64_t count, const std::function<int64_t(int64_t)>& value_at) override {
+    budget_.spend(count * 8);
+    const auto data = allocate_lines(count * 8);
+    for (int64_t i = 0; i < count; ++i) reinterpret_cast<int64_t*>(data.get())[i] = value_at(i);
+    return {Tensor::make("a table", DataType::kI64, {count}), data.get(),
+            add({Home::kConstant, 0, 0, data})};
+  }
+
+  void emit(std::unique_ptr<Plan> plan, std::initializer_list<const Operand*> reads,
+            std::initializer_list<const Operand*> writes) override {
+    const auto copies = [](std::initializer_list<const Operand*> operands) {
+      std::vector<std::optional<Operand>> all;
+      for (const Operand* operand : operands)
+        all.push_back(operand != nullptr ? std::optional(*operand) : std::nullopt);
+      return all;
+    };
+    program_.steps.push_back(
+        {std::move(plan), copies(reads), copies(writes), std::string(name_), op_});
+  }
+
+ private:
+  using Home = Buffer::Home;
+
+  size_t add(Buffer buffer) {
+    program_.buffers.push_back(std::move(buffer));
+    return program_.buffers.size() - 1;
+  }
+
+  void lower(const Node& node) {
+    Arguments arguments{*node.op->prototype, node.attributes, {}};
+    for (const auto& input : node.inputs)
+      arguments.inputs.push_back(input ? std::optional(operands_[*input]) : std::nullopt);
+    if (node.op->view != nullptr) {
+      if (auto view = node.op->view(arguments, graph_.values[node.outputs[0]].shape.value())) {
+        operands_[node.outputs[0]] = std::move(*view);
+        return;
+      }
+    }
+    outputs.clear();
+    for (const ValueId id : node.outputs) {
+      operands_[id] = output_of_[id]
+                          ? *output_of_[id]
+                          : temporary(choose_layout(*node.op, arguments, graph_.values[id]));
+      outputs.push_back(operands_[id]);
+    }
+    if (outputs[0].tensor.elements() == 0) return;
+    const size_t first = program_.steps.size();
+    node.op->lower(arguments, *this);
+    // A lone step has the operands of the prototype.
+    if (program_.steps.size() != first + 1) return;
+    Step& step = program_.steps.back();
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (step.inputs[i] && node.port(i).in_place) step.in_place.push_back(i);
+    }
+  }
+
+  const Graph& graph_;
+  Budget& budget_;
+  Program program_;
+  std::vector<Operand> operands_;  // of each value
+  std::vector<std::optional<Operand>> output_of_;
+  std::string_view name_, op_;
+};
+
+}  // namespace
+
+Program compile(const Graph& graph, std::span<const Tensor> inputs, const cpu::Machine& machine,
+                Budget& budget) {
+  return Compiler(graph, machine, budget).compile(inputs);
+}
+
+}  // namespace tilework::graph

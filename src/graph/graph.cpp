@@ -1,0 +1,87 @@
+#include "graph/graph.h"
+
+#include "core/workspace.h"
+#include "cpu/map.h"
+
+namespace tilework::graph {
+
+void append(std::string& out, const Value& value) {
+  out += text(value.type, value.shape ? "[" : "[...");
+  for (size_t i = 0; value.shape && i < value.shape->size(); ++i) {
+    const int64_t size = (*value.shape)[i];
+    out += text(i > 0 ? ", " : "", size == kUnknown ? "?" : text(size));
+  }
+  out += ']';
+}
+
+ValueId Graph::add(Value value) {
+  values.push_back(std::move(value));
+  return values.size() - 1;
+}
+
+ValueId Graph::add_constant(const Tensor& tensor, const void* data) {
+  Value value{tensor.type, tensor.shape};
+  const auto copy = allocate_lines(value.bytes());
+  const cpu::Machine baseline{.l3_bytes = kSizeLimit};
+  if (tensor.elements() > 0)
+    cpu::plan_copy(value.tensor(), tensor, baseline)->run({{data}, {copy.get()}});
+  value.data = copy;
+  return add(std::move(value));
+}
+
+std::vector<Value> Graph::infer(const Node& node) const {
+  constexpr int64_t kLongestList = int64_t{2} * kMaxRank;
+  const Prototype& prototype = *node.op->prototype;
+  Arguments arguments{prototype, node.attributes, {}};
+  bool inferable = true;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    auto& operand = arguments.inputs.emplace_back();
+    const Port& port = node.port(i);
+    require(node.inputs[i] || port.optional, Status::kBadParam, "the input ", port.name,
+            " is missing");
+    if (!node.inputs[i]) continue;
+    const Value& value = values[*node.inputs[i]];
+    operand = {value.known() ? value.tensor() : Tensor{value.type, value.shape.value_or(Shape())},
+               value.data.get()};
+    inferable &= value.shape && (value.data || !port.by_value);
+    if (port.by_value && value.known()) {
+      require(value.shape->size() <= 1 && operand->tensor.elements() <= kLongestList,
+              Status::kBadShape, port.name, " has shape ", *value.shape,
+              "; expected a list of at most ", kLongestList);
+    }
+  }
+  check_inputs(prototype, arguments.tensors());
+  const Inferred shape = inferable ? node.op->infer(arguments) : std::nullopt;
+
+  std::vector<Value> results;
+  for (const Port& port : prototype.outputs) {
+    const DataType type =
+        port.same_type_as >= 0 ? arguments[port.same_type_as].tensor.type : port.types.first();
+    if (shape) Tensor::make(port.name, type, *shape);  // checks the limits
+    results.push_back({type, shape});
+  }
+  return results;
+}
+
+Uses::Uses(const Graph& graph) : producer(graph.values.size()), readers(graph.values.size()) {
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const auto& input : graph.nodes[i].inputs) {
+      if (input) ++readers[*input];
+    }
+    for (const ValueId output : graph.nodes[i].outputs) producer[output] = i;
+  }
+  for (const Terminal& output : graph.outputs) ++readers[output.value];
+}
+
+Node* Uses::sole_producer(Graph& graph, ValueId value, std::string_view operator_name) const {
+  if (!producer[value] || readers[value] != 1) return nullptr;
+  Node& node = graph.nodes[*producer[value]];
+  return node.is(operator_name) ? &node : nullptr;
+}
+
+void Budget::check(int64_t bytes) const {
+  require(bytes <= limit_ - spent_, Status::kNoMemory, "the tensors need at least ", spent_ + bytes,
+          " bytes; expected at most the session's memory limit of ", limit_);
+}
+
+}  // namespace tilework::graph

@@ -1,0 +1,90 @@
+// Values and the nodes that compute them. A node follows those that it reads, so there is no cycle.
+#pragma once
+
+#include "ops/operator.h"
+
+namespace tilework::graph {
+
+using ValueId = size_t;
+using Bytes = std::shared_ptr<const std::byte>;
+
+struct Value {
+  DataType type{};
+  Inferred shape;
+  Bytes data;  // of a constant, contiguous
+
+  bool known() const { return shape && is_known(*shape); }
+  Tensor tensor() const { return Tensor::make("the result", type, shape.value()); }
+  int64_t bytes() const { return tensor().elements() * size_of(type); }
+};
+
+// "f32[?, 3]"
+void append(std::string& out, const Value& value);
+
+struct Node {
+  const Operator* op;
+  std::string name;
+  std::vector<std::optional<ValueId>> inputs;
+  std::vector<ValueId> outputs;
+  AttributeMap attributes;
+
+  bool is(std::string_view operator_name) const { return op->name() == operator_name; }
+  const Port& port(size_t input) const { return op->prototype->input(input); }
+};
+
+struct Terminal {
+  std::string name;
+  ValueId value;
+};
+
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<Terminal> inputs, outputs;
+
+  ValueId add(Value value);
+  ValueId add_constant(const Tensor& tensor, const void* data);
+
+  // Checks the node's inputs, and gives the type and shape of each output as far as they are known.
+  std::vector<Value> infer(const Node& node) const;
+};
+
+inline std::string quoted_name(std::string_view name) { return quoted(name, 160); }
+
+// Runs `body`, and opens the message of any failure with the node's name.
+template <class Body>
+decltype(auto) at_node(std::string_view name, std::string_view op, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    fail(error.status(), "node ", quoted_name(name), " (", op, "): ", error.what());
+  }
+}
+
+// Who writes and who reads each value.
+struct Uses {
+  explicit Uses(const Graph& graph);
+
+  // The node that computes `value`, if it is of that operator and just one node reads the value.
+  Node* sole_producer(Graph& graph, ValueId value, std::string_view operator_name) const;
+
+  std::vector<std::optional<size_t>> producer;
+  std::vector<int64_t> readers;  // an output of the graph counts as one
+};
+
+// Counts memory against a limit, before it is allocated.
+class Budget {
+ public:
+  explicit Budget(int64_t limit) : limit_(limit) {}
+
+  void check(int64_t bytes) const;
+  void spend(int64_t bytes) {
+    check(bytes);
+    spent_ += bytes;
+  }
+
+ private:
+  int64_t limit_, spent_ = 0;
+};
+
+}  // namespace tilework::graph

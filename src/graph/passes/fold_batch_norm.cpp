@@ -1,0 +1,87 @@
+#include <cstring>
+
+#include "core/scalar.h"
+#include "core/workspace.h"
+#include "graph/passes/passes.h"
+#include "ops/batch_norm/spec.h"
+#include "ops/conv2d/spec.h"
+
+namespace tilework::graph {
+namespace {
+
+double element(const Value& value, int64_t index) {
+  return float_value(value.type,
+                     read_bits(value.type, value.data.get() + index * size_of(value.type)));
+}
+
+// Nothing if a value is not finite in `type`, which the two nodes apart might have survived.
+template <class ValueAt>
+std::optional<Value> make_constant(DataType type, const Shape& shape, Budget& budget,
+                                   const ValueAt& value_at) {
+  Value value{type, shape};
+  const int64_t bytes = value.bytes(), width = size_of(type);
+  budget.spend(bytes);
+  const auto data = allocate_lines(bytes);
+  const BitFields fields(type);
+  for (int64_t i = 0; i * width < bytes; ++i) {
+    const uint64_t bits = to_bits(type, value_at(i));
+    if ((bits & fields.infinity) == fields.infinity) return std::nullopt;
+    std::memcpy(data.get() + i * width, &bits, width);
+  }
+  value.data = data;
+  return value;
+}
+
+}  // namespace
+
+void fold_batch_norm(Graph& graph, Budget& budget) {
+  using namespace batch_norm;
+  using conv2d::kFilter;
+  const Uses uses(graph);
+  const auto fixed = [&](const std::optional<ValueId>& id) {
+    return !id || graph.values[*id].data;
+  };
+  for (Node& node : graph.nodes) {
+    if (!node.is("BatchNormalization") ||
+        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), fixed))
+      continue;
+    const Node* conv = uses.sole_producer(graph, node.inputs[kX].value(), "Conv2D");
+    if (conv == nullptr || has_activation(*conv) || conv->inputs[conv2d::kResidual] ||
+        !fixed(conv->inputs[kFilter]) || !fixed(conv->inputs[conv2d::kBias]))
+      continue;
+
+    const auto input = [&](const Node& of, size_t port) -> const Value& {
+      return graph.values[of.inputs[port].value()];
+    };
+    const Value& filter = input(*conv, kFilter);
+    const Tensor tensor = filter.tensor();
+    const Shape channels{tensor.shape.empty() ? 0 : tensor.shape[0]};
+    // Until x's rank is known, nothing has checked these shapes.
+    const auto per_channel = [&](const std::optional<ValueId>& id) {
+      return !id || graph.values[*id].shape == channels;
+    };
+    if (tensor.elements() == 0 || !per_channel(conv->inputs[conv2d::kBias]) ||
+        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), per_channel))
+      continue;
+
+    std::vector<Affine> affines;
+    for (int64_t c = 0; c < channels[0]; ++c) {
+      const double bias = conv->inputs[conv2d::kBias] ? element(input(*conv, conv2d::kBias), c) : 0;
+      affines.emplace_back(element(input(node, kScale), c), element(input(node, kBias), c),
+                           element(input(node, kMean), c) - bias,
+                           element(input(node, kVariance), c), node.attributes.number("epsilon"));
+    }
+    const int64_t per_output = tensor.elements() / channels[0];
+    auto scaled = make_constant(filter.type, tensor.shape, budget, [&](int64_t i) {
+      return element(filter, i) * affines[i / per_output].factor;
+    });
+    auto shift =
+        make_constant(filter.type, channels, budget, [&](int64_t c) { return affines[c].shift; });
+    if (!scaled || !shift) continue;
+    absorb(node, *conv);
+    node.inputs[kFilter] = graph.add(std::move(*scaled));
+    node.inputs[conv2d::kBias] = graph.add(std::move(*shift));
+  }
+}
+
+}  // namespace tilework::graph

@@ -1,0 +1,69 @@
+#include "core/workspace.h"
+#include "graph/passes/passes.h"
+
+namespace tilework::graph {
+namespace {
+
+bool is_fixed(const Graph& graph, const Node& node) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!node.inputs[i]) continue;
+    const Value& value = graph.values[*node.inputs[i]];
+    if (!value.data && !(node.port(i).shape_only && value.known())) return false;
+  }
+  return true;
+}
+
+// Runs the node as a graph of its own.
+void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budget& budget) {
+  Graph alone{.nodes = {node}};
+  std::vector<Tensor> unread;
+  for (auto& input : alone.nodes[0].inputs) {
+    if (!input) continue;
+    input = alone.add(graph.values[*input]);
+    if (alone.values.back().data) continue;
+    alone.inputs.push_back({"", *input});
+    unread.push_back(alone.values.back().tensor());
+  }
+  for (ValueId& output : alone.nodes[0].outputs) {
+    output = alone.add(graph.values[output]);
+    alone.outputs.push_back({node.name, output});
+  }
+  Budget passing = budget;
+  Program program = compile(alone, unread, machine, passing);
+  FilterPacker::count(program, passing);
+  FilterPacker().pack(program);
+
+  Frame frame{.inputs = std::vector<const void*>(unread.size())};
+  program.reserve(frame);
+  for (const ValueId output : node.outputs) {
+    Value& value = graph.values[output];
+    budget.spend(value.bytes());
+    const auto data = allocate_lines(value.bytes());
+    frame.outputs.push_back(data.get());
+    value.data = data;
+  }
+  program.run(frame, nullptr);
+}
+
+}  // namespace
+
+void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget) {
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes) {
+    const bool fixed = is_fixed(graph, node);
+    at_node(node.name, node.op->name(), [&] {
+      std::vector<Value> outputs = graph.infer(node);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        graph.values[node.outputs[i]] = std::move(outputs[i]);
+      if (fixed) budget.check(graph.values[node.outputs[0]].bytes());
+    });
+    if (fixed) {
+      evaluate(graph, node, machine, budget);
+    } else {
+      kept.push_back(std::move(node));
+    }
+  }
+  graph.nodes = std::move(kept);
+}
+
+}  // namespace tilework::graph

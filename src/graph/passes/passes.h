@@ -1,0 +1,45 @@
+// The passes, one file each. A pass that makes a node needless leaves it for remove_dead_nodes.
+#pragma once
+
+#include "graph/program.h"
+
+namespace tilework::graph {
+
+// Infers every shape again, and computes the nodes whose inputs are all fixed.
+void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget);
+
+// Also lets go of the constants that nothing reads.
+void remove_dead_nodes(Graph& graph);
+
+// Scales the filter and bias of the Conv2D before a BatchNormalization.
+void fold_batch_norm(Graph& graph, Budget& budget);
+
+// Moves an Add, and then a Clip, into the Conv2D before it.
+void fuse_epilogues(Graph& graph);
+
+// For those two. `node` becomes a copy of `producer` that writes node's outputs.
+void absorb(Node& node, const Node& producer);
+bool has_activation(const Node& conv);
+
+// The strides of a node's output. Images turn channels-last at the first Conv2D and stay so.
+Tensor choose_layout(const Operator& op, const Arguments& arguments, const Value& output);
+
+// Gives each buffer a place in the arena that no other has while it is alive.
+void plan_memory(Program& program);
+
+// Packs constant filters, each form once for all the programs that are alive.
+class FilterPacker {
+ public:
+  static void count(const Program& program, Budget& budget);
+  void pack(Program& program);
+
+ private:
+  struct Entry {
+    std::weak_ptr<const void> plain, packed;
+  };
+  using Key = std::tuple<const void*, Shape, std::string>;  // data, strides, form
+
+  std::map<Key, Entry> entries_;
+};
+
+}  // namespace tilework::graph

@@ -1,0 +1,23 @@
+#include "graph/passes/passes.h"
+
+namespace tilework::graph {
+
+void remove_dead_nodes(Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (const Terminal& output : graph.outputs) needed[output.value] = true;
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; })) continue;
+    for (const auto& input : node->inputs) {
+      if (input) needed[*input] = true;
+    }
+    kept.push_back(std::move(*node));
+  }
+  std::ranges::reverse(kept);
+  graph.nodes = std::move(kept);
+  for (ValueId id = 0; id < graph.values.size(); ++id) {
+    if (!needed[id]) graph.values[id].data = nullptr;
+  }
+}
+
+}  // namespace tilework::graph

@@ -1,0 +1,235 @@
+#include "graph/session.h"
+
+#include <cstring>
+#include <utility>
+
+#include "core/workspace.h"
+
+namespace tilework::graph {
+namespace {
+
+// The values of such an input are compared on every run.
+constexpr int64_t kLargestDecidingInput = 4096;
+
+// The constants that are alive count from the start.
+Budget budget_for(const Graph& graph, int64_t limit) {
+  Budget budget(limit);
+  for (const Value& value : graph.values) {
+    if (value.data) budget.spend(value.bytes());
+  }
+  return budget;
+}
+
+void optimise(Graph& graph, const cpu::Machine& machine, int64_t limit) {
+  remove_dead_nodes(graph);
+  Budget budget = budget_for(graph, limit);
+  fold_constants(graph, machine, budget);
+  fold_batch_norm(graph, budget);
+  remove_dead_nodes(graph);
+  fuse_epilogues(graph);
+  remove_dead_nodes(graph);
+}
+
+// For each value, whether some node needs its elements in order to be planned.
+std::vector<bool> needed_to_plan(const Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool result = std::ranges::any_of(node->outputs, [&](ValueId id) { return needed[id]; });
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      const std::optional<ValueId>& input = node->inputs[i];
+      if (input && (node->port(i).by_value || (result && !node->port(i).shape_only)))
+        needed[*input] = true;
+    }
+  }
+  return needed;
+}
+
+// Calls body(element) in order. For short inputs only.
+template <class Body>
+void for_each_element(const Tensor& tensor, const void* data, const Body& body) {
+  for (int64_t i = 0; i < tensor.elements(); ++i) {
+    const char* element = static_cast<const char*>(data);
+    for (int64_t axis = tensor.rank() - 1, rest = i; axis >= 0; rest /= tensor.shape[axis--])
+      element += rest % tensor.shape[axis] * tensor.byte_stride(static_cast<int>(axis));
+    body(std::string_view(element, size_of(tensor.type)));
+  }
+}
+
+void check_data(std::string_view kind, std::string_view name, DataType type,
+                std::span<const int64_t> shape, const void* data) {
+  const bool aligned = reinterpret_cast<intptr_t>(data) % size_of(type) == 0;
+  if (aligned && (data != nullptr || std::ranges::count(shape, 0) > 0)) return;
+  fail(Status::kBadParam, kind, " ", quoted_name(name),
+       aligned ? " has null data" : " is misaligned");
+}
+
+}  // namespace
+
+bool Session::Assumption::holds(const Feed& feed) const {
+  if (feed.type != tensor.type || !std::ranges::equal(feed.shape, tensor.shape)) return false;
+  if (tensor.elements() == 0) return true;
+  int64_t contiguous = 1;
+  for (size_t axis = feed.shape.size(); axis-- > 0; contiguous *= feed.shape[axis]) {
+    const int64_t stride = feed.strides.empty() ? contiguous : feed.strides[axis];
+    if (feed.shape[axis] > 1 && stride != tensor.strides[axis]) return false;
+  }
+  std::string_view rest = values;
+  bool same = true;
+  if (!rest.empty()) {
+    for_each_element(tensor, feed.data, [&](std::string_view element) {
+      same &= rest.starts_with(element);
+      rest.remove_prefix(element.size());
+    });
+  }
+  return same;
+}
+
+Session::Session(Graph graph, const cpu::Machine& machine, int64_t memory_limit)
+    : graph_(std::move(graph)), machine_(machine), memory_limit_(memory_limit) {
+  require(!graph_.outputs.empty(), Status::kBadParam, "the graph has no outputs");
+  optimise(graph_, machine_, memory_limit_);
+  Budget budget = budget_for(graph_, memory_limit_);
+  const std::vector<bool> needed = needed_to_plan(graph_);
+  std::vector<Tensor> tensors;
+  for (const Terminal& input : graph_.inputs) {
+    input_by_name_.emplace(input.name, input_by_name_.size());
+    decides_shape_.push_back(needed[input.value]);
+    if (graph_.values[input.value].known() && !needed[input.value])
+      tensors.push_back(graph_.values[input.value].tensor());
+  }
+  // Where every shape is declared, whatever a run would refuse is refused now.
+  if (tensors.size() == graph_.inputs.size())
+    FilterPacker::count(compile(graph_, tensors, machine_, budget), budget);
+}
+
+void Session::order(std::span<const Feed> feeds, std::vector<const Feed*>& ordered) const {
+  ordered.assign(graph_.inputs.size(), nullptr);
+  for (const Feed& feed : feeds) {
+    const auto found = input_by_name_.find(feed.name);
+    if (found == input_by_name_.end()) {
+      fail(Status::kBadParam, "there is no input ", quoted_name(feed.name), "; expected ",
+           graph_.inputs.empty() ? "none" : listed(graph_.inputs, [](const Terminal& input) {
+             return quoted_name(input.name);
+           }));
+    }
+    if (std::exchange(ordered[found->second], &feed) != nullptr)
+      fail(Status::kBadParam, "input ", quoted_name(feed.name), " is given twice");
+    check_data("input", feed.name, feed.type, feed.shape, feed.data);
+  }
+  for (size_t i = 0; i < ordered.size(); ++i) {
+    if (ordered[i] == nullptr)
+      fail(Status::kBadParam, "input ", quoted_name(graph_.inputs[i].name), " is missing");
+  }
+}
+
+std::vector<Session::Assumption> Session::assume(std::span<const Feed* const> feeds) const {
+  std::vector<Assumption> assumptions;
+  for (const Feed* feed : feeds) {
+    const size_t index = assumptions.size();
+    const Value& declared = graph_.values[graph_.inputs[index].value];
+    const std::string name = text("input ", quoted_name(feed->name));
+    require(feed->type == declared.type, Status::kBadType, name, " has type ", feed->type,
+            "; expected ", declared.type);
+    const auto fits = [](int64_t size, int64_t wanted) {
+      return size == wanted || wanted == kUnknown;
+    };
+    require(!declared.shape || std::ranges::equal(feed->shape, *declared.shape, fits),
+            Status::kBadShape, name, " has shape ", feed->shape, "; expected ", declared);
+    auto& [tensor, values] = assumptions.emplace_back(
+        Assumption{Tensor::make(name, feed->type, {feed->shape.begin(), feed->shape.end()},
+                                {feed->strides.begin(), feed->strides.end()})});
+    if (!decides_shape_[index]) continue;
+    require(tensor.elements() <= kLargestDecidingInput, Status::kBadShape, name, " has shape ",
+            tensor.shape, "; expected at most ", kLargestDecidingInput,
+            " elements, as its values decide a shape");
+    std::string bytes;
+    for_each_element(tensor, feed->data, [&](std::string_view element) { bytes += element; });
+    values = std::move(bytes);
+  }
+  return assumptions;
+}
+
+Graph Session::specialise(std::span<const Assumption> assumptions) const {
+  Graph graph = graph_;
+  for (size_t i = 0; i < assumptions.size(); ++i) {
+    Value& input = graph.values[graph.inputs[i].value];
+    input.shape = assumptions[i].tensor.shape;
+    if (!decides_shape_[i]) continue;
+    const auto data = allocate_lines(input.bytes());
+    std::memcpy(data.get(), assumptions[i].values.data(), assumptions[i].values.size());
+    input.data = data;
+  }
+  optimise(graph, machine_, memory_limit_);
+  return graph;
+}
+
+Graph Session::optimised(std::span<const Feed> feeds) const {
+  if (feeds.empty()) return graph_;
+  std::vector<const Feed*> ordered;
+  order(feeds, ordered);
+  return specialise(assume(ordered));
+}
+
+std::shared_ptr<const Session::Entry> Session::find(std::span<const Feed* const> feeds) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
+    return std::ranges::equal(entry->assumptions, feeds,
+                              [](const Assumption& a, const Feed* feed) { return a.holds(*feed); });
+  });
+  if (found == entries_.end()) return nullptr;
+  entries_.splice(entries_.begin(), entries_, found);
+  return entries_.front();
+}
+
+std::shared_ptr<const Session::Entry> Session::build(std::span<const Feed* const> feeds) {
+  const std::lock_guard building(building_);
+  if (auto built_meanwhile = find(feeds)) return built_meanwhile;
+  auto entry = std::make_shared<Entry>();
+  entry->assumptions = assume(feeds);
+  const Graph graph = specialise(entry->assumptions);
+  Budget budget = budget_for(graph, memory_limit_);
+  std::vector<Tensor> tensors;
+  for (const Assumption& assumption : entry->assumptions) tensors.push_back(assumption.tensor);
+  entry->program = compile(graph, tensors, machine_, budget);
+  FilterPacker::count(entry->program, budget);
+  packer_.pack(entry->program);
+
+  const std::lock_guard lock(mutex_);
+  entries_.push_front(entry);
+  if (entries_.size() > kMostPrograms) entries_.pop_back();
+  return entry;
+}
+
+void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
+                  const Observer* observer) {
+  // A failed run drops its slot, which the next one makes again.
+  std::list<Slot> mine;
+  {
+    const std::lock_guard lock(mutex_);
+    if (!idle_.empty()) mine.splice(mine.begin(), idle_, idle_.begin());
+  }
+  auto& [frame, ordered] = mine.empty() ? mine.emplace_back() : mine.front();
+  order(feeds, ordered);
+  std::shared_ptr<const Entry> entry = find(ordered);
+  if (!entry) entry = build(ordered);
+  const Program& program = entry->program;
+
+  program.reserve(frame);
+  frame.inputs.clear();
+  for (const Feed* feed : ordered) frame.inputs.push_back(feed->data);
+  frame.outputs.clear();
+  for (const Tensor& output : program.outputs) {
+    const std::string& name = graph_.outputs[frame.outputs.size()].name;
+    void* data = allocate(name, output);
+    if (data == nullptr && output.elements() > 0)
+      fail(Status::kNoMemory, "no memory was given for output ", quoted_name(name));
+    check_data("output", name, output.type, output.shape, data);
+    frame.outputs.push_back(data);
+  }
+  program.run(frame, stream, observer);
+
+  const std::lock_guard lock(mutex_);
+  idle_.splice(idle_.begin(), mine);
+}
+
+}  // namespace tilework::graph

@@ -1,0 +1,76 @@
+// Runs a graph. Any number of threads may share a session.
+//
+// The graph is optimised once as far as its declared shapes allow, and again for each set of input
+// shapes, which gives a program. The latest programs are kept.
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "graph/passes/passes.h"
+
+namespace tilework::graph {
+
+// An input of a run, in the caller's memory.
+struct Feed {
+  std::string_view name;
+  DataType type{};
+  std::span<const int64_t> shape, strides;  // no strides mean contiguous
+  const void* data = nullptr;
+};
+
+// Gives the memory for an output.
+using Allocator = std::function<void*(const std::string& name, const Tensor& tensor)>;
+
+class Session {
+ public:
+  static constexpr size_t kMostPrograms = 16;
+
+  Session(Graph graph, const cpu::Machine& machine, int64_t memory_limit);
+
+  void run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
+           const Observer* observer);
+
+  // As it would run on `feeds`, or with none as far as the declared shapes allow.
+  Graph optimised(std::span<const Feed> feeds) const;
+
+ private:
+  // What a program assumes of an input.
+  struct Assumption {
+    Tensor tensor;
+    std::string values;  // where they decide a shape
+
+    bool holds(const Feed& feed) const;
+  };
+
+  struct Entry {
+    std::vector<Assumption> assumptions;
+    Program program;
+  };
+
+  struct Slot {
+    Frame frame;
+    std::vector<const Feed*> feeds;  // in the order of the graph's inputs
+  };
+
+  void order(std::span<const Feed> feeds, std::vector<const Feed*>& ordered) const;
+  std::vector<Assumption> assume(std::span<const Feed* const> feeds) const;
+  Graph specialise(std::span<const Assumption> assumptions) const;
+  std::shared_ptr<const Entry> find(std::span<const Feed* const> feeds);
+  std::shared_ptr<const Entry> build(std::span<const Feed* const> feeds);
+
+  Graph graph_;
+  cpu::Machine machine_;
+  int64_t memory_limit_;
+  std::map<std::string_view, size_t> input_by_name_;
+  std::vector<bool> decides_shape_;  // for each input
+
+  std::mutex mutex_;                                 // guards the two lists
+  std::list<std::shared_ptr<const Entry>> entries_;  // the latest first
+  std::list<Slot> idle_;
+
+  std::mutex building_;  // guards the packer
+  FilterPacker packer_;
+};
+
+}  // namespace tilework::graph

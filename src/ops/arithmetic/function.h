@@ -1,0 +1,29 @@
+// The elementwise arithmetic that networks need around the other operators.
+//
+// f16 and bf16 compute in f32 and round once. Integers wrap; their division truncates, and gives 0
+// where the divisor is 0.
+#pragma once
+
+#include "core/data_type.h"
+
+namespace tilework::arithmetic {
+
+enum class Function : uint8_t {
+  // Of a and b, for all numbers.
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  // For f16, bf16 and f32 only.
+  kSigmoid,
+  kHardSigmoid,    // clip(slope * a + intercept, 0, 1)
+  kHardSwish,      // a times that
+  kExpDifference,  // exp(a - b)
+  kScaleAndShift,  // a * b + c, where b and c are f32
+};
+
+struct Line {
+  float slope = 0, intercept = 0;
+};
+
+}  // namespace tilework::arithmetic

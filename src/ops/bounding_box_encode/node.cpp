@@ -1,0 +1,33 @@
+// BoundingBoxEncode in a graph.
+#include "ops/bounding_box_encode/plan.h"
+#include "ops/registry.h"
+
+namespace tilework::bounding_box_encode {
+namespace {
+
+constexpr std::array kAttributes{AttributePort{"means", AttributeKind::kNumbers, "0 0 0 0"},
+                                 AttributePort{"stds", AttributeKind::kNumbers, "1 1 1 1"}};
+
+Attributes read(const Arguments& in) {
+  return {in.attributes.floats<4>("means"), in.attributes.floats<4>("stds")};
+}
+
+Inferred infer(const Arguments& in) {
+  const Attributes attributes = read(in);
+  if (in.known()) check(in.tensors(), {in[0].tensor}, attributes);
+  return in.shape(0);
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors(), read(in)), out.machine),
+           {&in[0], &in[1]}, {&out.outputs[0]});
+}
+
+constexpr std::array kOperators{
+    Operator{&kPrototype, kAttributes, infer, lower, nullptr, Prefers::kContiguous}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::bounding_box_encode

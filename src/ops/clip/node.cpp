@@ -1,0 +1,29 @@
+// Clip in a graph, where its bounds are inputs.
+#include "ops/clip/plan.h"
+#include "ops/registry.h"
+
+namespace tilework::clip {
+namespace {
+
+Inferred infer(const Arguments& in) {
+  for (const size_t port : {1, 2}) {
+    if (!in.inputs[port] || !is_known(in.shape(port))) continue;
+    require(in[port].tensor.elements() == 1, Status::kBadShape, kPrototype.inputs[port].name,
+            " has shape ", in.shape(port), "; expected one element");
+  }
+  return in.shape(0);
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  const Problem problem = check_typed(in.tensors(), out.output_tensors(), nullptr, nullptr);
+  out.emit(plan_with_bounds_as_inputs(problem, out.machine),
+           {&in[0], in.optional(1), in.optional(2)}, {&out.outputs[0]});
+}
+
+constexpr std::array kOperators{Operator{&kPrototype, {}, infer, lower}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::clip

@@ -1,0 +1,52 @@
+// Conv2D in a graph.
+#include "ops/conv2d/plan.h"
+#include "ops/registry.h"
+#include "ops/sliding.h"
+
+namespace tilework::conv2d {
+namespace {
+
+constexpr std::array kAttributes{
+    TILEWORK_SLIDING_ATTRIBUTES,
+    AttributePort{"groups", AttributeKind::kInteger, "1"},
+    AttributePort{"activation", AttributeKind::kNumbers, "-inf inf"},
+    AttributePort{"algorithm", AttributeKind::kText, "auto"},
+};
+
+Sliding sliding_of(const Arguments& in) {
+  require_ranks(in[kX].tensor, in[kFilter].tensor);
+  return {in.attributes, in.shape(kX), {in.shape(kFilter)[2], in.shape(kFilter)[3]}};
+}
+
+Attributes read(const Arguments& in, const Sliding& sliding) {
+  const auto [low, high] = in.attributes.floats<2>("activation");
+  return {.strides = sliding.strides,
+          .pads = sliding.pads,
+          .dilations = sliding.dilations,
+          .groups = in.attributes.integer("groups"),
+          .activation = {low, high},
+          .direct = in.attributes.choice("algorithm", {"auto", "direct"}) == 1,
+          .packed_filter = in[kFilter].constant != nullptr};
+}
+
+Inferred infer(const Arguments& in) {
+  const Sliding sliding = sliding_of(in);
+  const Attributes attributes = read(in, sliding);
+  if (in.known()) return infer_shape(in.tensors(), attributes);
+  return Shape{in.shape(kX)[0], in.shape(kFilter)[0], sliding.output[0], sliding.output[1]};
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  const Problem problem = check(in.tensors(), out.output_tensors(), read(in, sliding_of(in)));
+  out.emit(plan_on_cpu(problem, out.machine),
+           {&in[kX], &in[kFilter], in.optional(kBias), in.optional(kResidual)}, {&out.outputs[0]});
+}
+
+constexpr std::array kOperators{
+    Operator{&kPrototype, kAttributes, infer, lower, nullptr, Prefers::kChannelsLast}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::conv2d

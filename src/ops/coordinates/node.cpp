@@ -1,0 +1,24 @@
+// Coordinates1DTo2D in a graph.
+#include "ops/coordinates/plan.h"
+#include "ops/registry.h"
+
+namespace tilework::coordinates {
+namespace {
+
+Inferred infer(const Arguments& in) {
+  if (in.known()) check(in.tensors(), Tensors(3, in[0].tensor));
+  return in.shape(0);
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors()), out.machine), {&in[0], &in[1]},
+           {&out.outputs[0], &out.outputs[1], &out.outputs[2]});
+}
+
+constexpr std::array kOperators{Operator{&kPrototype, {}, infer, lower}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::coordinates

@@ -1,0 +1,32 @@
+// DataFormatDimMap in a graph.
+#include "ops/data_format_dim_map/plan.h"
+#include "ops/registry.h"
+
+namespace tilework::data_format_dim_map {
+namespace {
+
+constexpr std::array kAttributes{AttributePort{"src_format", AttributeKind::kText, "NHWC"},
+                                 AttributePort{"dst_format", AttributeKind::kText, "NCHW"}};
+
+Attributes read(const Arguments& in) {
+  return {in.attributes.word("src_format"), in.attributes.word("dst_format")};
+}
+
+Inferred infer(const Arguments& in) {
+  const Tensors scalar{Tensor::make("x", in[0].tensor.type, {})};
+  check(scalar, scalar, read(in));
+  return in.shape(0);
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors(), read(in)), out.machine), {&in[0]},
+           {&out.outputs[0]});
+}
+
+constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::data_format_dim_map

@@ -1,0 +1,26 @@
+// Gather in a graph.
+#include "ops/gather/plan.h"
+#include "ops/registry.h"
+
+namespace tilework::gather {
+namespace {
+
+constexpr std::array kAttributes{AttributePort{"axis", AttributeKind::kInteger, "0"}};
+
+Inferred infer(const Arguments& in) {
+  return gathered_shape(in.shape(0), in.shape(1), in.attributes.integer("axis"));
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  const Problem problem = check(in.tensors(), out.output_tensors(), in.attributes.integer("axis"));
+  out.emit(plan_on_cpu(problem, out.machine), {&in[0], &in[1]}, {&out.outputs[0]});
+}
+
+constexpr std::array kOperators{
+    Operator{&kPrototype, kAttributes, infer, lower, nullptr, Prefers::kContiguous}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::gather

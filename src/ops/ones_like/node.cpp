@@ -1,0 +1,19 @@
+// OnesLike in a graph.
+#include "ops/ones_like/plan.h"
+#include "ops/registry.h"
+
+namespace tilework::ones_like {
+namespace {
+
+void lower(const Arguments& in, Lowering& out) {
+  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors()), out.machine), {},
+           {&out.outputs[0]});
+}
+
+constexpr std::array kOperators{Operator{&kPrototype, {}, first_shape, lower}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::ones_like

@@ -1,0 +1,110 @@
+#include "ops/operator.h"
+
+#include <cstdlib>
+
+#include "core/scalar.h"
+#include "cpu/map.h"
+
+namespace tilework {
+namespace {
+
+template <class T, class Convert>
+std::vector<T> read_all(const Operand& operand, const Convert& convert) {
+  const Tensor& tensor = operand.tensor;
+  std::vector<T> values;
+  values.reserve(tensor.elements());
+  for (int64_t i = 0; i < tensor.elements(); ++i)
+    values.push_back(convert(read_bits(tensor.type, operand.constant + i * size_of(tensor.type))));
+  return values;
+}
+
+}  // namespace
+
+Shape Operand::integers() const {
+  const BitFields fields(tensor.type);
+  return read_all<int64_t>(*this,
+                           [&](uint64_t bits) { return static_cast<int64_t>(fields.rank(bits)); });
+}
+
+std::vector<double> Operand::numbers() const {
+  return read_all<double>(*this, [&](uint64_t bits) { return float_value(tensor.type, bits); });
+}
+
+Operand Operand::viewed(Shape shape, Shape strides, int64_t shift) const {
+  Tensor view = Tensor::make("the result", tensor.type, std::move(shape), std::move(strides));
+  const int64_t start = view.elements() > 0 ? offset + shift : 0;
+  return {std::move(view), nullptr, buffer, start};
+}
+
+Operand Operand::broadcast_to(const Shape& shape) const {
+  Shape strides(shape.size() - tensor.shape.size());
+  strides.insert(strides.end(), tensor.strides.begin(), tensor.strides.end());
+  return viewed(shape, strides);
+}
+
+bool Arguments::known() const {
+  return std::ranges::all_of(
+      inputs, [](const auto& input) { return !input || is_known(input->tensor.shape); });
+}
+
+Tensors Arguments::tensors() const {
+  Tensors tensors;
+  for (const auto& input : inputs)
+    tensors.push_back(input ? std::optional(input->tensor) : std::nullopt);
+  return tensors;
+}
+
+void Lowering::copy(const Operand& from, const Operand& to) {
+  if (to.tensor.elements() > 0)
+    emit(cpu::plan_copy(to.tensor, from.tensor, machine), {&from}, {&to});
+}
+
+Tensors Lowering::output_tensors() const {
+  Tensors tensors;
+  for (const Operand& output : outputs) tensors.emplace_back(output.tensor);
+  return tensors;
+}
+
+Inferred first_shape(const Arguments& arguments) { return arguments.shape(0); }
+
+Inferred broadcast_shape(const Arguments& arguments) {
+  Shape result;
+  for (size_t port = 0; port < arguments.inputs.size(); ++port) {
+    const Shape& shape = arguments.shape(port);
+    const Shape before = result;
+    if (shape.size() > result.size())
+      result.insert(result.begin(), shape.size() - result.size(), 1);
+    for (size_t i = 1; i <= shape.size(); ++i) {
+      int64_t& size = result[result.size() - i];
+      const int64_t other = shape[shape.size() - i];
+      if (other == 1) continue;
+      const std::optional<int64_t> common = size == 1 ? other : common_size(size, other);
+      require(common.has_value(), Status::kBadShape, arguments.prototype.inputs[port].name,
+              " has shape ", shape, "; expected one that broadcasts with ", before);
+      size = *common;
+    }
+  }
+  return result;
+}
+
+std::optional<int64_t> common_size(int64_t a, int64_t b) {
+  if (a != b && a != kUnknown && b != kUnknown) return std::nullopt;
+  return std::max(a, b);
+}
+
+Tensor dense_like(const Tensor& like, const Shape& shape) {
+  Tensor::make("the result", like.type, shape);
+  std::vector<int> order = first_axes(like.rank());
+  std::ranges::sort(order, {}, [&](int axis) {
+    return std::pair(like.strides[axis] == 0 ? kSizeLimit : std::abs(like.strides[axis]), -axis);
+  });
+  Shape strides(shape.size());
+  int64_t stride = 1;
+  for (const int axis : order) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  return Tensor::make("the result", like.type, shape, strides);
+}
+
+}  // namespace tilework

@@ -1,0 +1,159 @@
+// A vector is the channels of one pixel, as f32. Where they are adjacent, which a graph arranges,
+// four vectors go through the window together; elsewhere their elements are gathered.
+#include <limits>
+
+#include "cpu/simd/float_formats.h"
+#include "ops/pool/cpu/kernels.h"
+
+namespace tilework::pool::TILEWORK_ISA {
+namespace {
+
+using namespace tilework::TILEWORK_ISA;
+
+// Every 8-bit integer is exact as a float.
+template <class T>
+struct ByteFormat {
+  static constexpr int64_t kBytes = 1;
+
+  TILEWORK_INLINE static Floats gather(const std::byte* from, int64_t stride, int64_t count) {
+    Floats v{};
+    for (int lane = 0; lane < count; ++lane) v[lane] = load<T>(from + lane * stride);
+    return v;
+  }
+
+  TILEWORK_INLINE static void scatter(std::byte* to, int64_t stride, Floats v, int64_t count) {
+    v = at_least(v, broadcast(float{std::numeric_limits<T>::min()}));
+    for (int lane = 0; lane < count; ++lane) store(to + lane * stride, static_cast<T>(v[lane]));
+  }
+};
+
+// The part of one output's window that is inside the image.
+struct Window {
+  const std::byte* x;
+  int64_t rows, columns, row_step, column_step;
+  int64_t index, index_row_step, index_column_step;
+  float divisor;
+};
+
+// Reduces Count vectors, of which read(address, i) loads number i, and hands each to write().
+template <Kind K, int Count, class Read, class Write>
+TILEWORK_INLINE void reduce_window(const Window& window, const Read& read, const Write& write) {
+  Floats totals[Count];
+  Ints winners{};  // the number of the tap
+  TILEWORK_UNROLL
+  for (Floats& total : totals)
+    total = broadcast(K == Kind::kAverage ? 0 : -std::numeric_limits<float>::infinity());
+  for (int64_t row = 0; row < window.rows; ++row) {
+    const std::byte* x = window.x + row * window.row_step;
+    for (int64_t column = 0; column < window.columns; ++column, x += window.column_step) {
+      TILEWORK_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        const Floats value = read(x, i);
+        if constexpr (K == Kind::kAverage) {
+          totals[i] += value;
+        } else {
+          const Ints wins =
+              (value > totals[i]) | (value != value);  // NOLINT(misc-redundant-expression)
+          totals[i] = wins != 0 ? value : totals[i];
+          if constexpr (K == Kind::kMaxWithIndices)
+            winners = wins != 0
+                          ? broadcast<Ints>(static_cast<int32_t>(row * window.columns + column))
+                          : winners;
+        }
+      }
+    }
+  }
+  TILEWORK_UNROLL
+  for (int i = 0; i < Count; ++i)
+    write(K == Kind::kAverage ? totals[i] / window.divisor : totals[i], i, winners);
+}
+
+Window window_at(const Problem& problem, const std::byte* sample, int64_t row, int64_t column) {
+  const Axis &down = problem.rows, &across = problem.columns;
+  const Range rows = down.taps_within(row, 0, down.input),
+              columns = across.taps_within(column, 0, across.input);
+  const int64_t top = down.position(row, rows.begin), left = across.position(column, columns.begin);
+  const auto counted = [&](const Axis& axis, int64_t output, Range inside) {
+    return static_cast<float>(
+        (problem.counts_padding
+             ? axis.taps_within(output, -axis.pad_before, axis.input + axis.pad_after)
+             : inside)
+            .size());
+  };
+  const int64_t row_stride = problem.x.byte_stride(2), column_stride = problem.x.byte_stride(3);
+  const int64_t row_index = problem.column_major ? 1 : across.input,
+                column_index = problem.column_major ? down.input : 1;
+  return {sample + top * row_stride + left * column_stride,
+          rows.size(),
+          columns.size(),
+          down.dilation * row_stride,
+          across.dilation * column_stride,
+          top * row_index + left * column_index,
+          down.dilation * row_index,
+          across.dilation * column_index,
+          counted(down, row, rows) * counted(across, column, columns)};
+}
+
+template <Kind K, class Format>
+[[gnu::flatten]] void pool_row(const Problem& problem, const Call& call, int64_t sample,
+                               int64_t row) {
+  constexpr int64_t kBytes = Format::kBytes, kVector = kLanes * kBytes;
+  const Tensor& y = problem.y;
+  const int64_t channels = y.shape[1], x_step = problem.x.byte_stride(1), y_step = y.byte_stride(1);
+  const auto* x = static_cast<const std::byte*>(call.inputs[0]) + sample * problem.x.byte_stride(0);
+  for (int64_t column = 0; column < y.shape[3]; ++column) {
+    const Window window = window_at(problem, x, row, column);
+    const int64_t pixel = sample * y.strides[0] + row * y.strides[2] + column * y.strides[3];
+    std::byte* const out = static_cast<std::byte*>(call.outputs[0]) + pixel * kBytes;
+    int64_t channel = 0;
+    if constexpr (kBytes > 1 && K != Kind::kMaxWithIndices) {
+      const auto read = [&](const std::byte* at, int i) {
+        return Format::read(at + channel * kBytes + i * kVector);
+      };
+      const auto write = [&](Floats value, int64_t i, Ints) {
+        std::byte* const to = out + (channel + i * kLanes) * y_step;
+        y_step == kBytes ? Format::write(to, value) : Format::scatter(to, y_step, value, kLanes);
+      };
+      constexpr int64_t kGroup = int64_t{4} * kLanes;
+      for (; x_step == kBytes && channel + kGroup <= channels; channel += kGroup)
+        reduce_window<K, 4>(window, read, write);
+      for (; x_step == kBytes && channel + kLanes <= channels; channel += kLanes)
+        reduce_window<K, 1>(window, read, write);
+    }
+    for (; channel < channels; channel += kLanes) {
+      const int64_t count = std::min<int64_t>(kLanes, channels - channel);
+      const auto read = [&](const std::byte* at, int) {
+        return Format::gather(at + channel * x_step, x_step, count);
+      };
+      reduce_window<K, 1>(window, read, [&](Floats value, int, Ints winners) {
+        Format::scatter(out + channel * y_step, y_step, value, count);
+        for (int lane = 0; K == Kind::kMaxWithIndices && lane < count; ++lane) {
+          const int64_t plane = sample * channels + channel + lane;
+          static_cast<int64_t*>(call.outputs[1])[pixel + (channel + lane) * y.strides[1]] =
+              window.rows * window.columns == 0
+                  ? -1
+                  : plane * problem.rows.input * problem.columns.input + window.index +
+                        winners[lane] / window.columns * window.index_row_step +
+                        winners[lane] % window.columns * window.index_column_step;
+        }
+      });
+    }
+  }
+}
+
+}  // namespace
+
+RowKernel kernel(const Problem& problem) {
+  const auto choose = [&]<class Format>(Format) -> RowKernel {
+    if constexpr (Format::kBytes > 1) {
+      if (problem.kind == Kind::kAverage) return pool_row<Kind::kAverage, Format>;
+    }
+    return problem.kind == Kind::kMax ? pool_row<Kind::kMax, Format>
+                                      : pool_row<Kind::kMaxWithIndices, Format>;
+  };
+  if (problem.x.type == DataType::kU8) return choose(ByteFormat<uint8_t>{});
+  if (problem.x.type == DataType::kI8) return choose(ByteFormat<int8_t>{});
+  return with_format(problem.x.type, choose);
+}
+
+}  // namespace tilework::pool::TILEWORK_ISA

@@ -1,0 +1,98 @@
+// Shape, ConstantOfShape and Concat, from which exporters build the shapes of other nodes.
+#include "core/scalar.h"
+#include "cpu/map.h"
+#include "ops/registry.h"
+
+namespace tilework::shape {
+namespace {
+
+constexpr std::array kShapeInputs{Port{.name = "x", .types = kAllTypes, .shape_only = true}};
+constexpr std::array kShapeOutputs{Port{.name = "shape", .types = {DataType::kI64}}};
+constexpr Prototype kShape{"Shape", kShapeInputs, kShapeOutputs};
+constexpr std::array kRange{AttributePort{"start", AttributeKind::kInteger, "0"},
+                            AttributePort{"end", AttributeKind::kInteger, "16"}};
+
+Range axes_of(const Arguments& in) {
+  const auto bound = [&](std::string_view name) {
+    const int64_t axis = in.attributes.integer(name);
+    return axis < 0 ? axis + in.rank(0) : axis;
+  };
+  return Range{bound("start"), bound("end")}.clipped(in.rank(0));
+}
+
+Inferred infer_shape(const Arguments& in) { return Shape{axes_of(in).size()}; }
+
+void lower_shape(const Arguments& in, Lowering& out) {
+  const Range axes = axes_of(in);
+  out.copy(out.constant(axes.size(), [&](int64_t i) { return in.shape(0)[axes.begin + i]; }),
+           out.outputs[0]);
+}
+
+constexpr std::array kFillInputs{Port{.name = "shape", .types = kIndexTypes, .by_value = true},
+                                 Port{.name = "value", .types = kAllTypes, .by_value = true}};
+constexpr std::array kFillOutputs{Port{.name = "y", .types = kAllTypes, .same_type_as = 1}};
+constexpr Prototype kFill{"ConstantOfShape", kFillInputs, kFillOutputs};
+
+Inferred infer_fill(const Arguments& in) {
+  Shape shape = in[0].integers();
+  require(shape.empty() || std::ranges::min(shape) >= 0, Status::kBadShape, "shape is ", shape,
+          "; expected no negative size");
+  require(in[1].tensor.elements() == 1, Status::kBadShape, "value has shape ", in.shape(1),
+          "; expected one element");
+  return shape;
+}
+
+void lower_fill(const Arguments& in, Lowering& out) {
+  const Tensor& y = out.outputs[0].tensor;
+  out.emit(cpu::plan_fill(y, read_bits(y.type, in[1].constant), out.machine), {},
+           {&out.outputs[0]});
+}
+
+constexpr std::array kConcatInputs{
+    Port{.name = "inputs", .types = kAllTypes, .same_type_as = 0, .variadic = true}};
+constexpr std::array kConcatOutputs{Port{.name = "y", .types = kAllTypes, .same_type_as = 0}};
+constexpr Prototype kConcat{"Concat", kConcatInputs, kConcatOutputs};
+constexpr std::array kAxis{AttributePort{"axis", AttributeKind::kInteger}};
+
+size_t axis_of(const Arguments& in) {
+  return resolve_axis(in.attributes.integer("axis"), "the first input", in.rank(0));
+}
+
+Inferred infer_concat(const Arguments& in) {
+  const size_t joined = axis_of(in);
+  Shape shape = in.shape(0);
+  for (size_t i = 1; i < in.inputs.size(); ++i) {
+    const Shape& other = in.shape(i);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      require(
+          other.size() == shape.size() && (axis == joined || common_size(shape[axis], other[axis])),
+          Status::kBadShape, "input ", i, " has shape ", other, "; expected ", in.shape(0),
+          " but for axis ", joined);
+      if (axis != joined) shape[axis] = std::max(shape[axis], other[axis]);
+    }
+    const bool unknown = shape[joined] == kUnknown || other[joined] == kUnknown;
+    shape[joined] = unknown ? kUnknown : std::min(shape[joined] + other[joined], kSizeLimit + 1);
+  }
+  return shape;
+}
+
+void lower_concat(const Arguments& in, Lowering& out) {
+  const Operand& y = out.outputs[0];
+  const auto axis = static_cast<int>(axis_of(in));
+  int64_t done = 0;
+  for (const auto& input : in.inputs) {
+    out.copy(*input,
+             y.viewed(input->tensor.shape, y.tensor.strides, done * y.tensor.byte_stride(axis)));
+    done += input->tensor.shape[axis];
+  }
+}
+
+constexpr std::array kOperators{Operator{&kShape, kRange, infer_shape, lower_shape},
+                                Operator{&kFill, {}, infer_fill, lower_fill},
+                                Operator{&kConcat, kAxis, infer_concat, lower_concat}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::shape

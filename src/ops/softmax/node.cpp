@@ -1,0 +1,48 @@
+// Softmax, as steps of the reductions and of elementwise arithmetic.
+#include "ops/arithmetic/plan.h"
+#include "ops/reduce/plan.h"
+#include "ops/registry.h"
+
+namespace tilework::softmax {
+namespace {
+
+constexpr std::array kInputs{Port{.name = "x", .types = kFloats}};
+constexpr std::array kOutputs{Port{.name = "y", .types = kFloats, .same_type_as = 0}};
+constexpr Prototype kPrototype{"Softmax", kInputs, kOutputs};
+constexpr std::array kAttributes{AttributePort{"axis", AttributeKind::kInteger, "-1"},
+                                 AttributePort{"with_later_axes", AttributeKind::kInteger, "0"}};
+
+reduce::Attributes axes_of(const Arguments& in) {
+  Shape axes{resolve_axis(in.attributes.integer("axis"), "x", in.rank(0))};
+  const bool later = in.attributes.flag("with_later_axes");
+  while (later && axes.back() + 1 < in.rank(0)) axes.push_back(axes.back() + 1);
+  return {axes, true};
+}
+
+Inferred infer(const Arguments& in) {
+  axes_of(in);
+  return in.shape(0);
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  const Operand &x = in[0], &y = out.outputs[0];
+  const reduce::Attributes axes = axes_of(in);
+  const auto reduced = [&](reduce::Kind kind, const Operand& from) {
+    Operand to = out.temporary(dense_like(from.tensor, infer_shape(kind, {from.tensor}, axes)));
+    out.emit(plan_on_cpu(check(kind, {from.tensor}, {to.tensor}, axes), out.machine), {&from},
+             {&to});
+    return to;
+  };
+  const Operand largest = reduced(reduce::Kind::kMax, x);
+  emit(out, arithmetic::Function::kExpDifference, y, {&x, &largest});
+  const Operand sum = reduced(reduce::Kind::kSum, y);
+  emit(out, arithmetic::Function::kDivide, y, {&y, &sum});
+}
+
+constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::softmax

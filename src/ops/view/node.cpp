@@ -1,0 +1,205 @@
+// The operators that only see their input in another way, and so cost nothing unless they must
+// copy.
+#include "ops/registry.h"
+
+namespace tilework::view {
+namespace {
+
+constexpr Port kX{.name = "x", .types = kAllTypes};
+constexpr Port list(std::string_view name, bool optional = false) {
+  return {.name = name, .types = kIndexTypes, .optional = optional, .by_value = true};
+}
+constexpr std::array kOnlyX{kX};
+constexpr std::array kWithShape{kX, list("shape")};
+constexpr std::array kWithAxes{kX, list("axes")};
+constexpr std::array kMaybeAxes{kX, list("axes", true)};
+constexpr std::array kWithRanges{kX, list("starts"), list("ends"), list("axes", true),
+                                 list("steps", true)};
+constexpr std::array kOutputs{Port{.name = "y", .types = kAllTypes, .same_type_as = 0}};
+
+int64_t product(std::span<const int64_t> sizes) {
+  int64_t result = 1;
+  for (const int64_t size : sizes) {
+    if (size == kUnknown) return kUnknown;
+    result = saturating_product({result, size});
+  }
+  return result;
+}
+
+Inferred infer_reshape(const Arguments& in) {
+  const Shape given = in[1].integers();
+  const bool allow_zero = in.attributes.flag("allow_zero");
+  const auto refuse_unless = [&](bool holds) {
+    require(holds, Status::kBadShape, "shape is ", given,
+            "; expected one that holds the elements of x, of shape ", in.shape(0));
+  };
+  Shape shape = given;
+  refuse_unless(std::ranges::count(given, -1) <= 1);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const bool copies = given[axis] == 0 && !allow_zero;
+    refuse_unless(given[axis] >= -1 && (!copies || axis < in.shape(0).size()));
+    if (copies) shape[axis] = in.shape(0)[axis];
+  }
+  if (!in.known()) return shape;
+  const int64_t elements = product(in.shape(0));
+  if (const auto open = std::ranges::find(shape, kUnknown); open != shape.end()) {
+    *open = 1;
+    refuse_unless(product(shape) > 0);
+    *open = elements / product(shape);
+  }
+  refuse_unless(product(shape) == elements);
+  return shape;
+}
+
+Inferred infer_flatten(const Arguments& in) {
+  const int64_t given = in.attributes.integer("axis");
+  const int axis = given == in.rank(0) ? in.rank(0) : resolve_axis(given, "x", in.rank(0));
+  const std::span sizes(in.shape(0));
+  return Shape{product(sizes.first(axis)), product(sizes.subspan(axis))};
+}
+
+Inferred infer_squeeze(const Arguments& in) {
+  Shape shape = in.shape(0);
+  if (!in.inputs[1]) {
+    if (!in.known()) return std::nullopt;
+    std::erase(shape, 1);
+    return shape;
+  }
+  std::vector<int> axes = resolve_axes(in[1].integers(), "x", in.rank(0));
+  std::ranges::sort(axes, std::greater());
+  for (const int axis : axes) {
+    require(common_size(shape[axis], 1).has_value(), Status::kBadShape, "x has shape ", in.shape(0),
+            "; expected size 1 on axis ", axis);
+    shape.erase(shape.begin() + axis);
+  }
+  return shape;
+}
+
+Inferred infer_unsqueeze(const Arguments& in) {
+  const Shape given = in[1].integers();
+  std::vector<int> axes =
+      resolve_axes(given, "the result", in.rank(0) + static_cast<int>(given.size()));
+  std::ranges::sort(axes);
+  Shape shape = in.shape(0);
+  for (const int axis : axes) shape.insert(shape.begin() + axis, 1);
+  return shape;
+}
+
+// The same elements in the same order. A new axis must lie within one evenly spaced run of old
+// ones.
+std::optional<Operand> reshaped(const Arguments& in, const Shape& shape) {
+  const Tensor& x = in[0].tensor;
+  if (x.elements() == 0) return in[0].viewed(shape, {});
+  Shape strides(shape.size());
+  int old = x.rank();
+  int64_t left = 1, stride = 0;  // of the run
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    while (left % shape[axis] != 0) {
+      if (x.shape[--old] == 1) continue;
+      if (left == 1) stride = x.strides[old];
+      if (x.strides[old] != stride * left) return std::nullopt;
+      left *= x.shape[old];
+    }
+    strides[axis] = stride;
+    stride *= shape[axis];
+    left /= shape[axis];
+  }
+  return in[0].viewed(shape, strides);
+}
+
+void copy_in_order(const Arguments& in, Lowering& out) {
+  out.copy(in[0], out.outputs[0].viewed(in.shape(0), {}));
+}
+
+// Picks values, such as sizes or strides, in the order of the new axes.
+Shape permuted(const Arguments& in, const Shape& values) {
+  const Shape& given = in.attributes.integers("perm");
+  if (given.empty()) return {values.rbegin(), values.rend()};
+  require(given.size() == values.size(), Status::kBadParam, "perm is ", given, "; expected ",
+          values.size(), " axes");
+  Shape result;
+  for (const int axis : resolve_axes(given, "x", in.rank(0))) result.push_back(values[axis]);
+  return result;
+}
+
+Inferred infer_transpose(const Arguments& in) { return permuted(in, in.shape(0)); }
+
+std::optional<Operand> transposed(const Arguments& in, const Shape& shape) {
+  return in[0].viewed(shape, permuted(in, in[0].tensor.strides));
+}
+
+struct Cut {
+  int axis;
+  int64_t start, step, count;
+};
+
+std::vector<Cut> read_cuts(const Arguments& in) {
+  const Shape starts = in[1].integers(), ends = in[2].integers();
+  const std::vector<int> first = first_axes(static_cast<int>(starts.size()));
+  const std::vector<int> axes = resolve_axes(
+      in.inputs[3] ? in[3].integers() : Shape(first.begin(), first.end()), "x", in.rank(0));
+  const Shape steps = in.inputs[4] ? in[4].integers() : Shape(starts.size(), 1);
+  require(
+      ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
+      Status::kBadParam, "there are ", starts.size(),
+      " starts; expected as many ends, axes and steps");
+  std::vector<Cut> cuts;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t size = in.shape(0)[axes[i]], step = std::clamp(steps[i], -kSizeLimit, kSizeLimit);
+    require(step != 0, Status::kBadParam, "steps are ", steps, "; expected none to be 0");
+    if (size <= 0) {
+      cuts.push_back({axes[i], 0, 1, size});
+      continue;
+    }
+    const auto within = [&](int64_t at, int64_t least) {
+      return std::clamp(at < 0 ? at + size : at, least, step < 0 ? size - 1 : size);
+    };
+    const int64_t start = within(starts[i], 0), end = within(ends[i], step < 0 ? -1 : 0);
+    const int64_t count =
+        std::max<int64_t>(ceil_div(step < 0 ? start - end : end - start, std::abs(step)), 0);
+    cuts.push_back({axes[i], start, count > 1 ? step : 1, count});
+  }
+  return cuts;
+}
+
+Inferred infer_slice(const Arguments& in) {
+  Shape shape = in.shape(0);
+  for (const Cut& cut : read_cuts(in)) shape[cut.axis] = cut.count;
+  return shape;
+}
+
+std::optional<Operand> sliced(const Arguments& in, const Shape& shape) {
+  Shape strides = in[0].tensor.strides;
+  int64_t shift = 0;
+  for (const Cut& cut : read_cuts(in)) {
+    shift += cut.start * in[0].tensor.byte_stride(cut.axis);
+    strides[cut.axis] *= cut.step;
+  }
+  return in[0].viewed(shape, strides, shift);
+}
+
+constexpr std::array kPrototypes{
+    Prototype{"Identity", kOnlyX, kOutputs},     Prototype{"Reshape", kWithShape, kOutputs},
+    Prototype{"Flatten", kOnlyX, kOutputs},      Prototype{"Squeeze", kMaybeAxes, kOutputs},
+    Prototype{"Unsqueeze", kWithAxes, kOutputs}, Prototype{"Transpose", kOnlyX, kOutputs},
+    Prototype{"Slice", kWithRanges, kOutputs},
+};
+constexpr std::array kAllowZero{AttributePort{"allow_zero", AttributeKind::kInteger, "0"}};
+constexpr std::array kAxis{AttributePort{"axis", AttributeKind::kInteger, "1"}};
+constexpr std::array kPerm{AttributePort{"perm", AttributeKind::kIntegers, ""}};
+constexpr std::array kOperators{
+    Operator{&kPrototypes[0], {}, first_shape, nullptr, reshaped},
+    Operator{&kPrototypes[1], kAllowZero, infer_reshape, copy_in_order, reshaped,
+             Prefers::kContiguous},
+    Operator{&kPrototypes[2], kAxis, infer_flatten, copy_in_order, reshaped, Prefers::kContiguous},
+    Operator{&kPrototypes[3], {}, infer_squeeze, nullptr, reshaped},
+    Operator{&kPrototypes[4], {}, infer_unsqueeze, nullptr, reshaped},
+    Operator{&kPrototypes[5], kPerm, infer_transpose, nullptr, transposed},
+    Operator{&kPrototypes[6], {}, infer_slice, nullptr, sliced},
+};
+
+}  // namespace
+
+std::span<const Operator> operators() { return kOperators; }
+
+}  // namespace tilework::view

@@ -1,0 +1,222 @@
+// What a compiled graph looks like inside, and graph mode's C entry points.
+#include <cmath>
+
+#include "graph/builder.h"
+#include "graph/session.h"
+#include "support/array.h"
+#include "support/fixtures.h"
+
+namespace tests {
+namespace {
+
+using namespace tilework::graph;
+using tilework::Attribute;
+using tilework::DataType;
+using tilework::Tensor;
+
+// A graph of f32 images with 16 channels.
+class Network {
+ public:
+  explicit Network(const Shape& shape) : x(builder_.add_input("x", DataType::kF32, shape)) {}
+
+  ValueId add(std::string_view op,
+              std::initializer_list<std::pair<std::string_view, ValueId>> inputs,
+              std::vector<Argument> arguments = {}) {
+    for (const auto& [port, value] : inputs) arguments.push_back({port, std::vector{value}});
+    return builder_.add_node(tilework::find_operator(op), "", arguments).outputs[0];
+  }
+
+  ValueId conv(ValueId input) {
+    const std::vector<float> weights(256, 0.0625f);
+    const ValueId filter =
+        builder_.add_constant(Tensor::make("w", DataType::kF32, {16, 16, 1, 1}), weights.data());
+    return add("Conv2D", {{"x", input}, {"filter", filter}});
+  }
+
+  const Graph& finish(ValueId y) {
+    builder_.add_output("y", y);
+    return builder_.graph();
+  }
+
+ private:
+  Builder builder_;
+
+ public:
+  const ValueId x;
+};
+
+Program compiled(const Graph& graph) {
+  Budget budget(tilework::kSizeLimit);
+  return compile(graph, std::array{graph.values[0].tensor()}, tilework::cpu::Machine::detect(),
+                 budget);
+}
+
+TEST(Passes, LayoutStaysChannelsLastFromTheFirstConv2DToTheOutput) {
+  Network net({1, 16, 8, 8});
+  const ValueId pooled = net.add("MaxPool", {{"x", net.add("Sigmoid", {{"x", net.conv(net.x)}})}},
+                                 {{"kernel_shape", Attribute(2)}});
+  const Program program =
+      compiled(net.finish(net.conv(net.add("Add", {{"a", pooled}, {"b", pooled}}))));
+  Shape channel_strides;
+  for (const Step& step : program.steps)
+    channel_strides.push_back(step.outputs[0].value().tensor.strides[1]);
+  EXPECT_EQ(channel_strides, (Shape{1, 1, 1, 1, 49}));
+}
+
+TEST(Passes, ArenaHoldsOnlyWhatIsAlive) {
+  constexpr int64_t kImage = int64_t{16} * 8 * 8 * 4;
+  for (const bool in_place : {false, true}) {
+    Network net({1, 16, 8, 8});
+    ValueId y = net.x;
+    for (int i = 0; i < 20; ++i) y = in_place ? net.add("Sigmoid", {{"x", y}}) : net.conv(y);
+    EXPECT_EQ(compiled(net.finish(y)).workspace, in_place ? kImage : 2 * kImage);
+  }
+}
+
+TEST(Passes, ArenaNeverOverlapsLiveBuffers) {
+  Random random(1);
+  Network net({1, 16, 4, 4});
+  std::vector<ValueId> values{net.x};
+  for (int i = 0; i < 300; ++i) {
+    const auto any = [&] { return values[random.between(std::max(0, i - 12), i)]; };
+    const std::vector<ValueId> parts(random.between(1, 4), any());
+    const ValueId joined = net.add("Concat", {}, {{"inputs", parts}, {"axis", Attribute(0)}});
+    const ValueId mean = net.add("ReduceMean", {{"src", joined}},
+                                 {{"axes", Attribute(0)}, {"keepdims", Attribute(1)}});
+    values.push_back(net.add("Add", {{"a", mean}, {"b", any()}}));
+  }
+  const Program program = compiled(net.finish(values.back()));
+  std::vector<size_t> owner(program.workspace / 64);
+  for (const Step& step : program.steps) {
+    const auto lines = [&](const tilework::Operand& operand) {
+      const tilework::graph::Buffer& buffer = program.buffers[operand.buffer];
+      return buffer.bytes == 0 ? std::span<size_t>()
+                               : std::span(owner).subspan(buffer.at / 64, buffer.bytes / 64);
+    };
+    for (const auto& input : step.inputs) {
+      for (const size_t found : lines(input.value())) ASSERT_EQ(found, input.value().buffer);
+    }
+    std::ranges::fill(lines(step.outputs[0].value()), step.outputs[0].value().buffer);
+  }
+  EXPECT_LT(program.workspace, 20 * 1024);
+}
+
+TEST(Passes, FiltersArePackedOnceForAllShapes) {
+  Network net({1, 16, 8, 8});
+  Graph graph = net.finish(net.conv(net.x));
+  FilterPacker packer;
+  std::vector<Program> programs;
+  std::vector<const void*> filters;
+  for (const int64_t batch : {1, 5}) {
+    graph.values[0].shape = graph.values.back().shape = Shape{batch, 16, 8, 8};
+    Program& program = programs.emplace_back(compiled(graph));
+    packer.pack(program);
+    filters.push_back(program.buffers[program.steps[0].inputs[1].value().buffer].data.get());
+  }
+  EXPECT_EQ(filters[0], filters[1]);
+  EXPECT_NE(filters[0], graph.values[1].data.get());
+}
+
+TEST(Session, KeepsABoundedNumberOfProgramsAndWarmRunsAllocateNothing) {
+  Network net({tilework::kUnknown, 16, 2, 2});
+  Session session(net.finish(net.add("Softmax", {{"x", net.conv(net.x)}})),
+                  tilework::cpu::Machine::detect(), 1 << 20);
+  const std::vector<float> x(2048, 1);
+  std::vector<float> y(2048);
+  const Allocator allocate = [&](const std::string&, const Tensor&) { return y.data(); };
+  const auto allocations_for = [&](int64_t batch) {
+    const std::array<int64_t, 4> shape{batch, 16, 2, 2};
+    const int64_t before = allocations();
+    session.run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}}, allocate, nullptr,
+                nullptr);
+    return allocations() - before;
+  };
+  for (int64_t batch = 1; batch <= 17; ++batch) EXPECT_GT(allocations_for(batch), 0);
+  for (int64_t batch = 2; batch <= 17; ++batch) EXPECT_EQ(allocations_for(batch), 0);
+  EXPECT_GT(allocations_for(1), 0);
+  EXPECT_EQ(y[0], 0.5f);
+}
+
+TEST(GraphAbi, RefusesBadPointersAndRunsWarmWithoutAllocating) {
+  infiniopGraph_t graph = nullptr;
+  ASSERT_EQ(infiniopCreateGraph(&graph), STATUS_SUCCESS);
+  infiniopValue_t x = 0, y = 0;
+  EXPECT_TRUE(fails(infiniopAddGraphInput(graph, &x, nullptr, F32, -1, nullptr), STATUS_BAD_PARAM,
+                    "name is null"));
+  EXPECT_TRUE(fails(infiniopAddGraphInput(graph, &x, "x", F32, 2, nullptr), STATUS_BAD_PARAM,
+                    "shape is null"));
+  ASSERT_EQ(infiniopAddGraphInput(graph, &x, "x", F32, -1, nullptr), STATUS_SUCCESS);
+  const auto add = [&](infiniopArgument_t argument, uint64_t room) {
+    return infiniopAddGraphNode(graph, &y, &room, "Sigmoid", nullptr, &argument, 1);
+  };
+  const infiniopValue_t stray = 9;
+  EXPECT_TRUE(
+      fails(add({"x", INFINIOP_ARGUMENT_VALUES, &x, 1}, 0), STATUS_BAD_PARAM, "output_count is 0"));
+  EXPECT_TRUE(
+      fails(add({"x", INFINIOP_ARGUMENT_VALUES, &stray, 1}, 1), STATUS_BAD_PARAM, "no value 9"));
+  EXPECT_TRUE(
+      fails(add({"x", INFINIOP_ARGUMENT_VALUES, nullptr, 1}, 1), STATUS_BAD_PARAM, "is null"));
+  EXPECT_TRUE(fails(add({"x", 77, &x, 1}, 1), STATUS_BAD_PARAM, "kind 77"));
+  ASSERT_EQ(add({"x", INFINIOP_ARGUMENT_VALUES, &x, 1}, 1), STATUS_SUCCESS);
+  ASSERT_EQ(infiniopAddGraphOutput(graph, "y", y), STATUS_SUCCESS);
+  infiniopSession_t session = nullptr;
+  ASSERT_EQ(infiniopCreateSession(Handle(), &session, graph, INFINIOP_DEFAULT_MEMORY_LIMIT),
+            STATUS_SUCCESS);
+  infiniopDestroyGraph(graph);
+
+  const Array input = Array(F32, {3, 7}).fill([] { return 0; }), output(F32, {3, 7});
+  const auto run = [&](const void* from, void* to) {
+    const infiniopFeed_t feed{"x", input.descriptor(), from};
+    const auto give = [](void* context, const char*, infiniopTensorDescriptor_t) {
+      return context;
+    };
+    return infiniopRunSession(session, &feed, 1, give, nullptr, to, nullptr);
+  };
+  EXPECT_TRUE(fails(run(nullptr, output.data()), STATUS_BAD_PARAM, "has null data"));
+  EXPECT_TRUE(fails(run(input.data() + 1, output.data()), STATUS_BAD_PARAM, "is misaligned"));
+  EXPECT_TRUE(fails(run(input.data(), nullptr), STATUS_MEMORY_NOT_ALLOCATED, "output \"y\""));
+  ASSERT_EQ(run(input.data(), output.data()), STATUS_SUCCESS);
+  const int64_t before = allocations();
+  EXPECT_EQ(run(input.data(), output.data()), STATUS_SUCCESS);
+  EXPECT_EQ(allocations(), before);
+  EXPECT_EQ(output.values(), Values(21, 0.5));
+  infiniopDestroySession(session);
+}
+
+// The Python tests compare these with PyTorch on one instruction set; this covers each of them.
+TEST(GraphKernels, PoolsAndActivationsMatchScalarCode) {
+  for (const DT type : {F32, F16, BF16}) {
+    Random random(3);
+    const Shape shape{1, 85, 2, 2};
+    const Array x =
+        Array(type, shape, channels_last_strides(shape)).fill([&] { return 3 * random.uniform(); });
+    const Values v = x.values();
+    const std::vector<std::pair<const char*, std::function<double(const double*)>>> cases{
+        {"MaxPool", [](const double* p) { return *std::max_element(p, p + 4); }},
+        {"AveragePool", [](const double* p) { return (p[0] + p[1] + p[2] + p[3]) / 4; }},
+        {"Sigmoid", [](const double* p) { return 1 / (1 + std::exp(-*p)); }},
+        {"HardSwish", [](const double* p) { return *p * (*p / 6 + 0.5); }}};
+    for (const auto& [op, reference] : cases) {
+      const bool pool = std::string_view(op).ends_with("Pool");
+      const DataType own = type == F32   ? DataType::kF32
+                           : type == F16 ? DataType::kF16
+                                         : DataType::kBF16;
+      Builder builder;
+      std::vector<Argument> arguments{{"x", std::vector{builder.add_input("x", own, shape)}}};
+      if (pool) arguments.push_back({"kernel_shape", Attribute(2)});
+      builder.add_output("y",
+                         builder.add_node(tilework::find_operator(op), "", arguments).outputs[0]);
+      const Array y(type, pool ? Shape{1, 85} : shape);
+      Session(builder.graph(), tilework::cpu::Machine::detect(), 1 << 20)
+          .run(
+              std::array{Feed{"x", own, shape, x.strides(), x.data()}},
+              [&](const std::string&, const Tensor&) { return y.data(); }, nullptr, nullptr);
+      Values golden;
+      for (size_t i = 0; i < v.size(); i += pool ? 4 : 1) golden.push_back(reference(&v[i]));
+      EXPECT_TRUE(meets_precision(type, y.values(), golden, {})) << op;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tests
