@@ -86,7 +86,9 @@ def main() -> None:
         report.print_summaries(console, summaries)
         report.write_json(options.output / f"{name}.json", host, results, summaries)
         report.write_chart(options.output / f"{name}.png", host, summaries)
-        console.print(f"Wrote {name}.json and {name}.png to {options.output}", markup=False)
+        headline = [each for each in summaries if each.measure == summaries[0].measure]
+        report.write_chart(options.output / f"{name}-headline.png", host, headline)
+        console.print(f"Wrote {name}.json and its charts to {options.output}", markup=False)
 
 
 if __name__ == "__main__":
