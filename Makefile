@@ -34,7 +34,7 @@ bench: package $(VENV)/.bench
 
 C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp')
 
-lint: build/test/build.ninja package $(VENV)/.lint
+lint: build/test/build.ninja package $(VENV)/.test $(VENV)/.lint
 	clang-format --dry-run --Werror $(C_FILES)
 	ruff check
 	ruff format --check

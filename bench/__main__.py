@@ -7,11 +7,11 @@ import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from bench import conv2d, machine, memory, networks, other_networks, report
+from bench import accelerated, conv2d, machine, memory, networks, other_networks, report
 from bench.case import Case, Result
 from bench.timing import alternate
 
-SUITES = [conv2d, other_networks, memory, networks]
+SUITES = [conv2d, other_networks, memory, networks, accelerated]
 _FILTERS = {
     "operator": "operator",
     "class": "kind",

@@ -76,6 +76,8 @@ nb::object copy_to_numpy(nb::handle object, Argument argument, std::optional<Typ
 
 // PyTorch, in torch_tensors.cpp. It is never imported here.
 bool is_torch(nb::handle object);
+PyObject* needs_autograd();  // the kind of ValueError that refuse_gradient raises
+void refuse_gradient(nb::handle tensor, Argument argument);
 Array read_torch(nb::handle tensor, Argument argument);
 Array allocate_torch(const Layout& layout);
 void note_torch_write(nb::handle tensor);

@@ -188,6 +188,23 @@ nb::object conv2d(nb::handle x, nb::handle filter, nb::handle bias, nb::handle s
   return Conv2D{options, input, weights, pointer_to(biases), pointer_to(residuals), nullptr}(out);
 }
 
+// Strides, pads, dilations, groups and the activation's two bounds, as PyTorch's operator takes
+// them.
+nb::tuple conv2d_options(nb::handle x, nb::handle filter, nb::handle strides, nb::handle pads,
+                         nb::handle dilations, nb::handle groups, nb::handle activation,
+                         nb::handle algorithm) {
+  const infiniopConv2DOptions_t c =
+      Options(strides, pads, dilations, groups, activation, algorithm)
+          .resolve(read_array(x, {kConv2D, "x"}), read_array(filter, {kConv2D, "filter"}));
+  const bool clips = c.activation == INFINIOP_ACTIVATION_CLIP;
+  return nb::make_tuple(
+      nb::make_tuple(c.strides[0], c.strides[1]),
+      nb::make_tuple(c.pads[0], c.pads[1], c.pads[2], c.pads[3]),
+      nb::make_tuple(c.dilations[0], c.dilations[1]), c.groups,
+      c.activation == INFINIOP_ACTIVATION_NONE ? nb::none() : nb::cast(clips ? c.clip_min : 0.0f),
+      clips ? nb::cast(c.clip_max) : nb::none());
+}
+
 // Keeps private, read-only NumPy copies of the filter and the bias.
 class PackedConv2D {
  public:
@@ -259,6 +276,7 @@ class PackedConv2D {
 void bind_conv2d(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("conv2d", conv2d, any, any, any, any, any, any, any, any, any, any, any);
+  module.def("conv2d_options", conv2d_options, any, any, any, any, any, any, any, any);
   using H = nb::handle;
   nb::class_<PackedConv2D>(module, "PackedConv2D")
       .def(nb::init<H, H, H, H, H, H, H, H>(), any, any, any, any, any, any, any, any)

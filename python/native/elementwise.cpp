@@ -51,6 +51,10 @@ uint64_t read_bound(nb::handle bound, Argument argument, Type type, bool lower) 
 nb::object clip(nb::handle x, nb::handle min, nb::handle max, nb::handle out) {
   static constexpr const char* kName = "Clip";
   const Array src = read_array(x, {kName, "x"});
+  for (const nb::handle bound : {min, max}) {
+    if (src.framework == Framework::kTorch && is_torch(bound))
+      refuse_gradient(bound, {kName, "a bound"});
+  }
   const uint64_t low = read_bound(min, {kName, "min"}, src.type, true);
   const uint64_t high = read_bound(max, {kName, "max"}, src.type, false);
   const auto create = [&](auto* desc, auto dst) {

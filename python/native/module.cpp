@@ -7,6 +7,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   import_numpy();
 
+  module.attr("NeedsAutograd") = nb::handle(needs_autograd());
   module.def("version", infiniopGetVersion);
   module.def("instruction_set", [] {
     const char* name = nullptr;

@@ -27,7 +27,8 @@ struct Torch {
         is_grad_enabled(keep(module.attr("is_grad_enabled"))),
         to_dlpack(keep(module.attr("utils").attr("dlpack").attr("to_dlpack"))),
         increment_version(keep(module.attr("autograd").attr("graph").attr("increment_version"))),
-        cpu(keep(module.attr("device")("cpu"))) {
+        cpu(keep(module.attr("device")("cpu"))),
+        forward_ad(keep(nb::module_::import_("torch.autograd.forward_ad"))) {
     for (size_t i = 0; i < kTypes.size(); ++i) dtypes[i] = keep(module.attr(kTypes[i].name));
     const nb::object capsule = nb::getattr(tensor, "__dlpack_c_exchange_api__", nb::none());
     constexpr const char* kName = "dlpack_exchange_api";
@@ -38,7 +39,14 @@ struct Torch {
 
   static nb::handle keep(nb::object object) { return object.release(); }
 
-  nb::handle tensor, empty_strided, is_grad_enabled, to_dlpack, increment_version, cpu;
+  bool has_tangent(nb::handle given) const {
+    const nb::object current = nb::getattr(forward_ad, level, nb::none());
+    if (!current.is_none() && nb::cast<int>(current) < 0) return false;
+    return !forward_ad.attr("unpack_dual")(given)[1].is_none();
+  }
+
+  nb::handle tensor, empty_strided, is_grad_enabled, to_dlpack, increment_version, cpu, forward_ad;
+  nb::handle level = PyUnicode_InternFromString("_current_level");
   nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
   nb::handle is_neg = PyUnicode_InternFromString("is_neg");
   nb::handle keywords = keep(nb::make_tuple("dtype", "device"));
@@ -89,6 +97,12 @@ nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int co
 
 }  // namespace
 
+PyObject* needs_autograd() {
+  static PyObject* const type =
+      PyErr_NewException("tilework._native.NeedsAutograd", PyExc_ValueError, nullptr);
+  return type;
+}
+
 bool is_torch(nb::handle object) {
   if (torch == nullptr) {
     static PyObject* const name = PyUnicode_InternFromString("torch");
@@ -100,11 +114,17 @@ bool is_torch(nb::handle object) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(torch->tensor.ptr()));
 }
 
-Array read_torch(nb::handle tensor, Argument argument) {
+void refuse_gradient(nb::handle tensor, Argument argument) {
   if (tensor.attr(torch->requires_grad).is(Py_True) && torch->is_grad_enabled().is(Py_True)) {
-    argument.refuse(PyExc_ValueError,
+    argument.refuse(needs_autograd(),
                     "requires grad, and this call computes none; detach it or use torch.no_grad()");
   }
+  if (torch->has_tangent(tensor))
+    argument.refuse(needs_autograd(), "has a forward-mode gradient, and this call computes none");
+}
+
+Array read_torch(nb::handle tensor, Argument argument) {
+  refuse_gradient(tensor, argument);
   Array result;
   result.given = result.owner = nb::borrow(tensor);
   result.framework = Framework::kTorch;

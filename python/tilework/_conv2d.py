@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilework import _native
+from tilework._autograd import through_autograd
 from tilework._typing import Array
 
 Pair: TypeAlias = int | Sequence[int]
@@ -44,15 +45,20 @@ def conv2d(
         residual: In the shape of the result. It may also be `out`.
         algorithm: `"direct"` never uses a transform such as Winograd.
     """
-    return _native.conv2d(
-        x, filter, bias, strides, pads, dilations, groups, activation, residual, algorithm, out
-    )
+    try:
+        return _native.conv2d(
+            x, filter, bias, strides, pads, dilations, groups, activation, residual, algorithm, out
+        )
+    except _native.NeedsAutograd:
+        options = strides, pads, dilations, groups, activation, algorithm
+        return through_autograd("conv2d", out, x, filter, bias, residual, *options)
 
 
 class Conv2d:
     """`conv2d` with its own copy of the filter, which it packs once for the fastest calls.
 
-    It takes any input size, may be shared by threads, and pickles.
+    It takes any input size, may be shared by threads, and pickles. The copy takes no gradient:
+    `tilework.torch.Conv2d` is the one that trains.
     """
 
     def __init__(
@@ -74,7 +80,11 @@ class Conv2d:
     def __call__(
         self, x: Array, *, residual: Array | None = None, out: Array | None = None
     ) -> Array:
-        return self._packed.call(x, residual, out)
+        try:
+            return self._packed.call(x, residual, out)
+        except _native.NeedsAutograd:
+            filter, bias, *options = self._packed.arguments().values()
+            return through_autograd("conv2d", out, x, filter, bias, residual, *options)
 
     @property
     def filter(self) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tilework import _native
+from tilework._autograd import through_autograd
 from tilework._typing import Array
 
 
@@ -13,17 +14,26 @@ def clip(
 
     Bounds round to nearest for float arrays. For integer arrays they round inward and saturate.
     """
-    return _native.clip(x, min, max, out)
+    try:
+        return _native.clip(x, min, max, out)
+    except _native.NeedsAutograd:
+        return through_autograd("clip", out, x, min, max)
 
 
 def where(condition: Array, x: Array, y: Array, *, out: Array | None = None) -> Array:
     """`x` where the bool or uint8 `condition` is not zero, else `y`. All three broadcast."""
-    return _native.where(condition, x, y, out)
+    try:
+        return _native.where(condition, x, y, out)
+    except _native.NeedsAutograd:
+        return through_autograd("where", out, condition, x, y)
 
 
 def ones_like(x: Array, *, out: Array | None = None) -> Array:
     """Ones, in the shape and type of `x`."""
-    return _native.ones_like(x, out)
+    try:
+        return _native.ones_like(x, out)
+    except _native.NeedsAutograd:
+        return through_autograd("ones_like", out, x)
 
 
 def bounding_box_encode(
@@ -38,4 +48,9 @@ def bounding_box_encode(
 
     A box's width is `x2 - x1 + 1`. The targets are normalised as `(raw - means) / stds`.
     """
-    return _native.bounding_box_encode(anchor_box, ground_truth_box, means, stds, out)
+    try:
+        return _native.bounding_box_encode(anchor_box, ground_truth_box, means, stds, out)
+    except _native.NeedsAutograd:
+        return through_autograd(
+            "bounding_box_encode", out, anchor_box, ground_truth_box, means, stds
+        )

@@ -1,12 +1,16 @@
 """Operators on indices."""
 
 from tilework import _native
+from tilework._autograd import through_autograd
 from tilework._typing import Array
 
 
 def gather(data: Array, indices: Array, axis: int = 0, *, out: Array | None = None) -> Array:
     """`data[..., indices, ...]` along `axis`. Negative indices count from the end."""
-    return _native.gather(data, indices, axis, out)
+    try:
+        return _native.gather(data, indices, axis, out)
+    except _native.NeedsAutograd:
+        return through_autograd("gather", out, data, indices, axis)
 
 
 def data_format_dim_map(

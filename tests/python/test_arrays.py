@@ -90,8 +90,7 @@ def test_bad_out(out, error, message):
 
 def test_a_gradient_is_never_dropped_silently():
     weight = torch.nn.Parameter(to_torch(FILTER))
-    with pytest.raises(ValueError, match="filter requires grad"):
-        tw.conv2d(X, weight)
+    assert tw.conv2d(X, weight).requires_grad
     with torch.no_grad():
         assert_convolves(tw.conv2d(X, weight), X, FILTER)
     assert_convolves(tw.Conv2d(weight)(X), X, FILTER)

@@ -1,4 +1,4 @@
-"""ONNX's own backend tests: every node test whose operators Tilework has, and the converted Conv2d."""
+"""ONNX's own backend tests: each node test and converted test whose operators Tilework has."""
 
 import re
 import warnings

@@ -146,7 +146,6 @@ def _profile(session: Session, inputs: dict[str, NDArray[Any]]) -> None:
     print(f"\n{'us':>10} {'share':>6}  {'operator':18} {'node':{width}}  plan")
     for node, seconds in zip(runs[0], medians, strict=True):
         share = seconds / total if total else 0
-        print(
-            f"{seconds * 1e6:10.1f} {share:6.1%}  {node.op:18} {_shown(node.name):{width}}  {node.plan}"
-        )
+        name = _shown(node.name)
+        print(f"{seconds * 1e6:10.1f} {share:6.1%}  {node.op:18} {name:{width}}  {node.plan}")
     print(f"{total * 1e6:10.1f} in all, as medians of {_PROFILED_RUNS} runs")

@@ -27,7 +27,7 @@ def read_model(source: Path | bytes, memory_limit: int) -> onnx.ModelProto:
         source = source.read_bytes()
     complaint = f"{subject} is truncated, or is not an ONNX model"
     try:
-        model = onnx.ModelProto.FromString(source)
+        model: onnx.ModelProto = onnx.ModelProto.FromString(source)
     except DecodeError:
         raise ValueError(complaint) from None
     # A file that ends between two fields still parses, but the opsets follow the graph.

@@ -50,7 +50,7 @@ class Node:
     def wants(self, output: int) -> bool:
         return any(self.proto.output[output:])
 
-    def add(self, op: str, **arguments: object) -> Any:
+    def add(self, op: str, **arguments: Any) -> Any:
         return self.graph.add(op, name=self.name, **arguments)
 
 
@@ -252,9 +252,15 @@ def _slice(node: Node) -> Any:
         *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel"),
         *("align_corners", "asymmetric", "tf_half_pixel_for_nn"),
     ],
-    **dict.fromkeys(("axes", "keep_aspect_ratio_policy", "nearest_mode", "scales"), ANY),
+    axes=ANY,
+    keep_aspect_ratio_policy=ANY,
+    nearest_mode=ANY,
+    scales=ANY,
     # These matter to other modes only.
-    **dict.fromkeys(("antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value"), ANY),
+    antialias=ANY,
+    cubic_coeff_a=ANY,
+    exclude_outside=ANY,
+    extrapolation_value=ANY,
 )
 def _resize(node: Node) -> Any:
     if node.opset < 11:

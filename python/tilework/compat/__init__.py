@@ -1,0 +1,1 @@
+"""Entry points that other code expects, under a name that shadows nothing."""

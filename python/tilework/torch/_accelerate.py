@@ -1,0 +1,80 @@
+"""`accelerate`, which changes the classes of a model's modules and nothing else."""
+
+import copy
+import functools
+from typing import Any, TypeVar
+
+from torch import nn
+from torch.nn.modules.lazy import LazyModuleMixin
+from torch.nn.utils import parametrize
+
+from tilework.torch._conv2d import Conv2d
+from tilework.torch._fusion import Fusing
+
+Model = TypeVar("Model", bound=nn.Module)
+_PICKLE_FORMAT = 1
+_MIXINS: dict[str, type[nn.Module]] = {"Conv2d": Conv2d, "Fusing": Fusing}
+
+
+def accelerate(model: Model, *, fuse: bool = False, inplace: bool = False) -> Model:
+    """A copy of `model` whose convolutions run on Tilework, with the same `state_dict`.
+
+    Subclasses of `nn.Conv2d` that have their own `forward` stay as they are.
+
+    Args:
+        fuse: In eval mode under `torch.no_grad()`, also fold BatchNorm, a residual and ReLU into
+            the convolution before them, keep images channels-last, and run `nn.Linear` as a
+            pointwise convolution. `torch.fx` must be able to trace `model(x)`.
+        inplace: Change `model` itself, so that an optimiser keeps its parameters.
+    """
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"accelerate: model is a {type(model).__name__}; expected an nn.Module")
+    if not inplace:
+        model = copy.deepcopy(model)
+    classes: dict[nn.Module, type] = {module: type(module) for module in model.modules()}
+    try:
+        for module in filter(_is_ordinary_conv, classes):
+            module.__class__ = _class_with("Conv2d", classes[module])
+        if fuse and not isinstance(model, nn.Conv2d | Fusing):
+            model.__class__ = _class_with("Fusing", classes[model])
+            Fusing.retrace(model)  # type: ignore[arg-type]
+    except BaseException:
+        for module, original in classes.items():
+            module.__class__ = original
+        raise
+    return model
+
+
+def _is_ordinary_conv(module: nn.Module) -> bool:
+    return (
+        isinstance(module, nn.Conv2d)
+        and type(module).forward is nn.Conv2d.forward
+        and type(module)._conv_forward is nn.Conv2d._conv_forward
+        # These two change the module's class themselves.
+        and not isinstance(module, LazyModuleMixin)
+        and not parametrize.is_parametrized(module)
+    )
+
+
+@functools.cache
+def _class_with(mixin: str, base: type) -> Any:
+    if base is nn.Conv2d:
+        return Conv2d
+
+    def reduce(self: Any, protocol: int) -> tuple[Any, ...]:
+        return _restore, (_PICKLE_FORMAT, mixin, base), self.__getstate__()
+
+    members = {"__reduce_ex__": reduce, "__module__": base.__module__}
+    return type(
+        base.__name__, (_MIXINS[mixin], base) if mixin == "Fusing" else (base, Conv2d), members
+    )
+
+
+def _restore(format: int, mixin: str, base: type) -> Any:
+    """Stored pickles call this function by its name and path."""
+    if format > _PICKLE_FORMAT:
+        raise ValueError(
+            f"accelerate: the pickle has format {format}, from a later Tilework; "
+            f"expected at most {_PICKLE_FORMAT}"
+        )
+    return object.__new__(_class_with(mixin, base))

@@ -1,0 +1,60 @@
+"""Keeps a filter packed for as long as the tensors that it was made from stay as they are."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+import tilework as tw
+
+_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_fused_steps = 0
+
+
+def _note_step(optimiser: torch.optim.Optimizer, *_: object) -> None:
+    """Fused optimisers write parameters without counting an edit."""
+    global _fused_steps
+    _fused_steps += any(group.get("fused") for group in optimiser.param_groups)
+
+
+register_optimizer_step_post_hook(_note_step)
+
+
+class Packed:
+    _latest: tuple[object, tw.Conv2d, list[Tensor]] | None = None  # one value, for threads' sake
+
+    def get(
+        self, sources: Sequence[Tensor | None], settings: object, make: Callable[[], tw.Conv2d]
+    ) -> tw.Conv2d:
+        edits = [None if t is None else (t._version, t.data_ptr()) for t in sources]
+        state = edits, settings, _fused_steps
+        latest = self._latest
+        if latest is None or latest[0] != state:
+            # While their memory is held, no other tensor can turn up at the same address.
+            latest = self._latest = state, make(), [t.detach() for t in sources if t is not None]
+        return latest[1]
+
+
+def runs_on_tilework(x: Tensor) -> bool:
+    return x.dtype in _TYPES and x.is_cpu and x.layout == torch.strided
+
+
+def is_plain_call(x: Tensor, *others: Tensor | None) -> bool:
+    """Whether nothing needs to see the call: no autograd, autocast, compiler or tensor subclass."""
+    return not (
+        torch.compiler.is_compiling()
+        or type(x) is not Tensor
+        or torch.is_autocast_enabled("cpu")
+        or forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+        or (
+            torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (x, *others))
+        )
+    )
+
+
+def is_watchable(*parameters: Tensor | None) -> bool:
+    """Whether they last from call to call, and count their edits."""
+    return all(t is None or (type(t) is nn.Parameter and not t.is_inference()) for t in parameters)

@@ -1,0 +1,78 @@
+"""Takes calls of `tw.conv2d` and the rest on tensors that require grad to PyTorch's operators."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from torch import Tensor
+
+from tilework import _native
+from tilework.torch._operators import refuse_tangents
+
+
+def call(name: str, out: object, *arguments: Any) -> Any:
+    if out is not None:
+        raise ValueError(
+            f"{name}: a tensor requires grad, which cannot follow out=; "
+            "leave out= out, or use torch.no_grad()"
+        )
+    refuse_tangents(*arguments)
+    if name == "clip" and any(getattr(bound, "requires_grad", False) for bound in arguments[1:]):
+        # To the operator, bounds are plain numbers.
+        x, *bounds = _tensors(*arguments)
+        return x.clamp(*(None if bound is None else bound.reshape(()) for bound in bounds))
+    adapt = _ADAPTERS.get(name, lambda *same: same)
+    return getattr(torch.ops.tilework, name)(*adapt(*arguments))
+
+
+def _tensors(*arguments: Any) -> list[Any]:
+    """Lists and scalars take the type of the first tensor, and arrays are copied."""
+    dtype = next((each.dtype for each in arguments if isinstance(each, Tensor)), None)
+
+    def convert(given: Any) -> Tensor | None:
+        if given is None or isinstance(given, Tensor):
+            return given
+        if not hasattr(given, "dtype"):
+            return torch.tensor(given, dtype=dtype)
+        array = np.array(given)
+        if array.dtype == ml_dtypes.bfloat16:
+            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+        return torch.from_numpy(array)
+
+    return [convert(each) for each in arguments]
+
+
+def _conv2d(x: Any, filter: Any, bias: Any, residual: Any, *options: Any) -> tuple[Any, ...]:
+    x, filter, bias, residual = _tensors(x, filter, bias, residual)
+    resolved = _native.conv2d_options(x.detach(), filter.detach(), *options)
+    return x, filter, bias, *resolved, residual, options[-1]
+
+
+def _reduce(x: Tensor, axes: Any, keepdims: object) -> tuple[Any, ...]:
+    listed = None if axes is None else list(map(operator.index, axes if np.ndim(axes) else [axes]))
+    return x, listed, bool(keepdims)
+
+
+def _clip(x: Tensor, *bounds: Any) -> tuple[Any, ...]:
+    return x, *(None if bound is None else float(bound) for bound in bounds)
+
+
+def _indices(given: Any) -> Any:
+    empty = isinstance(given, list | tuple) and np.size(given) == 0
+    return _tensors(np.array(given, np.int64) if empty else given)[0]
+
+
+_ADAPTERS: dict[str, Callable[..., Any]] = {
+    "conv2d": _conv2d,
+    "clip": _clip,
+    "where": lambda condition, x, y: (*_tensors(condition), *_tensors(x, y)),
+    "gather": lambda data, indices, axis: (*_tensors(data), _indices(indices), axis),
+    "bounding_box_encode": lambda p, g, *lists: (
+        *_tensors(p, g),
+        *([*map(float, v)] for v in lists),
+    ),
+    **dict.fromkeys(("reduce_max", "reduce_min", "reduce_mean", "reduce_sum"), _reduce),
+}

@@ -1,0 +1,236 @@
+"""`tilework.torch.Conv2d` and `accelerate`."""
+
+import copy
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import tilework as tw
+from bench import models
+from tilework.torch import Conv2d, accelerate
+
+DATA = Path(__file__).parent / "data"
+X = models.images(2, size=12)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def assert_alike(model, reference, x=X):
+    with torch.no_grad():
+        torch.testing.assert_close(model(x), reference(x), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("mode", ["zeros", "reflect", "replicate", "circular"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel_size": (2, 4), "padding": "same", "dilation": (3, 1)},
+        {"kernel_size": 3, "padding": "valid", "stride": (2, 3), "bias": False},
+        {"kernel_size": 3, "padding": (2, 1), "groups": 3},
+    ],
+)
+def test_every_option(options, mode):
+    reference = nn.Conv2d(3, 6, padding_mode=mode, **options)
+    ours = Conv2d(3, 6, padding_mode=mode, **options)
+    ours.load_state_dict(reference.state_dict())
+    for x in (X, X[0], X[:0]):
+        assert_alike(ours, reference, x)
+    for module in (ours, reference):
+        module(X).square().mean().backward()
+    torch.testing.assert_close(ours.weight.grad, reference.weight.grad)
+
+
+def step(optimiser, **options):
+    def edit(model):
+        for parameter in model.parameters():
+            parameter.grad = torch.ones_like(parameter)
+        optimiser(model.parameters(), 0.1, **options).step()
+
+    return edit
+
+
+def first_conv(model):
+    return next(module for module in model.modules() if isinstance(module, nn.Conv2d))
+
+
+EDITS = {
+    "sgd": step(torch.optim.SGD),
+    "foreach": step(torch.optim.Adam, foreach=True),
+    "fused": step(torch.optim.Adam, fused=True),
+    "load": lambda m: m.load_state_dict({k: v * 2 for k, v in m.state_dict().items()}),
+    "assign": lambda m: m.load_state_dict(
+        {k: v * 2 for k, v in m.state_dict().items()}, assign=True
+    ),
+    "in place": lambda m: first_conv(m).weight.detach()[0].zero_(),
+    "new data": lambda m: setattr(first_conv(m).weight, "data", first_conv(m).weight.detach() + 1),
+    "no bias": lambda m: setattr(first_conv(m), "bias", None),
+    "padding mode": lambda m: setattr(first_conv(m), "padding_mode", "reflect"),
+    "statistics": lambda m: (m.train()(X * 3), m.eval()),
+    "round trip": lambda m: m.half().float(),
+    "new module": lambda m: setattr(m, "norm", nn.Identity()),
+    "hook": lambda m: m.norm.register_forward_hook(lambda module, inputs, y: -y),
+    "training norm": lambda m: m.norm.train(),
+}
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm = nn.Conv2d(3, 3, 3, padding=1), nn.BatchNorm2d(3)
+        self.last = nn.Conv2d(3, 4, 1)
+
+    def forward(self, x, scale=None):
+        y = self.last(F.relu(self.norm(self.conv(x)) + x))
+        return y, y.view(y.size(0), -1) * (1 if scale is None else scale)
+
+
+@pytest.mark.parametrize("fuse", [False, True])
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_a_change_is_seen(edit, fuse):
+    reference = Block().eval()
+    model = accelerate(reference, fuse=fuse)
+    assert_alike(model, reference)
+    edit(model)
+    edit(reference)
+    assert_alike(model, reference)
+
+
+def test_the_filter_stays_packed_and_repack_sees_any_edit():
+    model = Conv2d(3, 4, 3)
+    with torch.no_grad():
+        model(X)
+        packed = model._packed._latest
+        model(X[:1, :, 1:])
+        assert model._packed._latest is packed
+        model.weight.data.zero_()
+        model.repack()
+        assert torch.equal(model(X)[0, :, 0, 0], model.bias)
+
+
+def test_parameters_made_in_inference_mode_are_never_stale():
+    with torch.inference_mode():
+        model = accelerate(Block().eval(), fuse=True)
+        model(X)
+        model.last.weight.zero_()
+        assert torch.equal(model(X)[0][0, :, 0, 0], model.last.bias)
+
+
+class Named(nn.Conv2d):
+    def describe(self):
+        return "named"
+
+
+class Doubling(nn.Conv2d):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+def mixed():
+    normalised = nn.utils.parametrizations.weight_norm(nn.Conv2d(3, 3, 1))
+    return nn.Sequential(Named(3, 3, 1), nn.ReLU6(), Doubling(3, 3, 1), normalised, Block()).eval()
+
+
+@pytest.mark.parametrize("fuse", [False, True])
+def test_subclasses_keys_copies_and_types(fuse):
+    reference = mixed()
+    model = accelerate(reference, fuse=fuse)
+    assert [isinstance(model[i], Conv2d) for i in (0, 2, 3)] == [True, False, False]
+    assert model[0].describe() == "named"
+    assert type(reference[0]) is Named
+    assert list(model.state_dict()) == list(reference.state_dict())
+    assert_alike(model, reference)
+    assert_alike(model[1:], reference[1:])
+    assert_alike(accelerate(model, fuse=True), reference)
+    assert_alike(copy.deepcopy(model).double(), copy.deepcopy(reference).double(), X.double())
+    assert copy.deepcopy(model).to("meta")(X.to("meta"))[0].shape == (2, 4, 12, 12)
+    del model[3], reference[3]  # PyTorch pickles no parametrised module
+    stored = pickle.dumps(model)
+    assert b"_packed" not in stored
+    assert_alike(pickle.loads(stored), reference)
+
+
+def test_a_stored_model_opens():
+    model, x, expected = torch.load(DATA / "accelerated_format_1.pt", weights_only=False)
+    with torch.no_grad():
+        torch.testing.assert_close(model(x), expected)
+    assert isinstance(model[0], Conv2d)
+
+
+def test_fusion_leaves_only_convolutions_and_gives_contiguous_results():
+    reference = Block().eval()
+    model = accelerate(reference, fuse=True)
+    with torch.no_grad(), torch.profiler.profile() as profile:
+        assert model(X)[0].is_contiguous()
+    assert not {"aten::batch_norm", "aten::relu", "aten::conv2d"} & {
+        e.name for e in profile.events()
+    }
+    with torch.no_grad():
+        torch.testing.assert_close(model(X, scale=3), reference(X, scale=3))
+    assert model(X)[0].requires_grad
+
+
+def test_a_term_that_broadcasts_is_added_apart():
+    class Pooled(Block):
+        def forward(self, x):
+            mean = x.mean((2, 3), keepdim=True)
+            return (self.conv(x) + mean).relu(), self.last(x) + 1
+
+    reference = Pooled().eval()
+    assert_alike(accelerate(reference, fuse=True), reference)
+
+
+@pytest.mark.parametrize("edit", ["fused", "load", "assign", "round trip"])
+def test_fusion_runs_linear_layers(edit):
+    reference = nn.Sequential(nn.Linear(12, 5), nn.Linear(5, 1, bias=False)).eval()
+    model = accelerate(reference, fuse=True)
+    for x in (X, X.mT, X[0, 0, 0], X[:0]):
+        assert_alike(model, reference, x)
+    assert "gemm" in tw.last_plan()
+    EDITS[edit](model)
+    EDITS[edit](reference)
+    assert_alike(model, reference)
+
+
+def test_an_untraceable_model_is_refused_and_left_as_it_was():
+    class Branching(Block):
+        def forward(self, x):
+            return self.conv(x) if x.sum() > 0 else x
+
+    model = Branching()
+    with pytest.raises(ValueError, match=r"torch\.fx can trace"):
+        accelerate(model, fuse=True, inplace=True)
+    assert (type(model), type(model.conv), model.training) == (Branching, nn.Conv2d, True)
+
+
+@pytest.mark.parametrize("fuse", [False, True])
+def test_under_compile_export_and_autocast(fuse):
+    reference = Block().eval()
+    model = accelerate(reference, fuse=fuse)
+    assert_alike(torch.compile(model, fullgraph=True, backend="aot_eager"), reference)
+    exported = torch.export.export(model, (X,))
+    assert "tilework.conv2d" in str(exported.graph)
+    assert_alike(exported.module(), reference)
+    with torch.no_grad(), torch.autocast("cpu"):
+        torch.testing.assert_close(model(X), reference(X), rtol=0.02, atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "resnext50_32x4d", "convnext_tiny"])
+def test_networks_match_pytorch(name):
+    reference, x = models.make_model(name), models.images(2)
+    with torch.no_grad():
+        expected = reference(x)
+        allowed = 3e-4 * expected.abs().max().item()
+        assert (expected[0] - expected[1]).abs().max() > 30 * allowed
+        for fuse in (False, True):
+            tw.clip([0])
+            actual = accelerate(reference, fuse=fuse)(x)
+            assert not tw.last_plan().startswith("clip")
+            torch.testing.assert_close(actual, expected, rtol=0, atol=allowed)
