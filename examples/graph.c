@@ -43,7 +43,7 @@ static Outputs run(infiniopHandle_t handle, infiniopGraph_t graph, const char* o
   infiniopValue_t results[3];
   uint64_t result_count = COUNT(results);
   check(infiniopAddGraphNode(graph, results, &result_count, op, NULL, arguments, argument_count));
-  for (uint64_t i = 0; i < result_count; ++i)
+  for (uint64_t i = 0; output_names[i] != NULL; ++i)
     check(infiniopAddGraphOutput(graph, output_names[i], results[i]));
 
   infiniopSession_t session;
@@ -74,7 +74,7 @@ static void map_axes(infiniopHandle_t handle) {
   const int32_t axes[] = {0, 1, 2, 3, -1}, mapped[] = {0, 2, 3, 1, 1};
   const infiniopFeed_t feed = {"x", describe(INFINIOP_I32, 1, (uint64_t[]){5}), axes};
   Outputs outputs = run(handle, graph, "DataFormatDimMap", arguments, COUNT(arguments),
-                        (const char*[]){"y"}, &feed, 1);
+                        (const char*[]){"y", NULL}, &feed, 1);
   expect(memcmp(outputs.data[0], mapped, sizeof mapped) == 0, "DataFormatDimMap");
   release(&outputs);
   check(infiniopDestroyTensorDescriptor(feed.tensor));
@@ -91,7 +91,7 @@ static void split_indices(infiniopHandle_t handle) {
                                           {"shape", INFINIOP_ARGUMENT_INTEGERS, shape, 4}};
   const infiniopFeed_t feed = {"x", describe(INFINIOP_I64, 2, (uint64_t[]){2, 1}), indices};
   Outputs outputs = run(handle, graph, "Coordinates1DTo2D", arguments, COUNT(arguments),
-                        (const char*[]){"row", "col", "n"}, &feed, 1);
+                        (const char*[]){"row", "col", "n", NULL}, &feed, 1);
   expect(memcmp(outputs.data[0], rows, sizeof rows) == 0 &&
              memcmp(outputs.data[1], columns, sizeof columns) == 0,
          "Coordinates1DTo2D");
@@ -114,7 +114,7 @@ static void encode_box(infiniopHandle_t handle) {
                                           {"stds", INFINIOP_ARGUMENT_NUMBERS, stds, 4}};
   const infiniopFeed_t feed = {"truth", box, truth_box};
   Outputs outputs = run(handle, graph, "BoundingBoxEncode", arguments, COUNT(arguments),
-                        (const char*[]){"deltas"}, &feed, 1);
+                        (const char*[]){"deltas", NULL}, &feed, 1);
   const float* deltas = outputs.data[0];
   expect(deltas[0] == 1 && deltas[1] == 2 && deltas[2] == 0 && deltas[3] == 0, "BoundingBoxEncode");
   release(&outputs);

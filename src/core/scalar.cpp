@@ -64,13 +64,15 @@ uint64_t read_bits(DataType type, const void* data) {
 }
 
 double float_value(DataType type, uint64_t bits) {
-  if (type == DataType::kF32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
+  const auto single = [](uint64_t word) {
+    return std::bit_cast<float>(static_cast<uint32_t>(word));
+  };
+  if (type == DataType::kF32) return single(bits);
   if (type == DataType::kF64) return std::bit_cast<double>(bits);
-  if (type == DataType::kBF16) return float_value(DataType::kF32, bits << 16);
+  if (type == DataType::kBF16) return single(bits << 16);
   // An f16's fields within an f32's, scaled by the gap between their biases.
   const uint64_t special = (bits & 0x7c00) == 0x7c00 ? 0x7f800000 : 0;
-  return float_value(DataType::kF32, (bits & 0x8000) << 16 | (bits & 0x7fff) << 13 | special) *
-         0x1p112;
+  return single((bits & 0x8000) << 16 | (bits & 0x7fff) << 13 | special) * 0x1p112;
 }
 
 uint64_t to_bits(DataType type, double value) {

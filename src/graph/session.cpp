@@ -33,11 +33,12 @@ void optimise(Graph& graph, const cpu::Machine& machine, int64_t limit) {
 // For each value, whether some node needs its elements in order to be planned.
 std::vector<bool> needed_to_plan(const Graph& graph) {
   std::vector<bool> needed(graph.values.size());
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const bool result = std::ranges::any_of(node->outputs, [&](ValueId id) { return needed[id]; });
-    for (size_t i = 0; i < node->inputs.size(); ++i) {
-      const std::optional<ValueId>& input = node->inputs[i];
-      if (input && (node->port(i).by_value || (result && !node->port(i).shape_only)))
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    const bool result = std::ranges::any_of(node.outputs, [&](ValueId id) { return needed[id]; });
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const std::optional<ValueId>& input = node.inputs[i];
+      if (input && (node.port(i).by_value || (result && !node.port(i).shape_only)))
         needed[*input] = true;
     }
   }
@@ -171,7 +172,7 @@ Graph Session::optimised(std::span<const Feed> feeds) const {
 }
 
 std::shared_ptr<const Session::Entry> Session::find(std::span<const Feed* const> feeds) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
     return std::ranges::equal(entry->assumptions, feeds,
                               [](const Assumption& a, const Feed* feed) { return a.holds(*feed); });
@@ -182,7 +183,7 @@ std::shared_ptr<const Session::Entry> Session::find(std::span<const Feed* const>
 }
 
 std::shared_ptr<const Session::Entry> Session::build(std::span<const Feed* const> feeds) {
-  const std::lock_guard building(building_);
+  const std::scoped_lock building(building_);
   if (auto built_meanwhile = find(feeds)) return built_meanwhile;
   auto entry = std::make_shared<Entry>();
   entry->assumptions = assume(feeds);
@@ -194,7 +195,7 @@ std::shared_ptr<const Session::Entry> Session::build(std::span<const Feed* const
   FilterPacker::count(entry->program, budget);
   packer_.pack(entry->program);
 
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   entries_.push_front(entry);
   if (entries_.size() > kMostPrograms) entries_.pop_back();
   return entry;
@@ -205,7 +206,7 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
   // A failed run drops its slot, which the next one makes again.
   std::list<Slot> mine;
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (!idle_.empty()) mine.splice(mine.begin(), idle_, idle_.begin());
   }
   auto& [frame, ordered] = mine.empty() ? mine.emplace_back() : mine.front();
@@ -228,7 +229,7 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
   }
   program.run(frame, stream, observer);
 
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   idle_.splice(idle_.begin(), mine);
 }
 

@@ -62,6 +62,7 @@ class Lowering {
                     std::initializer_list<const Operand*> outputs) = 0;
 
   void copy(const Operand& from, const Operand& to);
+  const Operand& output(size_t index) const { return outputs[index]; }
   Tensors output_tensors() const;
 
   cpu::Machine machine;

@@ -63,6 +63,15 @@ def test_matches_pytorch(op, arguments, reference, layout, dtype):
     assert report.passed, report
 
 
+def test_resize_to_sizes_rounds_exact_ties():
+    settings = {"coordinates": "asymmetric", "rounding": "round_prefer_ceil"}
+    for old in range(1, 30):
+        for new in range(1, 30):
+            expected = [min((2 * i * old + new) // (2 * new), old - 1) for i in range(new)]
+            y = compute("Resize", {"x": np.arange(old)}, sizes=[new], **settings)
+            assert y.tolist() == expected
+
+
 def test_sigmoid_keeps_its_precision_in_both_tails():
     x = np.float32([*np.linspace(-110, 110, 20001), -np.inf, np.inf, np.nan])
     np.testing.assert_allclose(compute("Sigmoid", {"x": x}), exact(x).sigmoid(), 4e-7, 2e-45)

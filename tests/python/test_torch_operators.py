@@ -43,7 +43,7 @@ CASES = {
             F.conv2d(F.pad(x, p[2:] + p[:2]), w, b, s, 0, d, g) + residual, low, high
         ),
     ),
-    "clip": ("clip", (TIES, -1, 1.0), torch.clamp),
+    "clip": ("clip", (TIES, -1, 1.0), F.hardtanh),
     "where": ("where", (MASK, LAST, leaf(4, 1, 1)), torch.where),
     "gather": ("gather", (X, INDICES, -2), lambda x, indices, axis: x[:, :, indices]),
     "reduce_max": ("reduce_max", (TIES, [0, -1]), torch.amax),
@@ -127,10 +127,16 @@ def test_no_gradient_is_dropped_silently():
 
 
 class Everything(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("axes", INDICES)
+
     def forward(self, x, w):
         y = ops.clip(ops.conv2d(x, w, None, [2, 1], [1, 0, 1, 1], [1, 1], 2), -1, 1)
         y = ops.where(y > 0, y, ops.ones_like(y))
-        row, col, _ = ops.coordinates_1d_to_2d(ops.data_format_dim_map(INDICES), INDICES.flatten())
+        row, col, _ = ops.coordinates_1d_to_2d(
+            ops.data_format_dim_map(self.axes), self.axes.flatten()
+        )
         y = ops.gather(y, row + col, 1)
         corners = ops.reduce_mean(y, [3, 4]).flatten(1).abs().cumsum(1)
         deltas = ops.bounding_box_encode(corners, corners * 2)

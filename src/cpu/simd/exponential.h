@@ -11,7 +11,8 @@ TILEWORK_INLINE Floats exponential(Floats x) {
   // Beyond these bounds the result is already zero or infinite. A NaN passes through them.
   x = at_most(at_least(x, broadcast(-105.0f)), broadcast(89.0f));
   // x = n ln 2 + r. Adding 1.5 * 2^23 rounds n, and leaves it in the low bits.
-  constexpr float kRounder = 0x1.8p23f, kLn2High = 0x1.63p-1f;
+  constexpr float kRounder = 0x1.8p23f;
+  constexpr float kLn2High = 355.0f / 512;  // so short that its product with n is exact
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
   const Floats shifted =
       multiply_add(x, broadcast(std::numbers::log2e_v<float>), broadcast(kRounder));

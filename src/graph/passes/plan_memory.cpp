@@ -28,10 +28,12 @@ class Arena {
 
   void give_back(int64_t at, int64_t bytes) {
     if (holes_.contains(at + bytes)) bytes += close(at + bytes);
-    auto before = holes_.lower_bound(at);
-    if (before != holes_.begin() && (--before, before->first + before->second == at)) {
-      at = before->first;
-      bytes += close(at);
+    if (const auto after = holes_.lower_bound(at); after != holes_.begin()) {
+      const auto [start, size] = *std::prev(after);
+      if (start + size == at) {
+        at = start;
+        bytes += close(at);
+      }
     }
     open(at, bytes);
   }

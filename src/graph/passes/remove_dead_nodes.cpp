@@ -6,12 +6,13 @@ void remove_dead_nodes(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const Terminal& output : graph.outputs) needed[output.value] = true;
   std::vector<Node> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; })) continue;
-    for (const auto& input : node->inputs) {
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    Node& node = graph.nodes[index];
+    if (std::ranges::none_of(node.outputs, [&](ValueId id) { return needed[id]; })) continue;
+    for (const auto& input : node.inputs) {
       if (input) needed[*input] = true;
     }
-    kept.push_back(std::move(*node));
+    kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);
   graph.nodes = std::move(kept);

@@ -23,13 +23,13 @@ constexpr std::array kLine{AttributePort{"alpha", AttributeKind::kNumber, "0.2"}
 
 template <Function F>
 void lower(const Arguments& in, Lowering& out) {
-  if (F <= kDivide) return emit(out, F, out.outputs[0], {&in[0], &in[1]});
+  if (F <= kDivide) return emit(out, F, out.output(0), {&in[0], &in[1]});
   Line line{1.0f / 6, 0.5f};
   if (F == kHardSigmoid) {
     line = {static_cast<float>(in.attributes.number("alpha")),
             static_cast<float>(in.attributes.number("beta"))};
   }
-  emit(out, F, out.outputs[0], {&in[0]}, line);
+  emit(out, F, out.output(0), {&in[0]}, line);
 }
 
 template <Function F>

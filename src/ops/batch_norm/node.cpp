@@ -62,7 +62,7 @@ void lower(const Arguments& in, Lowering& out) {
   const Operand factor = out.temporary(per_channel), shift = out.temporary(per_channel);
   out.emit(std::make_unique<Coefficients>(in),
            {&in[kScale], &in[kBias], &in[kMean], &in[kVariance]}, {&factor, &shift});
-  emit(out, arithmetic::Function::kScaleAndShift, out.outputs[0], {&in[kX], &factor, &shift});
+  emit(out, arithmetic::Function::kScaleAndShift, out.output(0), {&in[kX], &factor, &shift});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};

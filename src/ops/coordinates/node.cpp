@@ -12,7 +12,7 @@ Inferred infer(const Arguments& in) {
 
 void lower(const Arguments& in, Lowering& out) {
   out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors()), out.machine), {&in[0], &in[1]},
-           {&out.outputs[0], &out.outputs[1], &out.outputs[2]});
+           {&out.output(0), &out.output(1), &out.output(2)});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, {}, infer, lower}};

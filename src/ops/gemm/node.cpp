@@ -43,13 +43,13 @@ Operand as_image(const Operand& matrix, size_t axis) {
 void lower(const Arguments& in, Lowering& out) {
   const auto [i, j] = inner_axes(in);
   const Tensor& b = in[1].tensor;
-  const Operand x = as_image(in[0], i), y = as_image(out.outputs[0], 1);
+  const Operand x = as_image(in[0], i), y = as_image(out.output(0), 1);
   const Operand filter =
       in[1].viewed({b.shape[1 - j], b.shape[j], 1, 1}, {b.strides[1 - j], b.strides[j], 0, 0});
   Tensors inputs{x.tensor, filter.tensor, std::nullopt, std::nullopt};
   const Operand *bias = nullptr, *residual = nullptr;
   if (in.inputs[2]) {
-    const Operand c = in[2].broadcast_to(out.outputs[0].tensor.shape);
+    const Operand c = in[2].broadcast_to(out.output(0).tensor.shape);
     if (c.tensor.strides[0] == 0) {
       inputs[conv2d::kBias] = c.viewed({c.tensor.shape[1]}, {c.tensor.strides[1]}).tensor;
       bias = &in[2];

@@ -7,7 +7,7 @@ namespace {
 
 void lower(const Arguments& in, Lowering& out) {
   out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors()), out.machine), {},
-           {&out.outputs[0]});
+           {&out.output(0)});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, {}, first_shape, lower}};

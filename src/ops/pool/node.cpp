@@ -49,20 +49,20 @@ void lower(const Arguments& in, Lowering& out) {
   };
   const Problem problem{K,
                         in[0].tensor,
-                        out.outputs[0].tensor,
+                        out.output(0).tensor,
                         axis(0),
                         axis(1),
                         K == Kind::kAverage && in.attributes.flag("count_include_pad"),
                         K == Kind::kMaxWithIndices && in.attributes.flag("column_major")};
   out.emit(plan_on_cpu(problem, out.machine), {&in[0]},
-           {&out.outputs[0], K == Kind::kMaxWithIndices ? &out.outputs[1] : nullptr});
+           {&out.output(0), K == Kind::kMaxWithIndices ? &out.output(1) : nullptr});
 }
 
 constexpr std::span<const AttributePort> kAll(kAttributes);
 constexpr std::array kOperators{
-    Operator{&kPrototypes[0], kAll.subspan(1, kAll.size() - 2), infer, lower<Kind::kMax>},
-    Operator{&kPrototypes[1], kAll.first(kAll.size() - 1), infer, lower<Kind::kAverage>},
-    Operator{&kPrototypes[2], kAll.subspan(1), infer, lower<Kind::kMaxWithIndices>, nullptr,
+    Operator{&kPrototypes.at(0), kAll.subspan(1, kAll.size() - 2), infer, lower<Kind::kMax>},
+    Operator{&kPrototypes.at(1), kAll.first(kAll.size() - 1), infer, lower<Kind::kAverage>},
+    Operator{&kPrototypes.at(2), kAll.subspan(1), infer, lower<Kind::kMaxWithIndices>, nullptr,
              Prefers::kContiguous},
 };
 

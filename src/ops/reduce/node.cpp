@@ -33,9 +33,9 @@ Inferred infer(const Arguments& in) {
 template <Kind K>
 void lower(const Arguments& in, Lowering& out) {
   const std::optional<Attributes> attributes = read(in);
-  if (!attributes) return out.copy(in[0], out.outputs[0]);
+  if (!attributes) return out.copy(in[0], out.output(0));
   out.emit(plan_on_cpu(check(K, {in[0].tensor}, out.output_tensors(), *attributes), out.machine),
-           {&in[0]}, {&out.outputs[0]});
+           {&in[0]}, {&out.output(0)});
 }
 
 template <Kind K>

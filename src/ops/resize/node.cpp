@@ -26,6 +26,7 @@ struct Stretch {
   int axis;
   int64_t from, to;
   float scale;
+  bool sized = false;  // the scale is exactly to / from
 };
 
 // Scales are f32 and so is the arithmetic on them, as in the frameworks that export them.
@@ -59,7 +60,8 @@ std::vector<Stretch> read_stretches(const Arguments& in) {
       require(sizes[i] >= 0 && (from != 0 || sizes[i] == 0), Status::kBadParam, "sizes are ", sizes,
               " for x of shape ", in.shape(kX), "; expected none negative, and 0 where x is empty");
       stretches.push_back({axes[i], from, sizes[i],
-                           from > 0 ? static_cast<float>(sizes[i]) / static_cast<float>(from) : 1});
+                           from > 0 ? static_cast<float>(sizes[i]) / static_cast<float>(from) : 1,
+                           true});
     }
   }
   const size_t policy =
@@ -67,6 +69,7 @@ std::vector<Stretch> read_stretches(const Arguments& in) {
   if (policy == 0 || sizes.empty()) return stretches;
   const auto [least, most] = std::ranges::minmax(stretches, {}, &Stretch::scale);
   for (Stretch& stretch : stretches) {
+    stretch.sized = false;
     stretch.scale = (policy == 1 ? least : most).scale;
     stretch.to = in.known() ? scaled(stretch.from, stretch.scale, 0.5f) : kUnknown;
   }
@@ -83,18 +86,21 @@ class Nearest {
             "rounding", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})) {}
 
   int64_t source(const Stretch& stretch, int64_t index) const {
-    const auto at = static_cast<float>(index), from = static_cast<float>(stretch.from),
-               to = static_cast<float>(stretch.to);
-    const float centred = (at + 0.5f) / stretch.scale - 0.5f;
-    const float position = std::array{centred,
-                                      centred + from / 2 * (1 - to / (from * stretch.scale)),
-                                      to > 1 ? centred : 0,
-                                      to > 1 ? at * (from - 1) / (to - 1) : 0,
-                                      at / stretch.scale,
-                                      (at + 0.5f) / stretch.scale}[coordinates_];
-    const float whole = std::array{std::ceil(position - 0.5f), std::floor(position + 0.5f),
-                                   std::floor(position), std::ceil(position)}[rounding_];
-    return std::min(static_cast<int64_t>(std::clamp(whole, 0.0f, from)), stretch.from - 1);
+    const auto at = static_cast<double>(index), from = static_cast<double>(stretch.from),
+               to = static_cast<double>(stretch.to);
+    const auto back = [&](double place) -> double {
+      return stretch.sized ? place * from / to : static_cast<float>(place) / stretch.scale;
+    };
+    const double centred = back(at + 0.5) - 0.5;
+    const double position = std::array{centred,
+                                       back(at + 0.5 - to / 2) + (from - 1) / 2,
+                                       to > 1 ? centred : 0,
+                                       to > 1 ? at * (from - 1) / (to - 1) : 0,
+                                       back(at),
+                                       back(at + 0.5)}[coordinates_];
+    const double whole = std::array{std::ceil(position - 0.5), std::floor(position + 0.5),
+                                    std::floor(position), std::ceil(position)}[rounding_];
+    return std::min(static_cast<int64_t>(std::clamp(whole, 0.0, from)), stretch.from - 1);
   }
 
  private:
@@ -111,7 +117,7 @@ Inferred infer(const Arguments& in) {
 void lower(const Arguments& in, Lowering& out) {
   std::vector<Stretch> stretches = read_stretches(in);
   std::erase_if(stretches, [](const Stretch& s) { return s.scale == 1 && s.from == s.to; });
-  if (stretches.empty()) return out.copy(in[kX], out.outputs[0]);
+  if (stretches.empty()) return out.copy(in[kX], out.output(0));
   // Shrinking first keeps every result within x or y; growing the outer axes last copies long runs.
   std::ranges::sort(stretches, {},
                     [](const Stretch& s) { return std::pair(s.to > s.from, -s.axis); });
@@ -123,7 +129,7 @@ void lower(const Arguments& in, Lowering& out) {
     const Operand indices =
         out.constant(stretch.to, [&](int64_t i) { return nearest.source(stretch, i); });
     const Operand to = &stretch == &stretches.back()
-                           ? out.outputs[0]
+                           ? out.output(0)
                            : out.temporary(dense_like(from.tensor, shape));
     out.emit(plan_on_cpu(gather::check({from.tensor, indices.tensor}, {to.tensor}, stretch.axis),
                          out.machine),

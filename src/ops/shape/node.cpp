@@ -25,7 +25,7 @@ Inferred infer_shape(const Arguments& in) { return Shape{axes_of(in).size()}; }
 void lower_shape(const Arguments& in, Lowering& out) {
   const Range axes = axes_of(in);
   out.copy(out.constant(axes.size(), [&](int64_t i) { return in.shape(0)[axes.begin + i]; }),
-           out.outputs[0]);
+           out.output(0));
 }
 
 constexpr std::array kFillInputs{Port{.name = "shape", .types = kIndexTypes, .by_value = true},
@@ -43,9 +43,8 @@ Inferred infer_fill(const Arguments& in) {
 }
 
 void lower_fill(const Arguments& in, Lowering& out) {
-  const Tensor& y = out.outputs[0].tensor;
-  out.emit(cpu::plan_fill(y, read_bits(y.type, in[1].constant), out.machine), {},
-           {&out.outputs[0]});
+  const Tensor& y = out.output(0).tensor;
+  out.emit(cpu::plan_fill(y, read_bits(y.type, in[1].constant), out.machine), {}, {&out.output(0)});
 }
 
 constexpr std::array kConcatInputs{
@@ -77,7 +76,7 @@ Inferred infer_concat(const Arguments& in) {
 }
 
 void lower_concat(const Arguments& in, Lowering& out) {
-  const Operand& y = out.outputs[0];
+  const Operand& y = out.output(0);
   const auto axis = static_cast<int>(axis_of(in));
   int64_t done = 0;
   for (const auto& input : in.inputs) {

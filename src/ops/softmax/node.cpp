@@ -25,7 +25,7 @@ Inferred infer(const Arguments& in) {
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  const Operand &x = in[0], &y = out.outputs[0];
+  const Operand &x = in[0], &y = out.output(0);
   const reduce::Attributes axes = axes_of(in);
   const auto reduced = [&](reduce::Kind kind, const Operand& from) {
     Operand to = out.temporary(dense_like(from.tensor, infer_shape(kind, {from.tensor}, axes)));

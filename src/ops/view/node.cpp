@@ -108,7 +108,7 @@ std::optional<Operand> reshaped(const Arguments& in, const Shape& shape) {
 }
 
 void copy_in_order(const Arguments& in, Lowering& out) {
-  out.copy(in[0], out.outputs[0].viewed(in.shape(0), {}));
+  out.copy(in[0], out.output(0).viewed(in.shape(0), {}));
 }
 
 // Picks values, such as sizes or strides, in the order of the new axes.
@@ -188,14 +188,15 @@ constexpr std::array kAllowZero{AttributePort{"allow_zero", AttributeKind::kInte
 constexpr std::array kAxis{AttributePort{"axis", AttributeKind::kInteger, "1"}};
 constexpr std::array kPerm{AttributePort{"perm", AttributeKind::kIntegers, ""}};
 constexpr std::array kOperators{
-    Operator{&kPrototypes[0], {}, first_shape, nullptr, reshaped},
-    Operator{&kPrototypes[1], kAllowZero, infer_reshape, copy_in_order, reshaped,
+    Operator{&kPrototypes.at(0), {}, first_shape, nullptr, reshaped},
+    Operator{&kPrototypes.at(1), kAllowZero, infer_reshape, copy_in_order, reshaped,
              Prefers::kContiguous},
-    Operator{&kPrototypes[2], kAxis, infer_flatten, copy_in_order, reshaped, Prefers::kContiguous},
-    Operator{&kPrototypes[3], {}, infer_squeeze, nullptr, reshaped},
-    Operator{&kPrototypes[4], {}, infer_unsqueeze, nullptr, reshaped},
-    Operator{&kPrototypes[5], kPerm, infer_transpose, nullptr, transposed},
-    Operator{&kPrototypes[6], {}, infer_slice, nullptr, sliced},
+    Operator{&kPrototypes.at(2), kAxis, infer_flatten, copy_in_order, reshaped,
+             Prefers::kContiguous},
+    Operator{&kPrototypes.at(3), {}, infer_squeeze, nullptr, reshaped},
+    Operator{&kPrototypes.at(4), {}, infer_unsqueeze, nullptr, reshaped},
+    Operator{&kPrototypes.at(5), kPerm, infer_transpose, nullptr, transposed},
+    Operator{&kPrototypes.at(6), {}, infer_slice, nullptr, sliced},
 };
 
 }  // namespace

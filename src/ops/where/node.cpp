@@ -8,9 +8,9 @@ namespace {
 void lower(const Arguments& in, Lowering& out) {
   Tensors inputs;
   for (const auto& input : in.inputs)
-    inputs.emplace_back(input->broadcast_to(out.outputs[0].tensor.shape).tensor);
+    inputs.emplace_back(input->broadcast_to(out.output(0).tensor.shape).tensor);
   out.emit(plan_on_cpu(check(inputs, out.output_tensors()), out.machine), {&in[0], &in[1], &in[2]},
-           {&out.outputs[0]});
+           {&out.output(0)});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, {}, broadcast_shape, lower}};

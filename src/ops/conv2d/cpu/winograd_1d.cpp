@@ -37,10 +37,10 @@ struct Tiling {
     const int64_t lanes = layer.kernels.lanes;
     const int64_t vectors = panels.panel_width() / lanes;
     const int64_t rows = even_piece(lines, kTileRows);
-    const double tile =
-        cost::product(products, across.taps, (1 + cost::live_share(across)) / 2, layer.inputs,
-                      cost::tile_step(rows, vectors)) +
-        cost::product(panels.chunks(), points * cost::kTile + products * cost::kRun);
+    const double tile = cost::product(products, across.taps, (1 + cost::live_share(across)) / 2,
+                                      layer.inputs, cost::tile_step(rows, vectors)) +
+                        cost::product(panels.chunks(), cost::product(points, cost::kTile) +
+                                                           cost::product(products, cost::kRun));
     line_and_panel = tile / cost::product(rows) + cost::product(vectors, points, 2.5);
     if (!layer.stores_directly(&Strides::channel))
       line_and_panel +=

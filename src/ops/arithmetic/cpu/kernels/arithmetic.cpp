@@ -46,7 +46,7 @@ template <Function F, class Format>
 [[gnu::flatten]] void in_floats(const cpu::Span& span, const void* parameters) {
   constexpr int64_t kBytes = Format::kBytes;
   const Line line = *static_cast<const Line*>(parameters);
-  const auto body = [line](const Step& step) {
+  const auto body = [=](const Step& step) {
     const Floats a = Format::read(step.data[1]);
     Floats y;
     if constexpr (F <= kDivide) {

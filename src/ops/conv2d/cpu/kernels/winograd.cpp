@@ -52,8 +52,7 @@ template <int Row>
       const float* top = taps + column * words;
       g[column] = Transform::filter<Row>({load(top), load(top + 3 * words), load(top + 6 * words)});
     }
-    Transform::each<6>(
-        [&]<int Point>() { store(out + Point * pitch, Transform::filter<Point>(g)); });
+    Transform::each<6>([&]<int Point> { store(out + Point * pitch, Transform::filter<Point>(g)); });
   }
 }
 

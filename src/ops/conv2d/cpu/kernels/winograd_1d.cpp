@@ -36,7 +36,7 @@ template <int N>
     TILEWORK_UNROLL
     for (int i = 0; i < Transform::kTaps; ++i)
       g[i] = i < live ? load(taps + i * step + word) : Floats{};
-    Transform::template each<N>([&]<int Point>() {
+    Transform::template each<N>([&]<int Point> {
       if (Point < N - 1 || live == Transform::kTaps)
         store(transformed + Point * point_pitch + word, Transform::template filter<Point>(g));
     });
