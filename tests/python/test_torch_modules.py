@@ -107,9 +107,9 @@ def test_the_filter_stays_packed_and_repack_sees_any_edit():
     model = Conv2d(3, 4, 3)
     with torch.no_grad():
         model(X)
-        packed = model._packed._latest
+        packed = model._packed[None, None]._latest
         model(X[:1, :, 1:])
-        assert model._packed._latest is packed
+        assert model._packed[None, None]._latest is packed
         model.weight.data.zero_()
         model.repack()
         assert torch.equal(model(X)[0, :, 0, 0], model.bias)
@@ -155,6 +155,24 @@ def test_subclasses_keys_copies_and_types(fuse):
     stored = pickle.dumps(model)
     assert b"_packed" not in stored
     assert_alike(pickle.loads(stored), reference)
+
+
+def test_fusion_bypasses_no_forward_of_the_callers():
+    class Negating(Conv2d):
+        def forward(self, x):
+            return -super().forward(x)
+
+    reference = nn.Sequential(Negating(3, 3, 1), nn.ReLU(), nn.Conv2d(3, 3, 1), nn.ReLU()).eval()
+    reference[3].forward = torch.sin
+    assert_alike(accelerate(reference, fuse=True), reference)
+
+
+def test_a_shared_convolution_absorbs_each_of_its_norms():
+    conv, norms = nn.Conv2d(3, 3, 1), [nn.BatchNorm2d(3), nn.BatchNorm2d(3, eps=1)]
+    reference = nn.Sequential(conv, norms[0], conv, norms[1]).eval()
+    model = accelerate(reference, fuse=True)
+    assert_alike(model, reference)
+    assert len(model[0]._packed) == 2
 
 
 def test_a_stored_model_opens():

@@ -20,8 +20,6 @@ class Conv2d(nn.Conv2d):
     Other types than f32, f16 and bf16, and other devices than the CPU, run on PyTorch.
     """
 
-    _packed: Packed | None = None
-
     def repack(self) -> None:
         """Forgets the packed filter."""
         self.__dict__.pop("_packed", None)
@@ -81,8 +79,9 @@ class Conv2d(nn.Conv2d):
             return tw.Conv2d(*tensors, *self._window(), self.groups, activation=bounds)
 
         window = self.stride, self.padding, self.padding_mode, self.dilation, self.groups
-        settings = weight.shape, window, norm and norm.eps, bounds
-        packed = self._packed or self.__dict__.setdefault("_packed", Packed())
+        settings = weight.shape, window, norm and norm.eps
+        # A convolution that is called in several places may absorb other nodes in each.
+        packed = self.__dict__.setdefault("_packed", {}).setdefault((norm, bounds), Packed())
         conv = packed.get((weight, bias, *statistics_of(norm)), settings, make)
         y: Tensor = conv(self._padded(x), residual=residual)
         return y

@@ -106,7 +106,7 @@ class _Traced:
         for node in list(graph.nodes):
             if node.op == "call_method" and node.target in ("view", "view_as"):
                 _let_it_copy(node)
-            elif isinstance(self._module(node), Conv2d) and len(node.args) == 1:
+            elif _is_plain_conv(self._module(node)) and len(node.args) == 1:
                 self._fuse(node)
             elif type(linear := self._module(node)) is nn.Linear and len(node.args) == 1:
                 _replace([node], packed_linear(linear), node.args[0])
@@ -131,7 +131,9 @@ class _Traced:
         )
 
     def _module(self, node: fx.Node) -> nn.Module | None:
-        return self._root.get_submodule(str(node.target)) if node.op == "call_module" else None
+        """The module that the node calls, unless it has been given a `forward` of its own."""
+        module = self._root.get_submodule(str(node.target)) if node.op == "call_module" else None
+        return None if module is None or "forward" in vars(module) else module
 
     def _bounds(self, node: fx.Node) -> Bounds | None:
         module = self._module(node)
@@ -164,6 +166,14 @@ class _Traced:
 
         call = fused_conv(self._root.get_submodule(str(conv.target)), norm, bounds)
         _replace(chain, call, conv.args[0], residual)
+
+
+def _is_plain_conv(module: object) -> bool:
+    return (
+        isinstance(module, Conv2d)
+        and type(module).forward is nn.Conv2d.forward
+        and type(module)._conv_forward is Conv2d._conv_forward
+    )
 
 
 def _replace(chain: list[fx.Node], call: Callable[..., Tensor], *arguments: Any) -> None:

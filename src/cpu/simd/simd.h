@@ -2,8 +2,8 @@
 //
 //   kRegisters              how many vector registers there are
 //   multiply_add(a, b, c)   a * b + c, fused where the set can
-//   accumulate(a, b, c)     the same, in c's register and in program order: left to
-//                           themselves, compilers reorder a full register tile until it spills
+//   accumulate(a, b, c)     the same, in c's register and in program order: left to themselves,
+//                           compilers reorder a full register tile until it spills
 //   at_least(x, low)        x < low ? low : x, so a NaN in x stays; at_most likewise
 //   load_bytes<V>(p, n)     the first n <= sizeof(V) bytes, then zeros; reads nothing beyond them
 //   store_bytes(p, v, n)    the converse

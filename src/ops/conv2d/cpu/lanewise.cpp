@@ -2,8 +2,8 @@
 //
 // Channels-last tensors are read and written as they lie, where a permute in registers hands each
 // lane the inputs of its group. Anything else is staged first, and where lanes share inputs those
-// are spread to one vector for each input of a group. No lane
-// ever multiplies another group's values, so a NaN cannot cross from one group to the next.
+// are spread to one vector for each input of a group. No lane ever multiplies another group's
+// values, so a NaN cannot cross from one group to the next.
 #include "ops/conv2d/cpu/algorithm.h"
 #include "ops/conv2d/cpu/cost.h"
 #include "ops/conv2d/cpu/epilogue.h"
