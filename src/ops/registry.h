@@ -3,11 +3,24 @@
 
 #include "ops/operator.h"
 
-#define TILEWORK_FAMILIES(X)                                                                       \
-  X(arithmetic)                                                                                    \
-  X(batch_norm)                                                                                    \
-  X(bounding_box_encode) X(clip) X(conv2d) X(coordinates) X(data_format_dim_map) X(gather) X(gemm) \
-      X(ones_like) X(pool) X(reduce) X(resize) X(shape) X(softmax) X(view) X(where)
+#define TILEWORK_FAMILIES(X) \
+  X(arithmetic)              \
+  X(batch_norm)              \
+  X(bounding_box_encode)     \
+  X(clip)                    \
+  X(conv2d)                  \
+  X(coordinates)             \
+  X(data_format_dim_map)     \
+  X(gather)                  \
+  X(gemm)                    \
+  X(ones_like)               \
+  X(pool)                    \
+  X(reduce)                  \
+  X(resize)                  \
+  X(shape)                   \
+  X(softmax)                 \
+  X(view)                    \
+  X(where)
 
 #define TILEWORK_DECLARE_FAMILY(family)  \
   namespace tilework::family {           \
