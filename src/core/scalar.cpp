@@ -63,7 +63,8 @@ uint64_t read_bits(DataType type, const void* data) {
   return bits;
 }
 
-double float_value(DataType type, uint64_t bits) {
+double read_float(DataType type, const void* data) {
+  const uint64_t bits = read_bits(type, data);
   const auto single = [](uint64_t word) {
     return std::bit_cast<float>(static_cast<uint32_t>(word));
   };

@@ -25,7 +25,7 @@ struct BitFields {
 uint64_t read_bits(DataType type, const void* data);
 
 // For a float type.
-double float_value(DataType type, uint64_t bits);
+double read_float(DataType type, const void* data);
 
 // Floats round to nearest even. For other types `value` must be whole or infinite, and saturates.
 uint64_t to_bits(DataType type, double value);

@@ -73,12 +73,6 @@ Uses::Uses(const Graph& graph) : producer(graph.values.size()), readers(graph.va
   for (const Terminal& output : graph.outputs) ++readers[output.value];
 }
 
-Node* Uses::sole_producer(Graph& graph, ValueId value, std::string_view operator_name) const {
-  if (!producer[value] || readers[value] != 1) return nullptr;
-  Node& node = graph.nodes[*producer[value]];
-  return node.is(operator_name) ? &node : nullptr;
-}
-
 void Budget::check(int64_t bytes) const {
   require(bytes <= limit_ - spent_, Status::kNoMemory, "the tensors need at least ", spent_ + bytes,
           " bytes; expected at most the session's memory limit of ", limit_);

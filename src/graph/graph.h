@@ -65,9 +65,6 @@ decltype(auto) at_node(std::string_view name, std::string_view op, const Body& b
 struct Uses {
   explicit Uses(const Graph& graph);
 
-  // The node that computes `value`, if it is of that operator and just one node reads the value.
-  Node* sole_producer(Graph& graph, ValueId value, std::string_view operator_name) const;
-
   std::vector<std::optional<size_t>> producer;
   std::vector<int64_t> readers;  // an output of the graph counts as one
 };

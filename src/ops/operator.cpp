@@ -14,7 +14,7 @@ std::vector<T> read_all(const Operand& operand, const Convert& convert) {
   std::vector<T> values;
   values.reserve(tensor.elements());
   for (int64_t i = 0; i < tensor.elements(); ++i)
-    values.push_back(convert(read_bits(tensor.type, operand.constant + i * size_of(tensor.type))));
+    values.push_back(convert(operand.constant + i * size_of(tensor.type)));
   return values;
 }
 
@@ -22,12 +22,13 @@ std::vector<T> read_all(const Operand& operand, const Convert& convert) {
 
 Shape Operand::integers() const {
   const BitFields fields(tensor.type);
-  return read_all<int64_t>(*this,
-                           [&](uint64_t bits) { return static_cast<int64_t>(fields.rank(bits)); });
+  return read_all<int64_t>(*this, [&](const void* at) {
+    return static_cast<int64_t>(fields.rank(read_bits(tensor.type, at)));
+  });
 }
 
 std::vector<double> Operand::numbers() const {
-  return read_all<double>(*this, [&](uint64_t bits) { return float_value(tensor.type, bits); });
+  return read_all<double>(*this, [&](const void* at) { return read_float(tensor.type, at); });
 }
 
 Operand Operand::viewed(Shape shape, Shape strides, int64_t shift) const {

@@ -10,8 +10,7 @@ namespace tilework::graph {
 namespace {
 
 double element(const Value& value, int64_t index) {
-  return float_value(value.type,
-                     read_bits(value.type, value.data.get() + index * size_of(value.type)));
+  return read_float(value.type, value.data.get() + index * size_of(value.type));
 }
 
 // Nothing if a value is not finite in `type`, which the two nodes apart might have survived.
@@ -45,9 +44,9 @@ void fold_batch_norm(Graph& graph, Budget& budget) {
     if (!node.is("BatchNormalization") ||
         !std::all_of(node.inputs.begin() + 1, node.inputs.end(), fixed))
       continue;
-    const Node* conv = uses.sole_producer(graph, node.inputs[kX].value(), "Conv2D");
-    if (conv == nullptr || has_activation(*conv) || conv->inputs[conv2d::kResidual] ||
-        !fixed(conv->inputs[kFilter]) || !fixed(conv->inputs[conv2d::kBias]))
+    const Node* conv = absorbable_conv(graph, uses, node.inputs[kX].value());
+    if (conv == nullptr || conv->inputs[conv2d::kResidual] || !fixed(conv->inputs[kFilter]) ||
+        !fixed(conv->inputs[conv2d::kBias]))
       continue;
 
     const auto input = [&](const Node& of, size_t port) -> const Value& {

@@ -14,8 +14,8 @@ void fuse_residual(Graph& graph, const Uses& uses, Node& add) {
   // The later of two Conv2D is tried first, so that each still runs where it stood.
   const size_t later = uses.producer[terms[1]] > uses.producer[terms[0]] ? 1 : 0;
   for (const size_t i : {later, 1 - later}) {
-    const Node* conv = uses.sole_producer(graph, terms[i], "Conv2D");
-    if (conv == nullptr || has_activation(*conv) || conv->inputs[conv2d::kResidual]) continue;
+    const Node* conv = absorbable_conv(graph, uses, terms[i]);
+    if (conv == nullptr || conv->inputs[conv2d::kResidual]) continue;
     absorb(add, *conv);
     add.inputs[conv2d::kResidual] = terms[1 - i];
     return;
@@ -23,15 +23,15 @@ void fuse_residual(Graph& graph, const Uses& uses, Node& add) {
 }
 
 void fuse_activation(Graph& graph, const Uses& uses, Node& clip) {
-  const Node* conv = uses.sole_producer(graph, clip.inputs[0].value(), "Conv2D");
-  if (conv == nullptr || has_activation(*conv)) return;
+  const Node* conv = absorbable_conv(graph, uses, clip.inputs[0].value());
+  if (conv == nullptr) return;
   std::vector<double> bounds{-HUGE_VAL, HUGE_VAL};
   for (const size_t i : {0, 1}) {
     const std::optional<ValueId>& id = clip.inputs[1 + i];
     if (!id) continue;
     const Value& bound = graph.values[*id];
     if (!bound.data || bound.tensor().elements() != 1) return;
-    bounds[i] = float_value(bound.type, read_bits(bound.type, bound.data.get()));
+    bounds[i] = read_float(bound.type, bound.data.get());
     if (std::isnan(bounds[i])) return;
   }
   absorb(clip, *conv);
@@ -42,6 +42,13 @@ void fuse_activation(Graph& graph, const Uses& uses, Node& clip) {
 
 bool has_activation(const Node& conv) {
   return conv.attributes.numbers("activation") != std::vector{-HUGE_VAL, HUGE_VAL};
+}
+
+const Node* absorbable_conv(const Graph& graph, const Uses& uses, ValueId value) {
+  const std::optional<size_t>& producer = uses.producer[value];
+  if (!producer || uses.readers[value] != 1) return nullptr;
+  const Node& node = graph.nodes[*producer];
+  return node.is("Conv2D") && !has_activation(node) ? &node : nullptr;
 }
 
 void absorb(Node& node, const Node& producer) {

@@ -17,7 +17,10 @@ void fold_batch_norm(Graph& graph, Budget& budget);
 // Moves an Add, and then a Clip, into the Conv2D before it.
 void fuse_epilogues(Graph& graph);
 
-// For those two. `node` becomes a copy of `producer` that writes node's outputs.
+// For those two: the Conv2D that computes `value`, if it has no activation and one reader.
+const Node* absorbable_conv(const Graph& graph, const Uses& uses, ValueId value);
+
+// `node` becomes a copy of `producer` that writes node's outputs.
 void absorb(Node& node, const Node& producer);
 bool has_activation(const Node& conv);
 

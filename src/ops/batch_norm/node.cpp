@@ -29,7 +29,7 @@ class Coefficients final : public Plan {
         const Tensor& tensor = statistics_[i];
         const auto* at =
             static_cast<const std::byte*>(call.inputs[i]) + channel * tensor.byte_stride(0);
-        return float_value(tensor.type, read_bits(tensor.type, at));
+        return read_float(tensor.type, at);
       };
       const Affine affine(read(0), read(1), read(2), read(3), epsilon_);
       static_cast<float*>(call.outputs[0])[channel] = static_cast<float>(affine.factor);
