@@ -3,6 +3,7 @@ project(tilework VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Tensor operators for inference engines and vision models")
 
 option(TILEWORK_TESTS "Build the C++ tests and the C examples" OFF)
+option(TILEWORK_EMULATOR "With the tests, run the GPU back end on an emulator" ON)
 option(TILEWORK_PYTHON "Build the Python module" OFF)
 option(TILEWORK_WERROR "Treat warnings as errors" OFF)
 
@@ -24,6 +25,7 @@ add_library(tilework_warnings INTERFACE)
 target_compile_options(tilework_warnings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi $<$<BOOL:${TILEWORK_WERROR}>:-Werror>)
 
+include(cmake/cuda.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)
 
@@ -32,5 +34,8 @@ if(TILEWORK_PYTHON)
 endif()
 if(TILEWORK_TESTS)
   enable_testing()
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND TILEWORK_EMULATOR)
+    add_subdirectory(tests/emulator)
+  endif()
   add_subdirectory(tests/cpp)
 endif()

@@ -2,9 +2,14 @@
 PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 PIP := $(VENV)/bin/pip --disable-pip-version-check install --quiet
+GIVEN_PATH := $(PATH)
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: run test test-cpp test-neon test-python bench lint format package clean
+# The C++ tests build the CUDA back end wherever it compiles, with or without a GPU.
+TILEWORK_CUDA ?= $(if $(shell command -v nvcc),ON,OFF)
+EMULATED := $(CURDIR)/build/test/tests/emulator/libtilework_emulated.so
+
+.PHONY: run test test-cpp test-neon test-python test-gpu bench lint format package clean
 .NOTPARALLEL:
 
 run: package
@@ -25,14 +30,22 @@ ifneq ($(shell uname -m),aarch64)
 	ctest --test-dir build/aarch64 --output-on-failure --parallel 2 --exclude-regex generic
 endif
 
-test-python: package $(VENV)/.test
+test-python: package $(VENV)/.test build/test/build.ninja
 	tools/need-packages pkg-config git
+	cmake --build build/test
 	pytest
+ifeq ($(shell uname -m),x86_64)
+	LD_PRELOAD=$(EMULATED) pytest -k '(cuda or test_gpu) and not frameworks'
+endif
+
+# With the packages that are installed, outside .venv, and with no network.
+test-gpu:
+	PATH='$(GIVEN_PATH)' PYTHON=$(PYTHON) tools/test-gpu $(STEPS)
 
 bench: package $(VENV)/.bench
 	python -m bench $(ARGS)
 
-C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu*')
 
 lint: build/test/build.ninja package $(VENV)/.test $(VENV)/.lint
 	clang-format --dry-run --Werror $(C_FILES)
@@ -56,7 +69,7 @@ clean:
 
 build/test/build.ninja: $(VENV)/.tools
 	tools/need-packages libgtest-dev
-	cmake --preset test
+	cmake --preset test -DTILEWORK_CUDA=$(TILEWORK_CUDA)
 
 $(VENV)/.tools: tools/requirements-build.txt
 	tools/need-python $(PYTHON)

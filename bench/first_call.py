@@ -1,9 +1,10 @@
 """What the first call of `tw.conv2d` on a new shape costs beyond a warm one.
 
-It needs a process of its own, in which no shape has been seen: `python -m bench.first_call`.
+It needs a process of its own, in which no shape has been seen: `python -m bench.first_call [cuda]`.
 """
 
 import statistics
+import sys
 import time
 
 import torch
@@ -19,12 +20,16 @@ def _extra_seconds(layer: Layer) -> float:
     for _ in range(6):
         start = time.perf_counter()
         tw.conv2d(x, filter, None, *layer.attributes, out=y)
+        tw.synchronize(y)
         times.append(time.perf_counter() - start)
     return times[0] - statistics.median(times[1:])
 
 
 def main() -> None:
-    tw.conv2d(torch.randn(1, 64, 32, 32), torch.randn(64, 64, 1, 1))  # starts the threads
+    torch.set_default_device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
+    tw.conv2d(
+        torch.randn(1, 64, 32, 32), torch.randn(64, 64, 1, 1)
+    )  # starts the threads, or the context
     extras = {layer.name: _extra_seconds(layer) * 1e6 for layer in read_layers()}
     for name, extra in extras.items():
         print(f"{name:20}{extra:8.0f} us")

@@ -8,6 +8,7 @@
 #include "tilework/coordinates.h"
 #include "tilework/core.h"
 #include "tilework/data_format_dim_map.h"
+#include "tilework/device.h"
 #include "tilework/gather.h"
 #include "tilework/graph.h"
 #include "tilework/ones_like.h"

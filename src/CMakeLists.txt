@@ -1,5 +1,11 @@
-# Sources under a kernels/ folder are compiled once for each instruction set, the rest once.
-file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+# Sources under a kernels/ folder are compiled once for each instruction set, those under a cuda/
+# folder only for the GPU back end, and the rest once.
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp *.cu)
+set(cuda_sources ${sources})
+list(FILTER cuda_sources INCLUDE REGEX "(^|/)cuda/")
+list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
+list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(TILEWORK_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
 set(kernel_sources ${sources})
 list(FILTER kernel_sources INCLUDE REGEX "/kernels/")
 list(FILTER sources EXCLUDE REGEX "/kernels/")
@@ -43,6 +49,14 @@ add_library(tilework::tilework ALIAS tilework)
 target_include_directories(tilework INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(tilework PRIVATE OpenMP::OpenMP_CXX)
+if(tilework_has_cuda)
+  add_library(tilework_cuda OBJECT ${cuda_sources})
+  target_include_directories(tilework_cuda PRIVATE .)
+  set(nvcc_flags -std=c++20 --expt-relaxed-constexpr --fmad=false -Xfatbin=-compress-all
+                 $<$<BOOL:${TILEWORK_WERROR}>:--Werror=all-warnings>)
+  target_compile_options(tilework_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
+  target_link_libraries(tilework PRIVATE tilework_cuda tilework_cudart)
+endif()
 # nodelete: OpenMP's threads and the fork handler outlive a dlclose.
 target_link_options(tilework PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:-z,nodelete)

@@ -65,7 +65,7 @@ INFINIOP_API infiniopStatus_t infiniopConv2D(infiniopConv2DDescriptor_t desc, vo
                                              const void* residual, void* stream);
 
 /* Copies `filter` into the form that the descriptor's algorithm reads. The result is immutable
- * and independent of the descriptor and of `filter`. */
+ * and independent of the descriptor and of `filter`. On a GPU this waits for `stream`. */
 INFINIOP_API infiniopStatus_t infiniopCreateConv2DPackedFilter(infiniopConv2DDescriptor_t desc,
                                                                infiniopConv2DPackedFilter_t* packed,
                                                                const void* filter, void* stream);

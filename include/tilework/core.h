@@ -77,7 +77,8 @@ INFINIOP_API infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle,
                                                    infiniopDevice_t device, int device_id);
 INFINIOP_API infiniopStatus_t infiniopDestroyHandle(infiniopHandle_t handle);
 
-/* Waits for the work queued on `stream`. CPU calls finish before they return. */
+/* Waits for the work queued on `stream`; CPU calls finish before they return. If the handle's
+ * kernels met a bad value on that stream, returns STATUS_BAD_PARAM for the first, once. */
 INFINIOP_API infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* stream);
 
 /* Strides count elements and may be zero or negative; null strides mean contiguous. */

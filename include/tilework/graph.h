@@ -98,7 +98,11 @@ typedef void (*infiniopReportStep_t)(void* context, const char* node, const char
 
 /* Calls `allocate` for each output in order, and then computes them. After a failure their contents
  * are unspecified, and the session is still usable. `report` may be null; without it, a run on
- * shapes that the session has kept allocates nothing. */
+ * shapes that the session has kept allocates nothing.
+ *
+ * On a GPU, feeds and outputs are its memory, and the run is only queued on `stream`:
+ * infiniopSynchronize reports bad values. It waits only to read a feed whose values decide a
+ * shape, and for `report`. */
 INFINIOP_API infiniopStatus_t infiniopRunSession(infiniopSession_t session,
                                                  const infiniopFeed_t* feeds, uint64_t feed_count,
                                                  infiniopAllocateOutput_t allocate,

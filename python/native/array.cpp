@@ -6,20 +6,26 @@
 namespace native {
 namespace {
 
-bool follows_array_api(nb::handle object) {
-  return !PyList_Check(object.ptr()) && !PyTuple_Check(object.ptr()) &&
-         !PyFloat_Check(object.ptr()) && !PyLong_Check(object.ptr()) &&
-         nb::hasattr(object, "__array_namespace__");
+bool is_list_or_number(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyFloat_Check(object.ptr()) ||
+         PyLong_Check(object.ptr());
 }
 
-std::pair<intptr_t, intptr_t> addresses(const Array& array) {
-  auto begin = reinterpret_cast<intptr_t>(array.data);
-  intptr_t end = begin + array.type.size;
-  for (int axis = 0; axis < array.rank; ++axis) {
-    const int64_t reach = array.strides[axis] * (array.shape[axis] - 1) * array.type.size;
-    (reach < 0 ? begin : end) += reach;
-  }
-  return {begin, end};
+bool follows_array_api(nb::handle object) { return nb::hasattr(object, "__array_namespace__"); }
+
+Array read_unnamed(nb::handle object, Argument argument, std::optional<Type> type) {
+  if (is_numpy(object)) return read_numpy(object, argument, {});
+  if (is_torch(object)) return read_torch(object, argument);
+  if (is_numpy_scalar(object)) return read_numpy(object, argument, {});
+  if (is_list_or_number(object)) return read_numpy(object, argument, type);
+  if (const std::optional<int> gpu = gpu_of(object)) return read_gpu_array(object, argument, *gpu);
+  if (!follows_array_api(object)) return read_numpy(object, argument, type);
+  constexpr int kHost = 1;
+  if (nb::cast<int>(object.attr("__dlpack_device__")()[0]) != kHost)
+    argument.refuse(PyExc_ValueError, "is on another device; expected the CPU or an NVIDIA GPU");
+  Array array = read_numpy(object, argument, {});
+  array.framework = Framework::kOther;
+  return array;
 }
 
 }  // namespace
@@ -83,38 +89,60 @@ bool Layout::operator==(const Layout& other) const {
          std::equal(strides.begin(), strides.begin() + rank, other.strides.begin());
 }
 
+std::pair<int64_t, int64_t> Layout::extent() const {
+  int64_t begin = 0, end = type.size;
+  for (int axis = 0; axis < rank; ++axis) {
+    const int64_t reach = strides[axis] * (shape[axis] - 1) * type.size;
+    (reach < 0 ? begin : end) += reach;
+  }
+  return {begin, end};
+}
+
 bool Array::meets(const Array& other) const {
-  const auto [begin, end] = addresses(*this);
-  const auto [other_begin, other_end] = addresses(other);
-  return begin < other_end && other_begin < end && elements() > 0 && other.elements() > 0;
+  const auto [begin, end] = extent();
+  const auto [other_begin, other_end] = other.extent();
+  const intptr_t apart = reinterpret_cast<intptr_t>(other.data) - reinterpret_cast<intptr_t>(data);
+  return begin < apart + other_end && apart + other_begin < end && elements() > 0 &&
+         other.elements() > 0;
 }
 
 bool is_array(nb::handle object) {
   return is_numpy(object) || is_torch(object) || is_numpy_scalar(object) ||
-         follows_array_api(object);
+         (!is_list_or_number(object) && (follows_array_api(object) || gpu_of(object)));
 }
 
 Array read_array(nb::handle object, Argument argument, std::optional<Type> type) {
-  if (is_numpy(object)) return read_numpy(object, argument, {});
-  if (is_torch(object)) return read_torch(object, argument);
-  if (is_numpy_scalar(object)) return read_numpy(object, argument, {});
-  if (!follows_array_api(object)) return read_numpy(object, argument, type);
-  constexpr int kCpu = 1;
-  if (nb::cast<int>(object.attr("__dlpack_device__")()[0]) != kCpu) {
-    argument.refuse(PyExc_ValueError, "is not on the CPU, the only device of this library");
-  }
-  Array array = read_numpy(object, argument, {});
-  array.framework = Framework::kOther;
+  Array array = read_unnamed(object, argument, type);
+  array.name = argument.name;
   return array;
 }
 
 Array allocate(const Layout& layout, const Array& like) {
-  return like.framework == Framework::kTorch ? allocate_torch(layout) : allocate_numpy(layout);
+  if (like.framework == Framework::kTorch) return allocate_torch(layout, like);
+  return like.device == kCpu ? allocate_numpy(layout) : allocate_gpu_array(layout, like);
+}
+
+Array allocate_bytes(int64_t count, const Array& like) {
+  return allocate(Layout::contiguous(INFINIOP_U8, std::array{static_cast<uint64_t>(count)}), like);
 }
 
 nb::object to_python(const Array& result, const Array& like) {
-  if (like.framework != Framework::kOther) return result.given;
-  return like.given.attr("__array_namespace__")().attr("asarray")(result.given);
+  if (like.framework != Framework::kOther || !follows_array_api(like.given)) return result.given;
+  return like.given.attr("__array_namespace__")().attr(
+      like.device == kCpu ? "asarray" : "from_dlpack")(result.given);
+}
+
+nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int count) {
+  nb::object tuple = nb::steal(PyTuple_New(count));
+  for (int i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(values[i]));
+  return tuple;
+}
+
+void* stream_from(nb::handle number) {
+  // 1 is another name of the legacy stream.
+  const auto address = nb::cast<uintptr_t>(number);
+  return address > 1 ? reinterpret_cast<void*>(address)
+                     : nullptr;  // NOLINT(performance-no-int-to-ptr)
 }
 
 size_t index_of(Type type) {

@@ -33,6 +33,7 @@ struct Layout {
   Layout dense() const;
 
   int64_t elements() const;
+  std::pair<int64_t, int64_t> extent() const;  // in bytes from element zero, if there is one
   TensorDescriptor describe() const;
   bool operator==(const Layout& other) const;
 };
@@ -41,13 +42,20 @@ enum class Framework : uint8_t {
   kNone,  // a list or a scalar
   kNumPy,
   kTorch,
-  kOther,  // follows the array API standard, and is seen through NumPy
+  kCuPy,
+  kOwn,    // the library's own memory on a GPU
+  kOther,  // follows the array API standard; on the CPU it is seen through NumPy
 };
+
+inline constexpr int kCpu = -1;  // as a device; a GPU is its number
 
 struct Array : Layout {
   nb::object given;  // what the caller passed
   nb::object owner;  // keeps `data` alive
+  const char* name = "";
   Framework framework = Framework::kNone;
+  int device = kCpu;
+  void* stream = nullptr;  // its framework's current one
   void* data = nullptr;
   bool writable = false;
   bool copied = false;  // `data` is not the memory of `given`
@@ -63,6 +71,7 @@ Array read_array(nb::handle object, Argument argument, std::optional<Type> type 
 
 // An uninitialised array for the framework of `like`; finish it with to_python.
 Array allocate(const Layout& layout, const Array& like);
+Array allocate_bytes(int64_t count, const Array& like);
 nb::object to_python(const Array& result, const Array& like);
 
 // NumPy, in numpy_arrays.cpp.
@@ -79,8 +88,18 @@ bool is_torch(nb::handle object);
 PyObject* needs_autograd();  // the kind of ValueError that refuse_gradient raises
 void refuse_gradient(nb::handle tensor, Argument argument);
 Array read_torch(nb::handle tensor, Argument argument);
-Array allocate_torch(const Layout& layout);
+Array allocate_torch(const Layout& layout, const Array& like);
 void note_torch_write(nb::handle tensor);
+
+// Other arrays on a GPU, in gpu_arrays.cpp.
+std::optional<int> gpu_of(nb::handle object);
+Array read_gpu_array(nb::handle object, Argument argument, int gpu);
+Array allocate_gpu_array(const Layout& layout, const Array& like);
+nb::object view_of_own(const Array& array);  // whose owner is the library's own array
+void bind_gpu_arrays(nb::module_& module);
+
+nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int count);
+void* stream_from(nb::handle number);
 
 // The element types by the names that both frameworks give them.
 struct NamedType {

@@ -1,5 +1,6 @@
 // tw.conv2d, and the packed filters behind tw.Conv2d.
 #include <cmath>
+#include <map>
 
 #include "invoke.h"
 
@@ -96,7 +97,7 @@ class PackedForms {
  public:
   using Form = std::shared_ptr<infiniopConv2DPackedFilter>;
 
-  Form get(infiniopConv2DDescriptor_t desc, const void* filter) {
+  Form get(infiniopConv2DDescriptor_t desc, const Array& filter) {
     for (auto form = forms_.begin(); form != forms_.end(); ++form) {
       int accepts = 0;
       check(infiniopConv2DAcceptsPackedFilter(desc, form->get(), &accepts));
@@ -106,11 +107,9 @@ class PackedForms {
     }
     // Two threads may both pack a form; each then uses its own.
     infiniopConv2DPackedFilter_t packed = nullptr;
-    infiniopStatus_t status{};
-    {
-      const nb::gil_scoped_release unlocked;
-      status = infiniopCreateConv2DPackedFilter(desc, &packed, filter, nullptr);
-    }
+    const infiniopStatus_t status = unlocked([&] {
+      return infiniopCreateConv2DPackedFilter(desc, &packed, filter.data, filter.stream);
+    });
     check(status);
     forms_.emplace(forms_.begin(), packed, infiniopDestroyConv2DPackedFilter);
     if (forms_.size() > kMostForms) forms_.pop_back();
@@ -126,8 +125,8 @@ struct Conv2D {
   static constexpr size_t kOutputs = 1;
 
   const Options& options;
-  const Array &x, &filter;
-  const Array *bias, *residual;
+  Array &x, &filter;
+  Array *bias, *residual;
   PackedForms* forms;
   const char* name = kConv2D;
   PyObject* bad_value = PyExc_ValueError;
@@ -143,11 +142,11 @@ struct Conv2D {
     return y;
   }
 
-  void create(Plan& plan, std::span<const TensorDescriptor> y) const {
+  void create(infiniopHandle_t handle, Plan& plan, std::span<const TensorDescriptor> y) const {
     const infiniopConv2DOptions_t resolved = options.resolve(x, filter);
     infiniopConv2DDescriptor_t desc = nullptr;
     check(infiniopCreateConv2DDescriptor(
-        cpu_handle(), &desc, y[0].get(), x.describe().get(), filter.describe().get(),
+        handle, &desc, y[0].get(), x.describe().get(), filter.describe().get(),
         bias != nullptr ? bias->describe().get() : nullptr,
         residual != nullptr ? residual->describe().get() : nullptr, &resolved));
     plan.adopt(desc, infiniopDestroyConv2DDescriptor);
@@ -157,14 +156,14 @@ struct Conv2D {
   auto bind(const Plan& plan) const {
     auto* desc = plan.as<infiniopConv2DDescriptor_t>();
     return [this, desc, size = plan.workspace_size,
-            packed = forms != nullptr ? forms->get(desc, filter.data) : nullptr](void* workspace,
-                                                                                 auto y) {
+            packed = forms != nullptr ? forms->get(desc, filter) : nullptr](void* workspace, auto y,
+                                                                            void* stream) {
       const void* bias_data = bias != nullptr ? bias->data : nullptr;
       const void* residual_data = residual != nullptr ? residual->data : nullptr;
       return packed ? infiniopConv2DPacked(desc, workspace, size, y[0], x.data, packed.get(),
-                                           bias_data, residual_data, nullptr)
+                                           bias_data, residual_data, stream)
                     : infiniopConv2D(desc, workspace, size, y[0], x.data, filter.data, bias_data,
-                                     residual_data, nullptr);
+                                     residual_data, stream);
     };
   }
 
@@ -181,10 +180,10 @@ nb::object conv2d(nb::handle x, nb::handle filter, nb::handle bias, nb::handle s
                   nb::handle residual, nb::handle algorithm, nb::handle out) {
   const Options options(strides, pads, dilations, groups, activation, algorithm);
   const Type type = type_beside(x, filter, {kConv2D, "filter"}, INFINIOP_F32);
-  const Array input = read_array(x, {kConv2D, "x"}, type);
-  const Array weights = read_array(filter, {kConv2D, "filter"}, input.type);
-  const std::optional<Array> biases = read_optional(bias, {kConv2D, "bias"}, input.type);
-  const std::optional<Array> residuals = read_optional(residual, {kConv2D, "residual"}, input.type);
+  Array input = read_array(x, {kConv2D, "x"}, type);
+  Array weights = read_array(filter, {kConv2D, "filter"}, input.type);
+  std::optional<Array> biases = read_optional(bias, {kConv2D, "bias"}, input.type);
+  std::optional<Array> residuals = read_optional(residual, {kConv2D, "residual"}, input.type);
   return Conv2D{options, input, weights, pointer_to(biases), pointer_to(residuals), nullptr}(out);
 }
 
@@ -218,10 +217,11 @@ class PackedConv2D {
   }
 
   nb::object call(nb::handle x, nb::handle residual, nb::handle out) {
-    const Array input = read_array(x, {kConv2D, "x"}, filter_.type);
-    const std::optional<Array> residuals =
-        read_optional(residual, {kConv2D, "residual"}, filter_.type);
-    return Conv2D{options_, input, filter_, pointer_to(bias_), pointer_to(residuals), &forms_}(out);
+    Array input = read_array(x, {kConv2D, "x"}, filter_.type);
+    std::optional<Array> residuals = read_optional(residual, {kConv2D, "residual"}, filter_.type);
+    Resident& there = resident_on(input.device);
+    return Conv2D{options_,    input, there.filter, pointer_to(there.bias), pointer_to(residuals),
+                  &there.forms}(out);
   }
 
   // The arguments again, in one spelling each.
@@ -244,6 +244,22 @@ class PackedConv2D {
   }
 
  private:
+  // The weights on one device.
+  struct Resident {
+    Array filter;
+    std::optional<Array> bias;
+    PackedForms forms;
+  };
+
+  Resident& resident_on(int device) {
+    if (const auto found = residents_.find(device); found != residents_.end()) return found->second;
+    Resident made{filter_, bias_};
+    for (Array* array : {&made.filter, pointer_to(made.bias)}) {
+      if (array != nullptr && device != kCpu) *array = copy_to_gpu(*array, device);
+    }
+    return residents_.emplace(device, std::move(made)).first->second;
+  }
+
   static Array copy_of(nb::handle object, const char* name, Type type) {
     const nb::object copy = copy_to_numpy(object, {kConv2D, name}, type);
     copy.attr("flags").attr("writeable") = false;
@@ -251,7 +267,7 @@ class PackedConv2D {
   }
 
   // So that a bad argument is refused now, and not at the first call.
-  void check_on_an_empty_batch() const {
+  void check_on_an_empty_batch() {
     const int64_t groups = options_.c.groups;
     const int64_t channels = filter_.rank == 4 && groups > 0 && groups <= filter_.shape[0]
                                  ? groups * filter_.shape[1]
@@ -259,16 +275,16 @@ class PackedConv2D {
     const std::array<uint64_t, 4> shape{0, static_cast<uint64_t>(channels),
                                         static_cast<uint64_t>(options_.reach(filter_, 0)),
                                         static_cast<uint64_t>(options_.reach(filter_, 1))};
-    const Array x{Layout::contiguous(filter_.type, shape)};
+    Array x{Layout::contiguous(filter_.type, shape)};
     const Conv2D op{options_, x, filter_, pointer_to(bias_), nullptr, nullptr};
     Plan plan;
-    op.create(plan, std::array{op.infer().describe()});
+    op.create(handle_of(kCpu), plan, std::array{op.infer().describe()});
   }
 
   Options options_;
   Array filter_;
   std::optional<Array> bias_;
-  PackedForms forms_;
+  std::map<int, Resident> residents_;
 };
 
 }  // namespace

@@ -50,31 +50,32 @@ uint64_t read_bound(nb::handle bound, Argument argument, Type type, bool lower) 
 
 nb::object clip(nb::handle x, nb::handle min, nb::handle max, nb::handle out) {
   static constexpr const char* kName = "Clip";
-  const Array src = read_array(x, {kName, "x"});
+  Array src = read_array(x, {kName, "x"});
   for (const nb::handle bound : {min, max}) {
     if (src.framework == Framework::kTorch && is_torch(bound))
       refuse_gradient(bound, {kName, "a bound"});
   }
   const uint64_t low = read_bound(min, {kName, "min"}, src.type, true);
   const uint64_t high = read_bound(max, {kName, "max"}, src.type, false);
-  const auto create = [&](auto* desc, auto dst) {
+  const auto create = [&](auto* handle, auto* desc, auto dst) {
     if (src.type.exponent == 0 || src.type.size == 8) {
-      return infiniopCreateTypedClipDescriptor(cpu_handle(), desc, dst[0].get(),
-                                               src.describe().get(), &high, &low);
+      return infiniopCreateTypedClipDescriptor(handle, desc, dst[0].get(), src.describe().get(),
+                                               &high, &low);
     }
     const auto as_float = [](uint64_t bits) {
       return std::bit_cast<float>(static_cast<uint32_t>(bits));
     };
-    return infiniopCreateClipDescriptor(cpu_handle(), desc, dst[0].get(), src.describe().get(),
+    return infiniopCreateClipDescriptor(handle, desc, dst[0].get(), src.describe().get(),
                                         as_float(high), as_float(low));
   };
   Key key(kName);
   key.add_bytes(std::array{low, high});
-  return invoke(
-      simple(
-          kName, infiniopDestroyClipDescriptor, [&] { return src.dense(); }, create,
-          [&](auto desc, auto dst) { return infiniopClip(desc, dst[0], src.data, nullptr); }),
-      key, {{&src, true}}, out);
+  return invoke(simple(
+                    kName, infiniopDestroyClipDescriptor, [&] { return src.dense(); }, create,
+                    [&](auto desc, auto dst, void* stream) {
+                      return infiniopClip(desc, dst[0], src.data, stream);
+                    }),
+                key, {{&src, true}}, out);
 }
 
 // Stretches the arrays to their common shape with zero strides.
@@ -125,30 +126,30 @@ nb::object where(nb::handle condition, nb::handle x, nb::handle y, nb::handle ou
   return invoke(
       simple(
           kName, infiniopDestroyWhereDescriptor, infer,
-          [&](auto* desc, auto dst) {
-            return infiniopCreateWhereDescriptor(cpu_handle(), desc, dst[0].get(),
-                                                 first.describe().get(), second.describe().get(),
-                                                 mask.describe().get());
+          [&](auto* handle, auto* desc, auto dst) {
+            return infiniopCreateWhereDescriptor(handle, desc, dst[0].get(), first.describe().get(),
+                                                 second.describe().get(), mask.describe().get());
           },
-          [&](auto desc, auto dst) {
-            return infiniopWhere(desc, dst[0], first.data, second.data, mask.data, nullptr);
+          [&](auto desc, auto dst, void* stream) {
+            return infiniopWhere(desc, dst[0], first.data, second.data, mask.data, stream);
           }),
       key, {{&first, true}, {&second, true}, {&mask, true}}, out);
 }
 
 nb::object ones_like(nb::handle x, nb::handle out) {
   static constexpr const char* kName = "OnesLike";
-  const Array like = read_array(x, {kName, "x"});
+  Array like = read_array(x, {kName, "x"});
   Key key(kName);
-  return invoke(
-      simple(
-          kName, infiniopDestroyOnesLikeDescriptor, [&] { return like.dense(); },
-          [&](auto* desc, auto y) {
-            return infiniopCreateOnesLikeDescriptor(cpu_handle(), desc, y[0].get(),
-                                                    like.describe().get());
-          },
-          [&](auto desc, auto y) { return infiniopOnesLike(desc, y[0], like.data, nullptr); }),
-      key, {{&like, true}}, out);
+  return invoke(simple(
+                    kName, infiniopDestroyOnesLikeDescriptor, [&] { return like.dense(); },
+                    [&](auto* handle, auto* desc, auto y) {
+                      return infiniopCreateOnesLikeDescriptor(handle, desc, y[0].get(),
+                                                              like.describe().get());
+                    },
+                    [&](auto desc, auto y, void* stream) {
+                      return infiniopOnesLike(desc, y[0], like.data, stream);
+                    }),
+                key, {{&like, true}}, out);
 }
 
 std::array<float, 4> read_four(nb::handle object, Argument argument) {
@@ -167,23 +168,23 @@ nb::object bounding_box_encode(nb::handle anchor_box, nb::handle ground_truth_bo
                                nb::handle stds, nb::handle out) {
   static constexpr const char* kName = "BoundingBoxEncode";
   const Argument second{kName, "ground_truth_box"};
-  const Array anchor = read_array(anchor_box, {kName, "anchor_box"},
-                                  type_beside(anchor_box, ground_truth_box, second, INFINIOP_F32));
-  const Array truth = read_array(ground_truth_box, second, anchor.type);
+  Array anchor = read_array(anchor_box, {kName, "anchor_box"},
+                            type_beside(anchor_box, ground_truth_box, second, INFINIOP_F32));
+  Array truth = read_array(ground_truth_box, second, anchor.type);
   const std::array attributes{read_four(means, {kName, "means"}), read_four(stds, {kName, "stds"})};
   Key key(kName);
   key.add_bytes(attributes);
   return invoke(simple(
                     kName, infiniopDestroyBoundingBoxEncodeDescriptor,
                     [&] { return Layout::contiguous(anchor.type, anchor.sizes()); },
-                    [&](auto* desc, auto deltas) {
+                    [&](auto* handle, auto* desc, auto deltas) {
                       return infiniopCreateBoundingBoxEncodeDescriptor(
-                          cpu_handle(), desc, deltas[0].get(), anchor.describe().get(),
+                          handle, desc, deltas[0].get(), anchor.describe().get(),
                           truth.describe().get(), attributes[0].data(), attributes[1].data());
                     },
-                    [&](auto desc, auto deltas) {
+                    [&](auto desc, auto deltas, void* stream) {
                       return infiniopBoundingBoxEncode(desc, deltas[0], anchor.data, truth.data,
-                                                       nullptr);
+                                                       stream);
                     }),
                 key, {{&anchor, true}, {&truth, true}}, out);
 }

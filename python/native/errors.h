@@ -34,6 +34,13 @@ inline void check(infiniopStatus_t status, PyObject* bad_param = PyExc_ValueErro
   }
 }
 
+// Makes a call of the C ABI without the GIL.
+template <class Body>
+infiniopStatus_t unlocked(const Body& body) {
+  const nb::gil_scoped_release release;
+  return body();
+}
+
 inline std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
 
 // An operator's argument, for messages in the style of the library's own.

@@ -49,8 +49,9 @@ class Graph {
   }
 
   infiniopValue_t constant(nb::handle object) const {
-    const Array array =
+    Array array =
         read_array(is_torch(object) ? object.attr("detach")() : object, {"Graph", "the constant"});
+    if (array.device != kCpu) array = download(array);
     infiniopValue_t value = 0;
     check(infiniopAddGraphConstant(get(), &value, array.describe().get(), array.data));
     return value;
@@ -116,7 +117,7 @@ struct Exchange {
     void* data = nullptr;
     with_python(context, [&](Exchange& self) {
       const Array result =
-          allocate(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}), self.like);
+          allocate(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}), self.place);
       self.outputs.emplace_back(nb::str(name), result);
       data = result.data;
     });
@@ -133,7 +134,8 @@ struct Exchange {
   nb::dict given;  // a copy, which keeps the names alive
   std::deque<std::pair<Array, infiniopTensorDescriptor>> inputs;
   std::vector<infiniopFeed_t> feeds;
-  Array like;
+  Array like;   // whose kind the results have
+  Array place;  // beside which they are computed: the same, unless a GPU is fed from the host
   std::vector<std::pair<nb::object, Array>> outputs;
   nb::object steps;
   std::exception_ptr failure;
@@ -141,35 +143,41 @@ struct Exchange {
 
 class Session {
  public:
-  Session(const Graph& graph, uint64_t memory_limit) : input_types_(graph.input_types()) {
+  Session(const Graph& graph, int device, uint64_t memory_limit)
+      : device_(device), input_types_(graph.input_types()) {
     infiniopSession_t made = nullptr;
-    check(infiniopCreateSession(cpu_handle(), &made, graph.get(), memory_limit));
+    check(infiniopCreateSession(handle_of(device), &made, graph.get(), memory_limit));
     session_.reset(made, infiniopDestroySession);
   }
 
   // `steps` is None, or a list that receives (node, op, plan, seconds).
-  nb::dict run(const nb::dict& inputs, nb::handle steps) const {
+  nb::dict run(const nb::dict& inputs, nb::handle steps, nb::handle checks) const {
     Exchange exchange{.given = inputs, .steps = nb::borrow(steps)};
     read(exchange);
     const infiniopReportStep_t report = steps.is_none() ? nullptr : Exchange::report_step;
-    infiniopStatus_t status{};
-    {
-      const nb::gil_scoped_release unlocked;
-      status = infiniopRunSession(session_.get(), exchange.feeds.data(), exchange.feeds.size(),
-                                  Exchange::allocate_output, report, &exchange, nullptr);
-    }
+    const infiniopStatus_t status = unlocked([&] {
+      return infiniopRunSession(session_.get(), exchange.feeds.data(), exchange.feeds.size(),
+                                Exchange::allocate_output, report, &exchange,
+                                exchange.place.stream);
+    });
     if (exchange.failure) std::rethrow_exception(exchange.failure);
-    // Once it has its outputs, a run fails only on a bad index.
-    check(status, exchange.outputs.empty() ? PyExc_ValueError : PyExc_IndexError);
+    // Once it has its outputs, a run on the CPU fails only on a bad index.
+    check(status,
+          exchange.outputs.empty() || device_ != kCpu ? PyExc_ValueError : PyExc_IndexError);
+    settle(exchange.place, read_truth(checks));
     nb::dict results;
-    for (const auto& [name, array] : exchange.outputs)
-      results[name] = to_python(array, exchange.like);
+    for (const auto& [name, array] : exchange.outputs) {
+      results[name] =
+          to_python(exchange.like.device == device_ ? array : copy_to_host(array, exchange.like),
+                    exchange.like);
+    }
     return results;
   }
 
   nb::object draw(const nb::dict& inputs) const {
     Exchange exchange{.given = inputs};
     read(exchange);
+    settle(exchange.place, true);
     std::string text;
     const auto write = [](void* context, const char* all) {
       *static_cast<std::string*>(context) = all;
@@ -187,13 +195,22 @@ class Session {
       auto& [array, tensor] = exchange.inputs.emplace_back();
       array = read_array(value, {"Session", name},
                          type != input_types_.end() ? std::optional(type->second) : std::nullopt);
+      if (weight_of(&array) > weight_of(&exchange.like)) exchange.like = array;
+    }
+    const bool from_host = device_ != kCpu && exchange.like.device != device_;
+    exchange.place = from_host                         ? own_place(device_)
+                     : device_ == exchange.like.device ? exchange.like
+                                                       : Array();
+    for (auto& [array, tensor] : exchange.inputs) {
+      if (from_host && array.device == kCpu) upload(array, exchange.place);
+      admit(array, exchange.place, "Session");
       tensor = {array.type, static_cast<uint64_t>(array.rank),
                 reinterpret_cast<uint64_t*>(array.shape.data()), array.strides.data()};
-      exchange.feeds.push_back({name, &tensor, array.data});
-      if (exchange.like.framework == Framework::kNone) exchange.like = array;
+      exchange.feeds.push_back({array.name, &tensor, array.data});
     }
   }
 
+  int device_;
   std::shared_ptr<infiniopSession> session_;
   std::map<std::string, Type, std::less<>> input_types_;
 };
@@ -210,8 +227,8 @@ void bind_graphs(nb::module_& module) {
       .def("output", &Graph::output, any, nb::arg())
       .def("type_of", &Graph::type_of);
   nb::class_<Session>(module, "Session")
-      .def(nb::init<const Graph&, uint64_t>())
-      .def("run", &Session::run, nb::arg(), any)
+      .def(nb::init<const Graph&, int, uint64_t>())
+      .def("run", &Session::run, nb::arg(), any, any)
       .def("draw", &Session::draw);
   module.def("find_output", [](const char* op, nb::handle name) {
     uint64_t index = 0;

@@ -4,10 +4,11 @@
 namespace native {
 namespace {
 
-nb::object gather(nb::handle data, nb::handle indices, nb::handle axis, nb::handle out) {
+nb::object gather(nb::handle data, nb::handle indices, nb::handle axis, nb::handle out,
+                  nb::handle checks) {
   static constexpr const char* kName = "Gather";
-  const Array source = read_array(data, {kName, "data"});
-  const Array positions = read_array(indices, {kName, "indices"}, INFINIOP_I64);
+  Array source = read_array(data, {kName, "data"});
+  Array positions = read_array(indices, {kName, "indices"}, INFINIOP_I64);
   const int along = narrow_axis(read_integer(axis, {kName, "axis"}, "an integer"), kName);
   const auto infer = [&] {
     std::array<uint64_t, INFINIOP_MAX_RANK> shape{};
@@ -20,16 +21,16 @@ nb::object gather(nb::handle data, nb::handle indices, nb::handle axis, nb::hand
   key.add_word(along);
   return invoke(simple(
                     kName, infiniopDestroyGatherDescriptor, infer,
-                    [&](auto* desc, auto dst) {
-                      return infiniopCreateGatherDescriptor(cpu_handle(), desc, dst[0].get(),
+                    [&](auto* handle, auto* desc, auto dst) {
+                      return infiniopCreateGatherDescriptor(handle, desc, dst[0].get(),
                                                             source.describe().get(),
                                                             positions.describe().get(), along);
                     },
-                    [&](auto desc, auto dst) {
-                      return infiniopGather(desc, dst[0], source.data, positions.data, nullptr);
+                    [&](auto desc, auto dst, void* stream) {
+                      return infiniopGather(desc, dst[0], source.data, positions.data, stream);
                     },
                     PyExc_IndexError),
-                key, {{&source}, {&positions}}, out);
+                key, {{&source}, {&positions}}, out, read_truth(checks));
 }
 
 using Format = std::array<char, 8>;
@@ -50,54 +51,54 @@ Format read_format(nb::handle object, Argument argument) {
 }
 
 nb::object data_format_dim_map(nb::handle x, nb::handle src_format, nb::handle dst_format,
-                               nb::handle out) {
+                               nb::handle out, nb::handle checks) {
   static constexpr const char* kName = "DataFormatDimMap";
-  const Array axes = read_array(x, {kName, "x"}, INFINIOP_I64);
+  Array axes = read_array(x, {kName, "x"}, INFINIOP_I64);
   const std::array formats{read_format(src_format, {kName, "src_format"}),
                            read_format(dst_format, {kName, "dst_format"})};
   Key key(kName);
   key.add_bytes(formats);
   return invoke(simple(
                     kName, infiniopDestroyDataFormatDimMapDescriptor, [&] { return axes.dense(); },
-                    [&](auto* desc, auto y) {
+                    [&](auto* handle, auto* desc, auto y) {
                       return infiniopCreateDataFormatDimMapDescriptor(
-                          cpu_handle(), desc, y[0].get(), axes.describe().get(), formats[0].data(),
+                          handle, desc, y[0].get(), axes.describe().get(), formats[0].data(),
                           formats[1].data());
                     },
-                    [&](auto desc, auto y) {
-                      return infiniopDataFormatDimMap(desc, y[0], axes.data, nullptr);
+                    [&](auto desc, auto y, void* stream) {
+                      return infiniopDataFormatDimMap(desc, y[0], axes.data, stream);
                     },
                     PyExc_IndexError),
-                key, {{&axes, true}}, out);
+                key, {{&axes, true}}, out, read_truth(checks));
 }
 
-nb::object coordinates_1d_to_2d(nb::handle x, nb::handle shape, nb::handle out) {
+nb::object coordinates_1d_to_2d(nb::handle x, nb::handle shape, nb::handle out, nb::handle checks) {
   static constexpr const char* kName = "Coordinates1DTo2D";
   const Argument second{kName, "shape"};
-  const Array flat = read_array(x, {kName, "x"}, type_beside(x, shape, second, INFINIOP_I64));
-  const Array sizes = read_array(shape, second, flat.type);
+  Array flat = read_array(x, {kName, "x"}, type_beside(x, shape, second, INFINIOP_I64));
+  Array sizes = read_array(shape, second, flat.type);
   Key key(kName);
   return invoke(simple<3>(
                     kName, infiniopDestroyCoordinates1DTo2DDescriptor, [&] { return flat.dense(); },
-                    [&](auto* desc, auto to) {
+                    [&](auto* handle, auto* desc, auto to) {
                       return infiniopCreateCoordinates1DTo2DDescriptor(
-                          cpu_handle(), desc, to[0].get(), to[1].get(), to[2].get(),
+                          handle, desc, to[0].get(), to[1].get(), to[2].get(),
                           flat.describe().get(), sizes.describe().get());
                     },
-                    [&](auto desc, auto to) {
+                    [&](auto desc, auto to, void* stream) {
                       return infiniopCoordinates1DTo2D(desc, to[0], to[1], to[2], flat.data,
-                                                       sizes.data, nullptr);
+                                                       sizes.data, stream);
                     }),
-                key, {{&flat}, {&sizes}}, out);
+                key, {{&flat}, {&sizes}}, out, read_truth(checks));
 }
 
 }  // namespace
 
 void bind_indexing(nb::module_& module) {
   const auto any = nb::arg().none();
-  module.def("gather", gather, any, any, any, any);
-  module.def("data_format_dim_map", data_format_dim_map, any, any, any, any);
-  module.def("coordinates_1d_to_2d", coordinates_1d_to_2d, any, any, any);
+  module.def("gather", gather, any, any, any, any, any);
+  module.def("data_format_dim_map", data_format_dim_map, any, any, any, any, any);
+  module.def("coordinates_1d_to_2d", coordinates_1d_to_2d, any, any, any, any);
 }
 
 }  // namespace native

@@ -22,8 +22,8 @@ std::vector<Array> read_outputs(const char* op, nb::handle out, size_t count) {
   }
   for (size_t i = 0; i < count; ++i) {
     const nb::object each = count > 1 ? out[i] : nb::borrow(out);
-    if (!is_numpy(each) && !is_torch(each)) {
-      argument.refuse(PyExc_TypeError, each, "a NumPy array or a PyTorch tensor");
+    if (!is_numpy(each) && !is_torch(each) && !gpu_of(each)) {
+      argument.refuse(PyExc_TypeError, each, "a NumPy array, a PyTorch tensor or a CuPy array");
     }
     outputs.push_back(read_array(each, argument));
     if (!outputs.back().writable) argument.refuse(PyExc_ValueError, "is read-only");
@@ -41,11 +41,23 @@ bool needs_temporary(std::span<const Array> outputs, std::initializer_list<Input
   });
 }
 
-const Array& leading(std::initializer_list<Input> inputs) {
+const Array& choose_place(const char* op, std::initializer_list<Input> inputs,
+                          std::span<const Array> outputs) {
+  const Array* like = outputs.empty() ? inputs.begin()->array : outputs.data();
   for (const Input& input : inputs) {
-    if (input.array != nullptr && input.array->framework != Framework::kNone) return *input.array;
+    if (weight_of(input.array) > weight_of(like)) like = input.array;
   }
-  return *inputs.begin()->array;
+  for (const Array& output : outputs) require_beside(output, *like, op);
+  for (const Input& input : inputs) {
+    if (input.array != nullptr) admit(*input.array, *like, op);
+  }
+  return *like;
+}
+
+bool read_truth(nb::handle object) {
+  const int truth = PyObject_IsTrue(object.ptr());
+  if (truth < 0) throw nb::python_error();
+  return truth != 0;
 }
 
 Type type_beside(nb::handle first, nb::handle second, Argument second_argument, Type otherwise) {

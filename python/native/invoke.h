@@ -3,12 +3,13 @@
 
 #include <algorithm>
 
+#include "devices.h"
 #include "plans.h"
 
 namespace native {
 
 struct Input {
-  const Array* array;     // null if omitted
+  Array* array;           // null if omitted
   bool in_place = false;  // the output may lie exactly over it
 };
 
@@ -18,30 +19,37 @@ std::vector<Array> read_outputs(const char* op, nb::handle out, size_t count);
 // Whether the library would refuse these outputs, or could not reach them.
 bool needs_temporary(std::span<const Array> outputs, std::initializer_list<Input> inputs);
 
-// The input whose framework the results belong to: the first that has one.
-const Array& leading(std::initializer_list<Input> inputs);
+// The array beside which a call runs, to whose device it moves lists and scalars: the first that is
+// on a GPU, or else the first output, or else the first input that has a framework.
+const Array& choose_place(const char* op, std::initializer_list<Input> inputs,
+                          std::span<const Array> outputs);
 
 // An `Operator` has:
 //   name, kOutputs
-//   Layout infer()                                   the layout of outputs that are allocated here
-//   void create(Plan&, outputs)                      given a tensor descriptor for each output
-//   auto bind(const Plan&)                           a callable (workspace, outputs) -> status,
-//                                                    which runs without the GIL
-//   bad_value                                        the exception for a bad value in an input
-// `key` holds its attributes.
+//   Layout infer()                        the layout of outputs that are allocated here
+//   void create(handle, Plan&, outputs)   given a tensor descriptor for each output
+//   auto bind(const Plan&)                a callable (workspace, outputs, stream) -> status, which
+//                                         runs without the GIL
+//   bad_value                             the exception for a bad value in an input
+// `key` holds its attributes. With `checks`, a call on a GPU waits to learn of bad values.
 template <class Operator>
-nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inputs,
-                  nb::handle out) {
+nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inputs, nb::handle out,
+                  bool checks = false) {
   constexpr size_t kCount = Operator::kOutputs;
   const std::vector<Array> given = read_outputs(op.name, out, kCount);
+  const Array& like = choose_place(op.name, inputs, given);
+  // JAX imports no other layout.
+  const bool contiguous = like.device != kCpu && like.framework == Framework::kOther;
+  key.add_word(like.device * 2 + (contiguous ? 1 : 0));
   const auto plan_for = [&](std::span<const Array> outputs) {
     if (auto known = find_plan(key)) return known;
     Plan plan{.result = op.infer()};
+    if (contiguous) plan.result = Layout::contiguous(plan.result.type, plan.result.sizes());
     std::array<TensorDescriptor, kCount> descriptors;
     for (size_t i = 0; i < kCount; ++i) {
       descriptors[i] = outputs.empty() ? plan.result.describe() : outputs[i].describe();
     }
-    op.create(plan, descriptors);
+    op.create(handle_of(like.device), plan, descriptors);
     return remember_plan(key, std::move(plan));
   };
   for (const Input& input : inputs) key.add_layout(input.array);
@@ -53,7 +61,6 @@ nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inp
     plan = plan_for({});
   }
 
-  const Array& like = given.empty() ? leading(inputs) : given[0];
   std::array<nb::object, kCount> results;
   std::array<void*, kCount> data;
   std::array<Array, kCount> made;
@@ -62,13 +69,11 @@ nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inp
     data[i] = allocates ? made[i].data : given[i].data;
   }
   const auto run = op.bind(*plan);
-  const Workspace workspace(plan->workspace_size);
-  infiniopStatus_t status{};
-  {
-    const nb::gil_scoped_release unlocked;
-    status = run(workspace.data(), data);
-  }
-  check(status, op.bad_value);
+  const Workspace workspace(plan->workspace_size, like);
+  const infiniopStatus_t status =
+      unlocked([&] { return run(workspace.data(), data, like.stream); });
+  check(status, like.device == kCpu ? op.bad_value : PyExc_ValueError);
+  settle(like, checks);
 
   for (size_t i = 0; i < kCount; ++i) {
     results[i] = given.empty() ? to_python(made[i], like) : given[i].given;
@@ -91,9 +96,7 @@ Type type_beside(nb::handle first, nb::handle second, Argument second_argument, 
 
 std::optional<Array> read_optional(nb::handle object, Argument argument, std::optional<Type> type);
 
-inline const Array* pointer_to(const std::optional<Array>& array) {
-  return array ? &*array : nullptr;
-}
+inline Array* pointer_to(std::optional<Array>& array) { return array ? &*array : nullptr; }
 
 int64_t read_integer(nb::handle object, Argument argument, const char* expected);
 double read_number(nb::handle object, Argument argument, const char* expected);
@@ -102,6 +105,7 @@ double read_number(nb::handle object, Argument argument, const char* expected);
 int64_t read_integers(nb::handle object, std::span<int64_t> values, Argument argument,
                       const char* expected);
 
+bool read_truth(nb::handle object);
 int narrow_axis(int64_t axis, const char* op);
 
 void bind_conv2d(nb::module_& module);

@@ -11,7 +11,7 @@ NB_MODULE(_native, module) {
   module.def("version", infiniopGetVersion);
   module.def("instruction_set", [] {
     const char* name = nullptr;
-    check(infiniopGetInstructionSet(cpu_handle(), &name));
+    check(infiniopGetInstructionSet(handle_of(kCpu), &name));
     return name;
   });
   module.def("get_num_threads", infiniopGetNumThreads);
@@ -35,6 +35,7 @@ NB_MODULE(_native, module) {
       },
       nb::arg().none(), nb::arg(), nb::arg());
   bind_conv2d(module);
+  bind_devices(module);
   bind_elementwise(module);
   bind_graphs(module);
   bind_indexing(module);

@@ -1,7 +1,7 @@
 // NumPy through its C API, which alone takes bfloat16 and costs tens of nanoseconds an array.
 #include <cstring>
 
-#include "array.h"
+#include "devices.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
 #include <numpy/arrayobject.h>
@@ -136,7 +136,8 @@ Array allocate_numpy(const Layout& layout) {
 
 nb::object copy_to_numpy(nb::handle object, Argument argument, std::optional<Type> type) {
   const nb::object source = is_torch(object) ? object.attr("detach")() : nb::borrow(object);
-  const Array array = read_array(source, argument, type);
+  Array array = read_array(source, argument, type);
+  if (array.device != kCpu) array = download(array);
   return own(PyArray_NewCopy(as_array(make_array(array, array.data)), NPY_CORDER));
 }
 

@@ -50,12 +50,6 @@ thread_local Reserve reserve;
 
 }  // namespace
 
-infiniopHandle_t cpu_handle() {
-  static infiniopHandle_t handle = nullptr;
-  if (handle == nullptr) check(infiniopCreateHandle(&handle, INFINIOP_DEVICE_CPU, 0));
-  return handle;
-}
-
 Key::Key(const char* op) {
   add_word(reinterpret_cast<intptr_t>(op));
   add_word(infiniopGetNumThreads());
@@ -98,8 +92,14 @@ uint64_t latest_workspace_size() { return latest ? latest->workspace_size : 0; }
 
 size_t cached_plans() { return by_recency.size(); }
 
-Workspace::Workspace(uint64_t size) {
+Workspace::Workspace(uint64_t size, const Array& like) {
   if (size == 0) return;
+  if (like.device != kCpu) {
+    const Array bytes = allocate_bytes(static_cast<int64_t>(size), like);
+    on_gpu_ = bytes.given;
+    data_ = bytes.data;
+    return;
+  }
   if (size <= kLargestKeptWorkspace) data_ = reserve.data();
   if (data_ != nullptr) return;
   own_ = std::make_unique_for_overwrite<std::byte[]>(size);

@@ -8,8 +8,6 @@
 
 namespace native {
 
-infiniopHandle_t cpu_handle();
-
 struct Plan {
   std::shared_ptr<void> desc;
   uint64_t workspace_size = 0;
@@ -57,16 +55,17 @@ const char* latest_plan();
 uint64_t latest_workspace_size();
 size_t cached_plans();
 
-// The calling thread's scratch memory for one call; up to a limit it is kept for the next.
+// Scratch memory for one call. On the CPU, up to a limit, the thread keeps it for the next.
 class Workspace {
  public:
-  explicit Workspace(uint64_t size);
+  Workspace(uint64_t size, const Array& like);
 
   void* data() const { return data_; }
 
  private:
   void* data_ = nullptr;
   std::unique_ptr<std::byte[]> own_;
+  nb::object on_gpu_;
 };
 
 }  // namespace native

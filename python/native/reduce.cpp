@@ -24,23 +24,21 @@ struct Reduce {
     return Layout::contiguous(src.type, {shape.data(), rank});
   }
 
-  void create(Plan& plan, std::span<const TensorDescriptor> dst) const {
+  void create(infiniopHandle_t handle, Plan& plan, std::span<const TensorDescriptor> dst) const {
     Desc desc = nullptr;
-    check(Create(cpu_handle(), &desc, dst[0].get(), src.describe().get(), axes.data(), count,
-                 keepdims));
+    check(Create(handle, &desc, dst[0].get(), src.describe().get(), axes.data(), count, keepdims));
     plan.adopt(desc, Destroy);
     check(GetWorkspaceSize(desc, &plan.workspace_size));
   }
 
   auto bind(const Plan& plan) const {
-    return [&](void* workspace, auto dst) {
-      return Run(plan.as<Desc>(), workspace, plan.workspace_size, dst[0], src.data, nullptr);
+    return [&](void* workspace, auto dst, void* stream) {
+      return Run(plan.as<Desc>(), workspace, plan.workspace_size, dst[0], src.data, stream);
     };
   }
 
   nb::object operator()(nb::handle given_axes, nb::handle keep, nb::handle out) {
-    keepdims = PyObject_IsTrue(keep.ptr());
-    if (keepdims < 0) throw nb::python_error();
+    keepdims = read_truth(keep) ? 1 : 0;
     if (!given_axes.is_none()) {
       std::array<int64_t, INFINIOP_MAX_RANK> values{};
       count = static_cast<int>(std::abs(read_integers(given_axes, values, {name, "axes"},

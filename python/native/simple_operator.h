@@ -16,20 +16,22 @@ struct SimpleOperator {
   const Run& run;
   PyObject* bad_value;
 
-  void create(Plan& plan, std::span<const TensorDescriptor> outputs) const {
+  void create(infiniopHandle_t handle, Plan& plan,
+              std::span<const TensorDescriptor> outputs) const {
     Desc desc = nullptr;
-    check(create_descriptor(&desc, outputs));
+    check(create_descriptor(handle, &desc, outputs));
     plan.adopt(desc, destroy);
   }
 
   auto bind(const Plan& plan) const {
-    return [this, desc = plan.as<Desc>()](void* /*workspace*/, auto outputs) {
-      return run(desc, outputs);
+    return [this, desc = plan.as<Desc>()](void* /*workspace*/, auto outputs, void* stream) {
+      return run(desc, outputs, stream);
     };
   }
 };
 
-// An operator without a workspace: create(&desc, output descriptors) and run(desc, output data).
+// An operator without a workspace: create(handle, &desc, output descriptors) and run(desc, output
+// data, stream).
 template <size_t Outputs = 1, class Desc, class Infer, class Create, class Run>
 auto simple(const char* name, infiniopStatus_t (*destroy)(Desc), const Infer& infer,
             const Create& create, const Run& run, PyObject* bad_value = PyExc_ValueError) {

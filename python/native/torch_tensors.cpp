@@ -1,15 +1,10 @@
 // PyTorch through DLPack, with no tie to its headers or its version.
-#include <nanobind/ndarray.h>
 #include <sys/mman.h>
 
-#include <algorithm>
-
-#include "array.h"
+#include "dlpack.h"
 
 namespace native {
 namespace {
-
-using nb::dlpack::dltensor;
 
 // The start of DLPack's C exchange table, which recent PyTorch offers.
 struct ExchangeApi {
@@ -28,7 +23,9 @@ struct Torch {
         to_dlpack(keep(module.attr("utils").attr("dlpack").attr("to_dlpack"))),
         increment_version(keep(module.attr("autograd").attr("graph").attr("increment_version"))),
         cpu(keep(module.attr("device")("cpu"))),
-        forward_ad(keep(nb::module_::import_("torch.autograd.forward_ad"))) {
+        forward_ad(keep(nb::module_::import_("torch.autograd.forward_ad"))),
+        current_stream(
+            keep(nb::getattr(module.attr("_C"), "_cuda_getCurrentRawStream", nb::none()))) {
     for (size_t i = 0; i < kTypes.size(); ++i) dtypes[i] = keep(module.attr(kTypes[i].name));
     const nb::object capsule = nb::getattr(tensor, "__dlpack_c_exchange_api__", nb::none());
     constexpr const char* kName = "dlpack_exchange_api";
@@ -46,6 +43,7 @@ struct Torch {
   }
 
   nb::handle tensor, empty_strided, is_grad_enabled, to_dlpack, increment_version, cpu, forward_ad;
+  nb::handle current_stream;  // None in a build without CUDA
   nb::handle level = PyUnicode_InternFromString("_current_level");
   nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
   nb::handle is_neg = PyUnicode_InternFromString("is_neg");
@@ -56,30 +54,16 @@ struct Torch {
 
 const Torch* torch = nullptr;
 
-std::optional<Type> type_of(nb::dlpack::dtype dtype) {
-  using Code = nb::dlpack::dtype_code;
-  const auto code = static_cast<Code>(dtype.code);
-  if (dtype.lanes != 1 || dtype.bits % 8 != 0) return std::nullopt;
-  if (code == Code::Float) return float_type(dtype.bits / 8);
-  if (code == Code::Int || code == Code::UInt)
-    return integer_type(code == Code::Int, dtype.bits / 8);
-  if (code == Code::Bfloat) return INFINIOP_BF16;
-  if (code == Code::Bool) return INFINIOP_BOOL;
-  return std::nullopt;
-}
-
 // Points into `owner`, which it may replace with a capsule.
 dltensor view_of(nb::object& owner) {
   dltensor view;
   if (torch->view == nullptr) {
     owner = torch->to_dlpack(owner);
-    return *static_cast<const dltensor*>(PyCapsule_GetPointer(owner.ptr(), "dltensor"));
+    return view_in(owner);
   }
   if (torch->view(owner.ptr(), &view) != 0) throw nb::python_error();
   return view;
 }
-
-void* data_of(const dltensor& view) { return static_cast<char*>(view.data) + view.byte_offset; }
 
 // As NumPy does: faulting a large result in by 4 KiB pages takes longer than computing it.
 void advise_huge_pages(void* data, int64_t bytes) {
@@ -87,12 +71,6 @@ void advise_huge_pages(void* data, int64_t bytes) {
   if (bytes < 2 * kHugePage) return;
   const int64_t head = -reinterpret_cast<intptr_t>(data) & (kHugePage - 1);
   madvise(static_cast<char*>(data) + head, (bytes - head) / kHugePage * kHugePage, MADV_HUGEPAGE);
-}
-
-nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int count) {
-  nb::object tuple = nb::steal(PyTuple_New(count));
-  for (int i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(values[i]));
-  return tuple;
 }
 
 }  // namespace
@@ -139,34 +117,35 @@ Array read_torch(nb::handle tensor, Argument argument) {
   } catch (const nb::python_error&) {
     view.device.device_type = 0;
   }
-  if (view.device.device_type != nb::device::cpu::value) {
+  if (view.device.device_type == nb::device::cuda::value) {
+    result.device = view.device.device_id;
+    result.stream = stream_from(torch->current_stream(result.device));
+  } else if (view.device.device_type != nb::device::cpu::value) {
     const nb::str where =
-        nb::str("is a {} tensor of {} on {}; expected a strided one on the CPU")
+        nb::str("is a {} tensor of {} on {}; expected a strided one on the CPU or CUDA")
             .format(tensor.attr("layout"), tensor.attr("dtype"), tensor.attr("device"));
     argument.refuse(PyExc_ValueError, where.c_str());
   }
-  const std::optional<Type> type = type_of(view.dtype);
-  if (!type) refuse_type(tensor, argument);
-  require_rank(view.ndim, argument);
-  static_cast<Layout&>(result) = Layout::contiguous(
-      *type, {reinterpret_cast<const uint64_t*>(view.shape), static_cast<size_t>(view.ndim)});
-  if (view.strides != nullptr) std::copy_n(view.strides, view.ndim, result.strides.begin());
-  result.data = data_of(view);
+  read_view(view, argument, result);
   return result;
 }
 
-Array allocate_torch(const Layout& layout) {
+Array allocate_torch(const Layout& layout, const Array& like) {
+  const nb::object device =
+      like.device == kCpu ? nb::borrow(torch->cpu) : like.given.attr("device");
   const nb::object shape = tuple_of(layout.shape, layout.rank);
   const nb::object strides = tuple_of(layout.strides, layout.rank);
   const std::array arguments{shape.ptr(), strides.ptr(), torch->dtypes[index_of(layout.type)].ptr(),
-                             torch->cpu.ptr()};
+                             device.ptr()};
   PyObject* made =
       PyObject_Vectorcall(torch->empty_strided.ptr(), arguments.data(), 2, torch->keywords.ptr());
   if (made == nullptr) throw nb::python_error();
   Array result{layout};
   result.given = result.owner = nb::steal(made);
   result.data = data_of(view_of(result.owner));
-  advise_huge_pages(result.data, layout.elements() * layout.type.size);
+  result.device = like.device;
+  result.stream = like.stream;
+  if (like.device == kCpu) advise_huge_pages(result.data, layout.elements() * layout.type.size);
   return result;
 }
 

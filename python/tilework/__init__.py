@@ -1,4 +1,4 @@
-"""Fast, small tensor operators. NumPy and PyTorch arrays go in without a copy."""
+"""Fast, small tensor operators. NumPy, PyTorch, CuPy and JAX arrays go in without a copy."""
 
 from tilework import _native, precision
 from tilework._conv2d import Conv2d, conv2d
@@ -6,7 +6,14 @@ from tilework._elementwise import bounding_box_encode, clip, ones_like, where
 from tilework._graph import Graph, TensorType, Value
 from tilework._indexing import coordinates_1d_to_2d, data_format_dim_map, gather
 from tilework._reduce import reduce_max, reduce_mean, reduce_min, reduce_sum
-from tilework._runtime import get_num_threads, instruction_set, last_plan, set_num_threads
+from tilework._runtime import (
+    devices,
+    get_num_threads,
+    instruction_set,
+    last_plan,
+    set_num_threads,
+    synchronize,
+)
 from tilework._session import NodeTime, Session
 
 __version__: str = _native.version()
@@ -23,6 +30,7 @@ __all__ = [
     "conv2d",
     "coordinates_1d_to_2d",
     "data_format_dim_map",
+    "devices",
     "gather",
     "get_num_threads",
     "instruction_set",
@@ -34,5 +42,6 @@ __all__ = [
     "reduce_min",
     "reduce_sum",
     "set_num_threads",
+    "synchronize",
     "where",
 ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tilework import _native
 from tilework._graph import Graph, TensorType
+from tilework._runtime import open_device
 from tilework._typing import Array
 
 DEFAULT_MEMORY_LIMIT: int = _native.DEFAULT_MEMORY_LIMIT
@@ -24,6 +25,8 @@ class Session:
     """An optimised copy of a graph, which threads may share.
 
     Args:
+        device: `"cpu"`, `"cuda"` or `"cuda:N"`. A GPU takes its own arrays without a copy, and
+            copies the host's there and back.
         memory_limit: The most bytes that one run's constants, packed filters, intermediate tensors
             and outputs may take. More raises `MemoryError` before it is allocated.
     """
@@ -33,19 +36,21 @@ class Session:
     ) -> None:
         if not isinstance(graph, Graph):
             raise TypeError(f"Session: graph is a {type(graph).__name__}; expected a Graph")
-        check_settings(device, memory_limit)
-        self._native = _native.Session(graph._native, min(operator.index(memory_limit), 2**63))
+        self._native = _native.Session(graph._native, *read_settings(device, memory_limit))
         self.inputs: dict[str, TensorType] = dict(graph._inputs)
         self.outputs: dict[str, TensorType] = dict(graph._outputs)
 
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """The outputs by name: new, contiguous arrays of the inputs' kind."""
-        return self._native.run(_copy(inputs), None)
+    def run(self, inputs: Mapping[str, Array], *, check: bool = True) -> dict[str, Array]:
+        """The outputs by name: new, contiguous arrays of the inputs' kind.
+
+        On a GPU it waits, to raise an error for a bad index, unless `check` is false.
+        """
+        return self._native.run(_copy(inputs), None, check)
 
     def profile(self, inputs: Mapping[str, Array]) -> list[NodeTime]:
         """Runs once, and gives the time of each node that does any work, in order."""
         steps: list[tuple[str, str, str, float]] = []
-        self._native.run(_copy(inputs), steps)
+        self._native.run(_copy(inputs), steps, True)
         nodes = [list(group) for _, group in itertools.groupby(steps, key=lambda step: step[:2])]
         return [
             NodeTime(*node[0][:2], "; ".join(s[2] for s in node), sum(s[3] for s in node))
@@ -57,13 +62,10 @@ class Session:
         return self._native.draw({} if inputs is None else _copy(inputs))
 
 
-def check_settings(device: str, memory_limit: int) -> None:
-    if str(device) != "cpu":
-        raise ValueError(
-            f"Session: device is {device!r}, for which this library has no back end; expected 'cpu'"
-        )
+def read_settings(device: str, memory_limit: int) -> tuple[int, int]:
     if operator.index(memory_limit) < 0:
         raise ValueError(f"Session: memory_limit is {memory_limit}; expected a number of bytes")
+    return open_device(device), min(operator.index(memory_limit), 2**63)
 
 
 def _copy(inputs: Mapping[str, Array]) -> dict[str, Array]:

@@ -16,8 +16,11 @@ bool meet(Range a, Range b) {
 }  // namespace
 
 Descriptor::Descriptor(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
-                       std::unique_ptr<const Plan> plan)
-    : prototype_(&prototype), plan_(std::move(plan)), description_(plan_->describe()) {
+                       std::unique_ptr<const Plan> plan, Target target)
+    : prototype_(&prototype),
+      target_(std::move(target)),
+      plan_(std::move(plan)),
+      description_(plan_->describe()) {
   const auto operand = [&](const Port& port, const std::optional<Tensor>& tensor) {
     if (!tensor) return Operand{.name = port.name};
     return Operand{port.name, true, size_of(tensor->type), tensor->extent(),
@@ -43,7 +46,7 @@ uint64_t Descriptor::workspace_size() const {
   return bytes > 0 ? bytes + kCacheLine - 1 : 0;
 }
 
-Range Descriptor::Operand::locate(const void* data) const {
+Range Descriptor::Operand::locate(const void* data, const Target& target) const {
   require(present || data == nullptr, Status::kBadParam, name,
           " has data, but the descriptor was created without it; expected null");
   if (extent.empty()) return {};
@@ -51,10 +54,13 @@ Range Descriptor::Operand::locate(const void* data) const {
   const int64_t address = address_of(data);
   require((address & (alignment - 1)) == 0, Status::kBadParam, name,
           " is misaligned; expected an address that is a multiple of ", alignment);
+  require(target.reaches(data), Status::kBadParam, name, kOutOfReach);
   return {address + extent.begin, address + extent.end};
 }
 
-void Descriptor::check_input(size_t index, const void* data) const { inputs_[index].locate(data); }
+void Descriptor::check_input(size_t index, const void* data) const {
+  inputs_[index].locate(data, target_);
+}
 
 void Descriptor::run(Call call, uint64_t workspace_size, int opaque_input) const {
   const uint64_t needed = this->workspace_size();
@@ -62,6 +68,8 @@ void Descriptor::run(Call call, uint64_t workspace_size, int opaque_input) const
           "; expected at least ", needed);
   require(needed == 0 || call.workspace != nullptr, Status::kBadParam,
           "workspace is null; expected ", needed, " bytes");
+  require(needed == 0 || target_.reaches(call.workspace), Status::kBadParam, "workspace",
+          kOutOfReach);
   const int64_t start = address_of(call.workspace);
   const Range scratch{start, start + static_cast<int64_t>(needed)};
 
@@ -72,7 +80,7 @@ void Descriptor::run(Call call, uint64_t workspace_size, int opaque_input) const
   };
   std::array<Range, std::tuple_size_v<decltype(call.outputs)>> written;
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    written[i] = outputs_[i].locate(call.outputs[i]);
+    written[i] = outputs_[i].locate(call.outputs[i], target_);
     require_apart(outputs_[i].name, written[i], "workspace", scratch);
     for (size_t j = 0; j < i; ++j) {
       require_apart(outputs_[i].name, written[i], outputs_[j].name, written[j]);
@@ -80,7 +88,7 @@ void Descriptor::run(Call call, uint64_t workspace_size, int opaque_input) const
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (std::cmp_equal(i, opaque_input)) continue;
-    const Range read = inputs_[i].locate(call.inputs[i]);
+    const Range read = inputs_[i].locate(call.inputs[i], target_);
     require_apart("workspace", scratch, inputs_[i].name, read);
     if (inputs_[i].in_place && call.inputs[i] == call.outputs[0]) continue;
     for (size_t j = 0; j < outputs_.size(); ++j) {

@@ -12,7 +12,7 @@ namespace tilework::abi {
 class Descriptor {
  public:
   Descriptor(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
-             std::unique_ptr<const Plan> plan);
+             std::unique_ptr<const Plan> plan, Target target);
 
   // The descriptor behind an opaque pointer, which must be one of `prototype`'s operator.
   static const Descriptor& of(const void* desc, const Prototype& prototype);
@@ -37,10 +37,11 @@ class Descriptor {
     bool in_place = false;  // has the output's type and layout, and may be overwritten
 
     // Checks the pointer and returns the addresses that the tensor spans.
-    Range locate(const void* data) const;
+    Range locate(const void* data, const Target& target) const;
   };
 
   const Prototype* prototype_;
+  Target target_;
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;
   std::unique_ptr<const Plan> plan_;
@@ -49,19 +50,19 @@ class Descriptor {
 
 // The bodies of the exported functions that are the same for every operator.
 
-// make_plan(inputs, outputs, machine) checks the rest of the problem and plans it.
-template <class Opaque, class MakePlan>
+// check(inputs, outputs) checks the rest of the arguments, and gives the operator's Problem.
+template <class Opaque, class Check>
 infiniopStatus_t create(const Prototype& prototype, infiniopHandle_t handle, Opaque** desc,
                         std::initializer_list<infiniopTensorDescriptor_t> output_descriptors,
                         std::initializer_list<infiniopTensorDescriptor_t> input_descriptors,
-                        const MakePlan& make_plan) noexcept {
+                        const Check& check) noexcept {
   return guard(prototype.name, [&] {
     auto& result = receiver(desc, "desc");
-    const cpu::Machine machine = non_null(handle, "handle").machine();
+    const Target target = non_null(handle, "handle").now();
     const Tensors inputs = read_tensors(prototype.inputs, input_descriptors);
     const Tensors outputs = read_tensors(prototype.outputs, output_descriptors);
     result = reinterpret_cast<Opaque*>(
-        new Descriptor(prototype, inputs, outputs, make_plan(inputs, outputs, machine)));
+        new Descriptor(prototype, inputs, outputs, target.plan(check(inputs, outputs)), target));
   });
 }
 

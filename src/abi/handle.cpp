@@ -1,7 +1,6 @@
 #include "abi/handle.h"
 
 #include <array>
-#include <cstring>
 
 #include "abi/boundary.h"
 
@@ -11,18 +10,21 @@ static_assert(INFINIOP_MAX_THREADS == cpu::kMaxThreads);
 
 infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle, infiniopDevice_t device,
                                       int device_id) {
-  // C callers can pass any int, which C++ may not read as the enumeration.
-  int kind = 0;
-  std::memcpy(&kind, &device, sizeof kind);
+  const int kind = abi::read_device(device);
   return abi::guard("Handle", [&] {
     auto& result = abi::receiver(handle, "handle");
     constexpr std::array kNames{"DevCpu",       "DevNvGpu",    "DevCambriconMlu",
                                 "DevAscendNpu", "DevMetaxGpu", "DevMthreadsGpu"};
     const bool known = kind >= 0 && kind < std::ssize(kNames);
-    require(kind == INFINIOP_DEVICE_CPU, Status::kBadDevice, "device is ",
+    const bool gpu = kind == INFINIOP_DEVICE_NVIDIA_GPU;
+    require(kind == INFINIOP_DEVICE_CPU || gpu, Status::kBadDevice, "device is ",
             known ? kNames[kind] : text(kind),
-            ", for which this library has no back end; expected DevCpu");
-    result = new infiniopHandle{INFINIOP_DEVICE_CPU, device_id, cpu::Machine::detect()};
+            ", for which this library has no back end; expected DevCpu or DevNvGpu");
+    require(!gpu || cuda::open_gpu != nullptr, Status::kBadDevice,
+            "device is DevNvGpu, but this library was built without CUDA; build it with "
+            "TILEWORK_CUDA=ON");
+    result =
+        new infiniopHandle{{cpu::Machine::detect(), gpu ? cuda::open_gpu(device_id) : nullptr}};
   });
 }
 
@@ -31,13 +33,17 @@ infiniopStatus_t infiniopDestroyHandle(infiniopHandle_t handle) {
   return INFINIOP_STATUS_SUCCESS;
 }
 
-infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* /*stream*/) {
-  return abi::guard("Synchronize", [&] { abi::non_null(handle, "handle"); });
+infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* stream) {
+  std::optional<cuda::BadValue> bad;
+  const infiniopStatus_t status = abi::guard("Synchronize", [&] {
+    if (const auto& gpu = abi::non_null(handle, "handle").gpu) bad = gpu->take_bad_value(stream);
+  });
+  return bad ? abi::guard(bad->subject, [&] { fail(Status::kBadParam, bad->message); }) : status;
 }
 
 infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name) {
   return abi::guard("GetInstructionSet", [&] {
-    abi::non_null(name, "name") = cpu::name_of(abi::non_null(handle, "handle").processor.isa);
+    abi::non_null(name, "name") = cpu::name_of(abi::non_null(handle, "handle").machine.isa);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <type_traits>
 
 namespace tilework {
 
@@ -15,6 +16,15 @@ inline constexpr int64_t kSizeLimit = int64_t{1} << 56;
 constexpr int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
 constexpr int64_t round_up(int64_t a, int64_t unit) { return ceil_div(a, unit) * unit; }
+
+// Truncates toward zero. The lowest integer over -1 wraps.
+template <class T>
+constexpr T divide_or_zero(T a, T b) {
+  if constexpr (std::is_signed_v<T>) {
+    if (b == -1) return static_cast<T>(-static_cast<uint64_t>(a));
+  }
+  return b == 0 ? T{0} : static_cast<T>(a / b);
+}
 
 // The product of non-negative factors, or kSizeLimit + 1 if it is larger than that.
 constexpr int64_t saturating_product(std::initializer_list<int64_t> factors) {

@@ -14,6 +14,7 @@ struct Call {
   std::array<void*, 3> outputs{};
   std::byte* workspace = nullptr;  // a plan gets it aligned to a cache line
   void* stream = nullptr;
+  std::string_view origin;  // in a graph, the words that open a message about this step
 };
 
 // Immutable once made: any number of threads may run it, each with its own workspace.
@@ -24,10 +25,13 @@ class Plan {
   Plan& operator=(const Plan&) = delete;
   virtual ~Plan() = default;
 
-  // Allocates nothing. Throws only for bad values in the inputs, before writing any output.
+  // Allocates nothing. For bad values in the inputs, a CPU plan throws before it writes any
+  // output; a GPU plan only queues its work, which raises the stream's flag.
   virtual void run(const Call& call) const = 0;
 
   virtual int64_t workspace_bytes() const { return 0; }
+
+  virtual bool raises_flag() const { return false; }
 
   // One line: algorithm, instruction set, tiles, split over cores.
   virtual std::string describe() const = 0;

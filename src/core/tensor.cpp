@@ -53,6 +53,14 @@ Range Tensor::extent() const {
   return bytes;
 }
 
+Tensor Tensor::without_repeats() const {
+  Tensor distinct = *this;
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (strides[axis] == 0) distinct.shape[axis] = std::min<int64_t>(shape[axis], 1);
+  }
+  return distinct;
+}
+
 bool Tensor::may_overlap_itself() const {
   if (elements() == 0) return false;
   std::vector<std::pair<int64_t, int64_t>> axes;

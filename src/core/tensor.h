@@ -34,6 +34,9 @@ struct Tensor {
   // Conservative: false proves that no two elements share an address.
   bool may_overlap_itself() const;
 
+  // With size 1 along the axes that only repeat its elements.
+  Tensor without_repeats() const;
+
   bool operator==(const Tensor&) const = default;
 };
 

@@ -1,24 +1,15 @@
 #include "cpu/index_check.h"
 
+#include "core/bad_values.h"
 #include "core/error.h"
 #include "core/scalar.h"
 
 namespace tilework::cpu {
-namespace {
-
-Tensor without_repeats(Tensor tensor) {
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (tensor.strides[axis] == 0) tensor.shape[axis] = std::min<int64_t>(tensor.shape[axis], 1);
-  }
-  return tensor;
-}
-
-}  // namespace
 
 IndexCheck::IndexCheck(std::string_view name, const Tensor& indices, int64_t size,
                        const Machine& machine)
     : name_(name),
-      distinct_(without_repeats(indices)),
+      distinct_(indices.without_repeats()),
       size_(size),
       map_({&distinct_}, 0, machine),
       kernel_(TILEWORK_FOR_ISA(machine.isa, index_check_kernel)(size_of(indices.type))) {}
@@ -40,8 +31,7 @@ void IndexCheck::report(const std::byte* data) const {
     if (value >= -size_ && value < size_) continue;
     Shape position;
     for (size_t axis = 0; axis < loop.axes.size(); ++axis) position.push_back(at.index(axis));
-    fail(Status::kBadParam, name_, position.empty() ? "" : text(position), " is ", value,
-         "; expected it in [", -size_, ", ", size_, ")");
+    fail(Status::kBadParam, bad_index(name_, position, value, size_));
   }
   fail(Status::kExecutionFailed, name_, " changed while it was being read");
 }

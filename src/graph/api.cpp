@@ -180,7 +180,7 @@ infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_
   return abi::guard("Session", [&] {
     auto& result = abi::receiver(session, "session");
     result =
-        new infiniopSession(non_null(graph, "graph").graph(), non_null(handle, "handle").machine(),
+        new infiniopSession(non_null(graph, "graph").graph(), non_null(handle, "handle").now(),
                             static_cast<int64_t>(std::min<uint64_t>(memory_limit, kSizeLimit)));
   });
 }

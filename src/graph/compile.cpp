@@ -7,12 +7,12 @@ namespace {
 
 class Compiler final : public Lowering {
  public:
-  Compiler(const Graph& graph, const cpu::Machine& cpu, Budget& budget)
+  Compiler(const Graph& graph, const Target& device, Budget& budget)
       : graph_(graph),
         budget_(budget),
         operands_(graph.values.size()),
         output_of_(graph.values.size()) {
-    machine = cpu;
+    target = program_.target = device;
   }
 
   Program compile(std::span<const Tensor> inputs) && {
@@ -20,7 +20,7 @@ class Compiler final : public Lowering {
       const Value& value = graph_.values[id];
       if (value.data)
         operands_[id] = {value.tensor(), value.data.get(),
-                         add({Home::kConstant, 0, 0, value.data})};
+                         add({Home::kConstant, value.bytes(), 0, value.data})};
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       const ValueId id = graph_.inputs[i].value;
@@ -64,7 +64,7 @@ class Compiler final : public Lowering {
     const auto data = allocate_lines(count * 8);
     for (int64_t i = 0; i < count; ++i) reinterpret_cast<int64_t*>(data.get())[i] = value_at(i);
     return {Tensor::make("a table", DataType::kI64, {count}), data.get(),
-            add({Home::kConstant, 0, 0, data})};
+            add({Home::kConstant, count * 8, 0, data})};
   }
 
   void emit(std::unique_ptr<Plan> plan, std::initializer_list<const Operand*> reads,
@@ -75,8 +75,9 @@ class Compiler final : public Lowering {
         all.push_back(operand != nullptr ? std::optional(*operand) : std::nullopt);
       return all;
     };
-    program_.steps.push_back(
-        {std::move(plan), copies(reads), copies(writes), std::string(name_), op_});
+    std::string origin = plan->raises_flag() ? origin_of(name_, op_) : "";
+    program_.steps.push_back({std::move(plan), copies(reads), copies(writes), std::string(name_),
+                              op_, std::move(origin)});
   }
 
  private:
@@ -125,9 +126,9 @@ class Compiler final : public Lowering {
 
 }  // namespace
 
-Program compile(const Graph& graph, std::span<const Tensor> inputs, const cpu::Machine& machine,
+Program compile(const Graph& graph, std::span<const Tensor> inputs, const Target& target,
                 Budget& budget) {
-  return Compiler(graph, machine, budget).compile(inputs);
+  return Compiler(graph, target, budget).compile(inputs);
 }
 
 }  // namespace tilework::graph

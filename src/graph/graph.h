@@ -51,13 +51,18 @@ struct Graph {
 
 inline std::string quoted_name(std::string_view name) { return quoted(name, 160); }
 
+// The words that open a message about a node.
+inline std::string origin_of(std::string_view name, std::string_view op) {
+  return text("node ", quoted_name(name), " (", op, "): ");
+}
+
 // Runs `body`, and opens the message of any failure with the node's name.
 template <class Body>
 decltype(auto) at_node(std::string_view name, std::string_view op, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(error.status(), "node ", quoted_name(name), " (", op, "): ", error.what());
+    fail(error.status(), origin_of(name, op), error.what());
   }
 }
 

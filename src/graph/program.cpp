@@ -2,19 +2,17 @@
 
 #include <chrono>
 
-#include "core/workspace.h"
-
 namespace tilework::graph {
 
 void Program::reserve(Frame& frame) const {
   if (frame.arena_bytes >= arena_bytes) return;
   frame.arena = nullptr;
   frame.arena_bytes = 0;
-  frame.arena = allocate_lines(arena_bytes);
+  frame.arena = target.allocate(arena_bytes);
   frame.arena_bytes = arena_bytes;
 }
 
-void Program::run(const Frame& frame, void* stream, const Observer* observer) const {
+void Program::run_step(const Step& step, const Frame& frame, void* stream) const {
   const auto address = [&](const std::optional<Operand>& operand) -> std::byte* {
     if (!operand) return nullptr;
     const Buffer& buffer = buffers[operand->buffer];
@@ -24,15 +22,23 @@ void Program::run(const Frame& frame, void* stream, const Observer* observer) co
     if (buffer.home == Buffer::Home::kOutput) start = frame.outputs[buffer.at];
     return static_cast<std::byte*>(const_cast<void*>(start)) + operand->offset;
   };
+  Call call{.workspace = frame.arena.get() + workspace, .stream = stream, .origin = step.origin};
+  std::ranges::transform(step.inputs, call.inputs.begin(), address);
+  std::ranges::transform(step.outputs, call.outputs.begin(), address);
+  at_node(step.node, step.op, [&] { step.plan->run(call); });
+}
+
+void Program::run(const Frame& frame, void* stream, const Observer* observer) const {
   using Clock = std::chrono::steady_clock;
+  const auto now = [&] {
+    if (target.gpu) target.gpu->wait(stream);
+    return Clock::now();
+  };
   for (const Step& step : steps) {
-    Call call{.workspace = frame.arena.get() + workspace, .stream = stream};
-    std::ranges::transform(step.inputs, call.inputs.begin(), address);
-    std::ranges::transform(step.outputs, call.outputs.begin(), address);
-    const Clock::time_point start = observer != nullptr ? Clock::now() : Clock::time_point();
-    at_node(step.node, step.op, [&] { step.plan->run(call); });
+    const Clock::time_point start = observer != nullptr ? now() : Clock::time_point();
+    run_step(step, frame, stream);
     if (observer != nullptr)
-      (*observer)(step, std::chrono::duration<double>(Clock::now() - start).count());
+      (*observer)(step, std::chrono::duration<double>(now() - start).count());
   }
 }
 

@@ -19,6 +19,7 @@ struct Step {
   std::vector<std::optional<Operand>> inputs, outputs;
   std::string node;
   std::string_view op;
+  std::string origin;            // for Call, if the plan raises a flag
   std::vector<size_t> in_place;  // the inputs that the output may lie exactly over
 };
 
@@ -33,6 +34,7 @@ struct Frame {
 using Observer = std::function<void(const Step& step, double seconds)>;
 
 struct Program {
+  Target target;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   std::vector<Tensor> outputs;  // contiguous
@@ -42,10 +44,11 @@ struct Program {
   // Grows the frame's arena if it must; otherwise allocates nothing.
   void reserve(Frame& frame) const;
   void run(const Frame& frame, void* stream, const Observer* observer = nullptr) const;
+  void run_step(const Step& step, const Frame& frame, void* stream) const;
 };
 
 // Chooses layouts, plans every node and then the arena. `inputs` have the strides that runs bring.
-Program compile(const Graph& graph, std::span<const Tensor> inputs, const cpu::Machine& machine,
+Program compile(const Graph& graph, std::span<const Tensor> inputs, const Target& target,
                 Budget& budget);
 
 }  // namespace tilework::graph

@@ -45,28 +45,41 @@ std::vector<bool> needed_to_plan(const Graph& graph) {
   return needed;
 }
 
-// Calls body(element) in order. For short inputs only.
-template <class Body>
-void for_each_element(const Tensor& tensor, const void* data, const Body& body) {
-  for (int64_t i = 0; i < tensor.elements(); ++i) {
-    const char* element = static_cast<const char*>(data);
-    for (int64_t axis = tensor.rank() - 1, rest = i; axis >= 0; rest /= tensor.shape[axis--])
-      element += rest % tensor.shape[axis] * tensor.byte_stride(static_cast<int>(axis));
-    body(std::string_view(element, size_of(tensor.type)));
-  }
+void check_data(std::string_view kind, std::string_view name, DataType type,
+                std::span<const int64_t> shape, const void* data, const Target& target) {
+  const bool aligned = reinterpret_cast<intptr_t>(data) % size_of(type) == 0;
+  const bool empty = std::ranges::count(shape, 0) > 0;
+  if (aligned && (empty || (data != nullptr && target.reaches(data)))) return;
+  fail(Status::kBadParam, kind, " ", quoted_name(name),
+       !aligned          ? " is misaligned"
+       : data == nullptr ? " has null data"
+                         : kOutOfReach);
 }
 
-void check_data(std::string_view kind, std::string_view name, DataType type,
-                std::span<const int64_t> shape, const void* data) {
-  const bool aligned = reinterpret_cast<intptr_t>(data) % size_of(type) == 0;
-  if (aligned && (data != nullptr || std::ranges::count(shape, 0) > 0)) return;
-  fail(Status::kBadParam, kind, " ", quoted_name(name),
-       aligned ? " has null data" : " is misaligned");
+// The elements of a short input, in order.
+void read_values(const Feed& feed, const Target& target, void* stream, std::string& values) {
+  int64_t count = 1;
+  for (const int64_t size : feed.shape) count = saturating_product({count, size});
+  if (count > kLargestDecidingInput) {
+    fail(Status::kBadShape, "input ", quoted_name(feed.name), " has shape ", feed.shape,
+         "; expected at most ", kLargestDecidingInput, " elements, as its values decide a shape");
+  }
+  const int64_t width = size_of(feed.type);
+  values.resize(count * width);
+  if (feed.strides.empty() || (feed.strides.size() == 1 && feed.strides[0] == 1))
+    return target.read(values.data(), feed.data, count * width, stream);
+  for (int64_t i = 0; i < count; ++i) {
+    const char* element = static_cast<const char*>(feed.data);
+    for (int64_t axis = std::ssize(feed.shape) - 1, rest = i; axis >= 0; rest /= feed.shape[axis--])
+      element += rest % feed.shape[axis] * feed.strides[axis] * width;
+    target.read(&values[i * width], element, width, stream);
+  }
 }
 
 }  // namespace
 
-bool Session::Assumption::holds(const Feed& feed) const {
+bool Session::Assumption::holds(const Input& input) const {
+  const Feed& feed = *input.feed;
   if (feed.type != tensor.type || !std::ranges::equal(feed.shape, tensor.shape)) return false;
   if (tensor.elements() == 0) return true;
   int64_t contiguous = 1;
@@ -74,21 +87,13 @@ bool Session::Assumption::holds(const Feed& feed) const {
     const int64_t stride = feed.strides.empty() ? contiguous : feed.strides[axis];
     if (feed.shape[axis] > 1 && stride != tensor.strides[axis]) return false;
   }
-  std::string_view rest = values;
-  bool same = true;
-  if (!rest.empty()) {
-    for_each_element(tensor, feed.data, [&](std::string_view element) {
-      same &= rest.starts_with(element);
-      rest.remove_prefix(element.size());
-    });
-  }
-  return same;
+  return input.values == values;
 }
 
-Session::Session(Graph graph, const cpu::Machine& machine, int64_t memory_limit)
-    : graph_(std::move(graph)), machine_(machine), memory_limit_(memory_limit) {
+Session::Session(Graph graph, Target target, int64_t memory_limit)
+    : graph_(std::move(graph)), target_(std::move(target)), memory_limit_(memory_limit) {
   require(!graph_.outputs.empty(), Status::kBadParam, "the graph has no outputs");
-  optimise(graph_, machine_, memory_limit_);
+  optimise(graph_, target_.machine, memory_limit_);
   Budget budget = budget_for(graph_, memory_limit_);
   const std::vector<bool> needed = needed_to_plan(graph_);
   std::vector<Tensor> tensors;
@@ -100,11 +105,12 @@ Session::Session(Graph graph, const cpu::Machine& machine, int64_t memory_limit)
   }
   // Where every shape is declared, whatever a run would refuse is refused now.
   if (tensors.size() == graph_.inputs.size())
-    FilterPacker::count(compile(graph_, tensors, machine_, budget), budget);
+    ConstantPlacer::count(compile(graph_, tensors, target_, budget), budget);
 }
 
-void Session::order(std::span<const Feed> feeds, std::vector<const Feed*>& ordered) const {
-  ordered.assign(graph_.inputs.size(), nullptr);
+void Session::read(std::span<const Feed> feeds, void* stream, std::vector<Input>& inputs) const {
+  inputs.resize(graph_.inputs.size());
+  for (Input& input : inputs) input.feed = nullptr;
   for (const Feed& feed : feeds) {
     const auto found = input_by_name_.find(feed.name);
     if (found == input_by_name_.end()) {
@@ -113,19 +119,20 @@ void Session::order(std::span<const Feed> feeds, std::vector<const Feed*>& order
              return quoted_name(input.name);
            }));
     }
-    if (std::exchange(ordered[found->second], &feed) != nullptr)
+    if (std::exchange(inputs[found->second].feed, &feed) != nullptr)
       fail(Status::kBadParam, "input ", quoted_name(feed.name), " is given twice");
-    check_data("input", feed.name, feed.type, feed.shape, feed.data);
+    check_data("input", feed.name, feed.type, feed.shape, feed.data, target_);
   }
-  for (size_t i = 0; i < ordered.size(); ++i) {
-    if (ordered[i] == nullptr)
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].feed == nullptr)
       fail(Status::kBadParam, "input ", quoted_name(graph_.inputs[i].name), " is missing");
+    if (decides_shape_[i]) read_values(*inputs[i].feed, target_, stream, inputs[i].values);
   }
 }
 
-std::vector<Session::Assumption> Session::assume(std::span<const Feed* const> feeds) const {
+std::vector<Session::Assumption> Session::assume(std::span<const Input> inputs) const {
   std::vector<Assumption> assumptions;
-  for (const Feed* feed : feeds) {
+  for (const auto& [feed, values] : inputs) {
     const size_t index = assumptions.size();
     const Value& declared = graph_.values[graph_.inputs[index].value];
     const std::string name = text("input ", quoted_name(feed->name));
@@ -136,16 +143,9 @@ std::vector<Session::Assumption> Session::assume(std::span<const Feed* const> fe
     };
     require(!declared.shape || std::ranges::equal(feed->shape, *declared.shape, fits),
             Status::kBadShape, name, " has shape ", feed->shape, "; expected ", declared);
-    auto& [tensor, values] = assumptions.emplace_back(
-        Assumption{Tensor::make(name, feed->type, {feed->shape.begin(), feed->shape.end()},
-                                {feed->strides.begin(), feed->strides.end()})});
-    if (!decides_shape_[index]) continue;
-    require(tensor.elements() <= kLargestDecidingInput, Status::kBadShape, name, " has shape ",
-            tensor.shape, "; expected at most ", kLargestDecidingInput,
-            " elements, as its values decide a shape");
-    std::string bytes;
-    for_each_element(tensor, feed->data, [&](std::string_view element) { bytes += element; });
-    values = std::move(bytes);
+    assumptions.push_back({Tensor::make(name, feed->type, {feed->shape.begin(), feed->shape.end()},
+                                        {feed->strides.begin(), feed->strides.end()}),
+                           values});
   }
   return assumptions;
 }
@@ -160,40 +160,41 @@ Graph Session::specialise(std::span<const Assumption> assumptions) const {
     std::memcpy(data.get(), assumptions[i].values.data(), assumptions[i].values.size());
     input.data = data;
   }
-  optimise(graph, machine_, memory_limit_);
+  optimise(graph, target_.machine, memory_limit_);
   return graph;
 }
 
 Graph Session::optimised(std::span<const Feed> feeds) const {
   if (feeds.empty()) return graph_;
-  std::vector<const Feed*> ordered;
-  order(feeds, ordered);
-  return specialise(assume(ordered));
+  std::vector<Input> inputs;
+  read(feeds, nullptr, inputs);
+  return specialise(assume(inputs));
 }
 
-std::shared_ptr<const Session::Entry> Session::find(std::span<const Feed* const> feeds) {
+std::shared_ptr<const Session::Entry> Session::find(std::span<const Input> inputs) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
-    return std::ranges::equal(entry->assumptions, feeds,
-                              [](const Assumption& a, const Feed* feed) { return a.holds(*feed); });
+    return std::ranges::equal(
+        entry->assumptions, inputs,
+        [](const Assumption& a, const Input& input) { return a.holds(input); });
   });
   if (found == entries_.end()) return nullptr;
   entries_.splice(entries_.begin(), entries_, found);
   return entries_.front();
 }
 
-std::shared_ptr<const Session::Entry> Session::build(std::span<const Feed* const> feeds) {
+std::shared_ptr<const Session::Entry> Session::build(std::span<const Input> inputs) {
   const std::scoped_lock building(building_);
-  if (auto built_meanwhile = find(feeds)) return built_meanwhile;
+  if (auto built_meanwhile = find(inputs)) return built_meanwhile;
   auto entry = std::make_shared<Entry>();
-  entry->assumptions = assume(feeds);
+  entry->assumptions = assume(inputs);
   const Graph graph = specialise(entry->assumptions);
   Budget budget = budget_for(graph, memory_limit_);
   std::vector<Tensor> tensors;
   for (const Assumption& assumption : entry->assumptions) tensors.push_back(assumption.tensor);
-  entry->program = compile(graph, tensors, machine_, budget);
-  FilterPacker::count(entry->program, budget);
-  packer_.pack(entry->program);
+  entry->program = compile(graph, tensors, target_, budget);
+  ConstantPlacer::count(entry->program, budget);
+  placer_.place(entry->program);
 
   const std::scoped_lock lock(mutex_);
   entries_.push_front(entry);
@@ -205,32 +206,39 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
                   const Observer* observer) {
   // A failed run drops its slot, which the next one makes again.
   std::list<Slot> mine;
-  {
+  const bool capturing = target_.gpu && target_.gpu->is_capturing(stream);
+  if (!capturing) {
     const std::scoped_lock lock(mutex_);
     if (!idle_.empty()) mine.splice(mine.begin(), idle_, idle_.begin());
   }
-  auto& [frame, ordered] = mine.empty() ? mine.emplace_back() : mine.front();
-  order(feeds, ordered);
-  std::shared_ptr<const Entry> entry = find(ordered);
-  if (!entry) entry = build(ordered);
+  auto& [frame, inputs, replayer, captured] = mine.empty() ? mine.emplace_back() : mine.front();
+  read(feeds, stream, inputs);
+  std::shared_ptr<const Entry> entry = find(inputs);
+  if (!entry) entry = build(inputs);
+  if (capturing) captured = entry;
   const Program& program = entry->program;
 
   program.reserve(frame);
   frame.inputs.clear();
-  for (const Feed* feed : ordered) frame.inputs.push_back(feed->data);
+  for (const Input& input : inputs) frame.inputs.push_back(input.feed->data);
   frame.outputs.clear();
   for (const Tensor& output : program.outputs) {
     const std::string& name = graph_.outputs[frame.outputs.size()].name;
     void* data = allocate(name, output);
     if (data == nullptr && output.elements() > 0)
       fail(Status::kNoMemory, "no memory was given for output ", quoted_name(name));
-    check_data("output", name, output.type, output.shape, data);
+    check_data("output", name, output.type, output.shape, data, target_);
     frame.outputs.push_back(data);
   }
-  program.run(frame, stream, observer);
+  if (target_.gpu && !capturing) {
+    replayer.run({entry, &program}, frame, stream, observer);
+  } else {
+    program.run(frame, stream, observer);
+  }
 
   const std::scoped_lock lock(mutex_);
-  idle_.splice(idle_.begin(), mine);
+  std::list<Slot>& home = capturing ? captured_ : idle_;
+  home.splice(home.begin(), mine);
 }
 
 }  // namespace tilework::graph

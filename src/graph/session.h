@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "graph/passes/passes.h"
+#include "graph/replay.h"
 
 namespace tilework::graph {
 
@@ -26,7 +27,7 @@ class Session {
  public:
   static constexpr size_t kMostPrograms = 16;
 
-  Session(Graph graph, const cpu::Machine& machine, int64_t memory_limit);
+  Session(Graph graph, Target target, int64_t memory_limit);
 
   void run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
            const Observer* observer);
@@ -35,12 +36,17 @@ class Session {
   Graph optimised(std::span<const Feed> feeds) const;
 
  private:
+  struct Input {
+    const Feed* feed = nullptr;
+    std::string values;  // where they decide a shape
+  };
+
   // What a program assumes of an input.
   struct Assumption {
     Tensor tensor;
-    std::string values;  // where they decide a shape
+    std::string values;
 
-    bool holds(const Feed& feed) const;
+    bool holds(const Input& input) const;
   };
 
   struct Entry {
@@ -48,29 +54,33 @@ class Session {
     Program program;
   };
 
+  // What one run at a time uses.
   struct Slot {
     Frame frame;
-    std::vector<const Feed*> feeds;  // in the order of the graph's inputs
+    std::vector<Input> inputs;  // in the graph's order
+    Replayer replayer;
+    std::shared_ptr<const Entry> captured;
   };
 
-  void order(std::span<const Feed> feeds, std::vector<const Feed*>& ordered) const;
-  std::vector<Assumption> assume(std::span<const Feed* const> feeds) const;
+  void read(std::span<const Feed> feeds, void* stream, std::vector<Input>& inputs) const;
+  std::vector<Assumption> assume(std::span<const Input> inputs) const;
   Graph specialise(std::span<const Assumption> assumptions) const;
-  std::shared_ptr<const Entry> find(std::span<const Feed* const> feeds);
-  std::shared_ptr<const Entry> build(std::span<const Feed* const> feeds);
+  std::shared_ptr<const Entry> find(std::span<const Input> inputs);
+  std::shared_ptr<const Entry> build(std::span<const Input> inputs);
 
   Graph graph_;
-  cpu::Machine machine_;
+  Target target_;
   int64_t memory_limit_;
   std::map<std::string_view, size_t> input_by_name_;
   std::vector<bool> decides_shape_;  // for each input
 
-  std::mutex mutex_;                                 // guards the two lists
+  std::mutex mutex_;                                 // guards the lists
   std::list<std::shared_ptr<const Entry>> entries_;  // the latest first
   std::list<Slot> idle_;
+  std::list<Slot> captured_;  // which callers' CUDA graphs may use at any time
 
-  std::mutex building_;  // guards the packer
-  FilterPacker packer_;
+  std::mutex building_;  // guards the placer
+  ConstantPlacer placer_;
 };
 
 }  // namespace tilework::graph

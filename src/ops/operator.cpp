@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "core/scalar.h"
-#include "cpu/map.h"
 
 namespace tilework {
 namespace {
@@ -56,8 +55,7 @@ Tensors Arguments::tensors() const {
 }
 
 void Lowering::copy(const Operand& from, const Operand& to) {
-  if (to.tensor.elements() > 0)
-    emit(cpu::plan_copy(to.tensor, from.tensor, machine), {&from}, {&to});
+  if (to.tensor.elements() > 0) emit(target.plan_copy(to.tensor, from.tensor), {&from}, {&to});
 }
 
 Tensors Lowering::output_tensors() const {

@@ -9,7 +9,7 @@
 #include "core/error.h"
 #include "core/plan.h"
 #include "core/prototype.h"
-#include "cpu/machine.h"
+#include "ops/target.h"
 
 namespace tilework {
 
@@ -65,7 +65,7 @@ class Lowering {
   const Operand& output(size_t index) const { return outputs[index]; }
   Tensors output_tensors() const;
 
-  cpu::Machine machine;
+  Target target;
   std::vector<Operand> outputs;
 };
 

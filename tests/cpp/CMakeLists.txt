@@ -9,12 +9,32 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
-# Linked with the library's objects, so that tests can give a handle a machine of their own.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(tilework_tests ${sources} ${TILEWORK_OBJECTS})
-target_include_directories(tilework_tests PRIVATE .)
-target_link_libraries(tilework_tests PRIVATE tilework_internal GTest::gtest)
+# Linked with the library's objects, so that tests can give a handle a machine of their own. One
+# suite serves every device; the sources under cuda/ add what only a GPU has.
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
+set(cuda_sources ${sources})
+list(FILTER cuda_sources INCLUDE REGEX "^cuda/")
+list(FILTER sources EXCLUDE REGEX "^cuda/")
+add_library(tilework_suite OBJECT ${sources})
+target_include_directories(tilework_suite PUBLIC .)
+target_link_libraries(tilework_suite PUBLIC tilework_internal GTest::gtest)
+
+add_executable(tilework_tests ${TILEWORK_OBJECTS})
+target_link_libraries(tilework_tests PRIVATE tilework_suite)
+if(tilework_has_cuda)
+  target_sources(tilework_tests PRIVATE ${cuda_sources})
+  target_link_libraries(tilework_tests PRIVATE tilework_cuda tilework_cudart)
+endif()
+add_test(NAME cuda COMMAND tilework_tests --gtest_brief=1)
+set_tests_properties(cuda PROPERTIES ENVIRONMENT TILEWORK_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
+
+if(TARGET tilework_emulated_cuda)
+  add_executable(tilework_emulated_tests ${cuda_sources} ${TILEWORK_OBJECTS})
+  target_link_libraries(tilework_emulated_tests PRIVATE tilework_emulated_cuda tilework_suite)
+  add_test(NAME cuda_emulated COMMAND tilework_emulated_tests --gtest_brief=1)
+  set_tests_properties(cuda_emulated PROPERTIES ENVIRONMENT "TILEWORK_TEST_DEVICE=cuda;TILEWORK_TEST_CASES=80")
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(instruction_sets neon generic)

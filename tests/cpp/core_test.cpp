@@ -24,11 +24,26 @@ TEST(Handle, RefusesOtherDevices) {
   infiniopHandle_t handle = nullptr;
   EXPECT_TRUE(fails(infiniopCreateHandle(&handle, DevAscendNpu, 0), STATUS_BAD_DEVICE,
                     "device is DevAscendNpu"));
-  EXPECT_TRUE(fails(infiniopCreateHandle(&handle, DevNvGpu, 0), STATUS_BAD_DEVICE, "DevNvGpu"));
+  const int gpus = infiniopGetDeviceCount(DevNvGpu);
+  EXPECT_TRUE(fails(infiniopCreateHandle(&handle, DevNvGpu, gpus), STATUS_BAD_DEVICE,
+                    gpus > 0 ? "device_id is" : "device is DevNvGpu, but"));
   EXPECT_TRUE(fails(infiniopCreateHandle(nullptr, DevCpu, 0), STATUS_MEMORY_NOT_ALLOCATED,
                     "handle is null"));
   EXPECT_EQ(handle, nullptr);
   EXPECT_TRUE(succeeds(infiniopSynchronize(Handle(), nullptr)));
+}
+
+TEST(Handle, AllocatesAndCopies) {
+  const Handle handle;
+  void* data = nullptr;
+  std::string back(5, ' ');
+  ASSERT_TRUE(succeeds(infiniopAllocate(handle, &data, 5)));
+  EXPECT_TRUE(succeeds(infiniopCopyToDevice(handle, data, "tiles", 5, nullptr)));
+  EXPECT_TRUE(succeeds(infiniopCopyFromDevice(handle, back.data(), data, 5, nullptr)));
+  EXPECT_EQ(back, "tiles");
+  EXPECT_TRUE(fails(infiniopCopyToDevice(handle, data, nullptr, 5, nullptr), STATUS_BAD_PARAM,
+                    "from is null"));
+  EXPECT_TRUE(succeeds(infiniopFree(handle, data)));
 }
 
 TEST(Handle, RefusesAnUnknownInstructionSet) {

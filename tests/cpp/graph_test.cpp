@@ -47,8 +47,7 @@ class Network {
 
 Program compiled(const Graph& graph) {
   Budget budget(tilework::kSizeLimit);
-  return compile(graph, std::array{graph.values[0].tensor()}, tilework::cpu::Machine::detect(),
-                 budget);
+  return compile(graph, std::array{graph.values[0].tensor()}, Handle().target(), budget);
 }
 
 TEST(Passes, LayoutStaysChannelsLastFromTheFirstConv2DToTheOutput) {
@@ -104,13 +103,13 @@ TEST(Passes, ArenaNeverOverlapsLiveBuffers) {
 TEST(Passes, FiltersArePackedOnceForAllShapes) {
   Network net({1, 16, 8, 8});
   Graph graph = net.finish(net.conv(net.x));
-  FilterPacker packer;
+  ConstantPlacer placer;
   std::vector<Program> programs;
   std::vector<const void*> filters;
   for (const int64_t batch : {1, 5}) {
     graph.values[0].shape = graph.values.back().shape = Shape{batch, 16, 8, 8};
     Program& program = programs.emplace_back(compiled(graph));
-    packer.pack(program);
+    placer.place(program);
     filters.push_back(program.buffers[program.steps[0].inputs[1].value().buffer].data.get());
   }
   EXPECT_EQ(filters[0], filters[1]);
@@ -118,9 +117,10 @@ TEST(Passes, FiltersArePackedOnceForAllShapes) {
 }
 
 TEST(Session, KeepsABoundedNumberOfProgramsAndWarmRunsAllocateNothing) {
+  TILEWORK_CPU_ONLY();
   Network net({tilework::kUnknown, 16, 2, 2});
-  Session session(net.finish(net.add("Softmax", {{"x", net.conv(net.x)}})),
-                  tilework::cpu::Machine::detect(), 1 << 20);
+  Session session(net.finish(net.add("Softmax", {{"x", net.conv(net.x)}})), Handle().target(),
+                  1 << 20);
   const std::vector<float> x(2048, 1);
   std::vector<float> y(2048);
   const Allocator allocate = [&](const std::string&, const Tensor&) { return y.data(); };
@@ -178,7 +178,7 @@ TEST(GraphAbi, RefusesBadPointersAndRunsWarmWithoutAllocating) {
   ASSERT_EQ(run(input.data(), output.data()), STATUS_SUCCESS);
   const int64_t before = allocations();
   EXPECT_EQ(run(input.data(), output.data()), STATUS_SUCCESS);
-  EXPECT_EQ(allocations(), before);
+  EXPECT_TRUE(on_gpu() || allocations() == before);
   EXPECT_EQ(output.values(), Values(21, 0.5));
   infiniopDestroySession(session);
 }
@@ -207,7 +207,7 @@ TEST(GraphKernels, PoolsAndActivationsMatchScalarCode) {
       builder.add_output("y",
                          builder.add_node(tilework::find_operator(op), "", arguments).outputs[0]);
       const Array y(type, pool ? Shape{1, 85} : shape);
-      Session(builder.graph(), tilework::cpu::Machine::detect(), 1 << 20)
+      Session(builder.graph(), Handle().target(), 1 << 20)
           .run(
               std::array{Feed{"x", own, shape, x.strides(), x.data()}},
               [&](const std::string&, const Tensor&) { return y.data(); }, nullptr, nullptr);

@@ -6,13 +6,16 @@
 
 #include "support/fixtures.h"
 
-// Exits with 77, which CTest counts as skipped, where the processor lacks TILEWORK_MAX_ISA.
+// Exits with 77, which CTest counts as skipped, where the device or TILEWORK_MAX_ISA is missing.
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
+  if (tests::on_gpu() && infiniopGetDeviceCount(DevNvGpu) == 0) return 77;
+  const tests::Handle handle;
   const char* wanted = std::getenv("TILEWORK_MAX_ISA");
-  const char* isa = "";
-  infiniopGetInstructionSet(tests::Handle(), &isa);
-  std::printf("instruction set: %s\n", isa);
+  const char *device = "", *isa = "";
+  infiniopGetDeviceName(handle, &device);
+  infiniopGetInstructionSet(handle, &isa);
+  std::printf("device: %s; instruction set: %s\n", device, isa);
   if (wanted != nullptr && std::strcmp(wanted, isa) != 0) return 77;
   return RUN_ALL_TESTS();
 }

@@ -18,12 +18,11 @@ class RandomViews : public testing::Test {
 
   template <class Body>
   void for_each_case(const Body& body) {
-    const char* setting = std::getenv("TILEWORK_TEST_CASES");
-    const int64_t cases = setting != nullptr ? std::strtoll(setting, nullptr, 10) : 250;
-    for (int64_t seed = 0; seed < cases && !HasFailure(); ++seed) {
+    for (int64_t seed = 0; seed < case_count() && !HasFailure(); ++seed) {
       SCOPED_TRACE(seed);
       random = Random(seed);
       handle.machine().l3_bytes = random.pick({0, 1 << 30});
+      if (on_gpu()) handle.target().gpu->multiprocessors = seed % 2 == 0 ? 1 : 20;
       const Threads threads(random.pick({1, 3}));
       body();
     }
@@ -236,8 +235,10 @@ TEST_F(RandomViews, DataFormatDimMap) {
     EXPECT_TRUE(succeeds(infiniopDataFormatDimMap(desc, y.data(), x.data(), nullptr)));
     expect(y, expected);
     encode(x.type(), -6, x.data());
-    EXPECT_TRUE(fails(infiniopDataFormatDimMap(desc, y.data(), x.data(), nullptr), STATUS_BAD_PARAM,
-                      "is -6; expected it in [-5, 5)"));
+    EXPECT_TRUE(fails(handle.outcome(infiniopDataFormatDimMap(desc, y.data(), x.data(), nullptr)),
+                      STATUS_BAD_PARAM, "is -6; expected it in [-5, 5)"));
+    const Values now = x.values();
+    for (size_t i = 0; on_gpu() && i < now.size(); ++i) expected[i] *= now[i] == -6 ? 0 : 1;
     expect(y, expected);
     infiniopDestroyDataFormatDimMapDescriptor(desc);
   });

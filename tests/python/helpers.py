@@ -5,14 +5,29 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 import torch
 
 import tilework as tw
+from tilework import _native
 
 ROOT = Path(__file__).parents[2]
 FLOATS = [np.float32, np.float16, ml_dtypes.bfloat16]
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 NUMBERS = [*FLOATS, np.float64, *INTEGERS]
+
+GPU = tw.devices().get("cuda:0")
+needs_gpu = pytest.mark.skipif(GPU is None, reason="there is no GPU")
+on_each_device = pytest.mark.usefixtures("device")
+
+
+def to_gpu(array):
+    """A copy with the same strides, in the library's own memory."""
+    return _native.copy_to_gpu(array, 0)
+
+
+def from_gpu(array):
+    return _native.copy_to_numpy(array, "Test", "array")
 
 
 def run(*command, cwd=None, status=0, **environment):

@@ -76,7 +76,7 @@ def test_autograd_sees_a_write_through_out():
 @pytest.mark.parametrize(
     ("out", "error", "message"),
     [
-        ([], TypeError, r"out is \[\]; expected a NumPy array or a PyTorch tensor"),
+        ([], TypeError, r"out is \[\]; expected a NumPy array, a PyTorch tensor or"),
         (np.broadcast_to(np.float32(0), (2, 4, 4, 4)), ValueError, "out is read-only"),
         (torch.zeros(1).expand(2, 4, 4, 4), ValueError, "does not overlap itself"),
         (np.zeros((2, 4, 4, 4)), TypeError, "y has type f64; expected f32"),

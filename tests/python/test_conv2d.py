@@ -7,9 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from helpers import FLOATS, ROOT, assert_convolves, channels_last, convolve, normal, to_torch
+from helpers import (
+    FLOATS,
+    ROOT,
+    assert_convolves,
+    channels_last,
+    convolve,
+    normal,
+    on_each_device,
+    to_torch,
+)
 
 import tilework as tw
+
+pytestmark = on_each_device
 
 X, FILTER, BIAS = normal(2, 4, 9, 10), normal(6, 4, 3, 4), normal(6)
 

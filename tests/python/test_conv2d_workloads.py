@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 import pytest
-from helpers import FLOATS, channels_last, convolve
+from helpers import FLOATS, channels_last, convolve, on_each_device
 
 import tilework as tw
 from bench.layers import read_layers
 from tilework import _native
+
+pytestmark = [on_each_device, pytest.mark.large]
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from helpers import FLOATS, normal
+from helpers import FLOATS, normal, on_each_device
 from numpy import inf, nan
 from numpy.testing import assert_array_equal
 
 import tilework as tw
+
+pytestmark = on_each_device
 
 ALL_FLOATS = [*FLOATS, np.float64]
 

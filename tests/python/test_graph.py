@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from helpers import channels_last, normal
+from helpers import channels_last, normal, on_each_device
 
 import tilework as tw
+
+pytestmark = on_each_device
 
 
 def single(op, inputs, known=True, **arguments):
@@ -171,7 +173,7 @@ def test_bad_graphs():
         (lambda: graph.input("a\0b", "int8"), ValueError, "null character"),
         (lambda: tw.Graph().output("y", x), ValueError, "another graph"),
         (lambda: tw.Session(graph), ValueError, "no outputs"),
-        (lambda: tw.Session(graph, device="cuda"), ValueError, "no back end"),
+        (lambda: tw.Session(graph, device="npu"), ValueError, "no back end"),
     ]:
         with pytest.raises(error, match=message):
             call()

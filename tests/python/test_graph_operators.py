@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import FLOATS, INTEGERS, channels_last, normal
+from helpers import FLOATS, INTEGERS, channels_last, normal, on_each_device
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_graph import single
 
 import tilework as tw
+
+pytestmark = on_each_device
 
 
 def compute(op, inputs, **arguments):

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import convolve, normal
+from helpers import convolve, normal, on_each_device
 
 import tilework as tw
+
+pytestmark = on_each_device
 
 X, W, B = normal(2, 8, 6, 6), normal(8, 8, 3, 3), normal(8)
 CONVOLVED = convolve(X, W, B, pads=(1, 1, 1, 1))

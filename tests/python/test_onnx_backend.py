@@ -5,7 +5,7 @@ import warnings
 
 import onnx
 import pytest
-from helpers import ROOT
+from helpers import ROOT, on_each_device
 
 from tilework.onnx import Backend, UnsupportedModelError
 from tilework.onnx._operators import CONVERTERS
@@ -39,6 +39,7 @@ OURS = [case for case in CASES if is_ours(case)]
 SUPPORTED = [case for case in OURS if not REFUSED.search(case.name)]
 
 
+@on_each_device
 @pytest.mark.parametrize("case", SUPPORTED, ids=lambda case: case.name)
 def test_passes(case):
     SUITE(f"{case.name}_cpu").debug()

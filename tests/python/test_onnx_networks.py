@@ -4,9 +4,12 @@ import functools
 
 import numpy as np
 import pytest
+from helpers import on_each_device
 
 import tilework.onnx
 from bench import engines, models
+
+pytestmark = [on_each_device, pytest.mark.large]
 
 TOLERANCE = 3e-4  # of the largest output
 make_model = functools.lru_cache(1)(models.make_model)

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import FLOATS, INTEGERS, NUMBERS, ROOT, python, run
+from helpers import FLOATS, INTEGERS, NUMBERS, ROOT, on_each_device, python, run
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
@@ -19,7 +19,7 @@ seeded = settings(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [on_each_device, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 
 def shapes(least_rank=0):
@@ -175,6 +175,7 @@ def test_coordinates(data, dtype, shape):
     assert_same_bits(n, np.full_like(x, width))
 
 
+@pytest.mark.cpu_only
 @pytest.mark.skipif("TILEWORK_MAX_ISA" in os.environ, reason="the instruction set is fixed")
 @pytest.mark.parametrize("isa", ["generic", "avx2", "avx512"])
 def test_on_narrower_instruction_sets(isa):

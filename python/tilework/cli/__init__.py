@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _info() -> int:
     facts = {
         "version": tw.__version__,
-        "devices": "cpu",
+        "devices": ", ".join(d if d == "cpu" else f"{d} ({n})" for d, n in tw.devices().items()),
         "instruction set": tw.instruction_set(),
         "threads": tw.get_num_threads(),
     }

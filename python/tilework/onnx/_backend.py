@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
+from tilework._runtime import devices
 from tilework._session import Session
 from tilework.onnx._model import load
 
@@ -30,7 +31,7 @@ class _Prepared(base.BackendRep):
 class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device == "CPU"
+        return {"CPU": "cpu", "CUDA": "cuda:0"}.get(device, device.lower()) in devices()
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> _Prepared:

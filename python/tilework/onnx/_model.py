@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx
 
 from tilework._graph import Graph, Value
-from tilework._session import DEFAULT_MEMORY_LIMIT, Session, check_settings
+from tilework._session import DEFAULT_MEMORY_LIMIT, Session, read_settings
 from tilework.onnx import _files
 from tilework.onnx._files import Unsupported
 from tilework.onnx._operators import CONVERTERS, Node
@@ -32,7 +32,7 @@ def load(
 
     Weights in other files must lie within the model's folder. `memory_limit` is `Session`'s.
     """
-    check_settings(device, memory_limit)
+    read_settings(device, memory_limit)
     return Session(_read_graph(model, memory_limit), device, memory_limit=memory_limit)
 
 

@@ -17,7 +17,7 @@ class Conv2d(nn.Conv2d):
 
     Where no gradient is wanted it keeps its filter packed, and packs it again when a parameter
     changes. It cannot see an edit made through `.data` or NumPy: call `repack()` after one.
-    Other types than f32, f16 and bf16, and other devices than the CPU, run on PyTorch.
+    Other types than f32, f16 and bf16, and devices that Tilework does not serve, run on PyTorch.
     """
 
     def repack(self) -> None:

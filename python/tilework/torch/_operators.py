@@ -110,10 +110,10 @@ def _conv2d_result(
     )
 
 
-def _conv2d_under_autocast(*arguments: Any) -> Any:
-    dtype = torch.get_autocast_dtype("cpu")
+def _conv2d_under_autocast(device: str, *arguments: Any) -> Any:
+    dtype = torch.get_autocast_dtype(device)
     eligible = (torch.float32, torch.float16, torch.bfloat16)
-    with torch.autocast("cpu", enabled=False):
+    with torch.autocast(device, enabled=False):
         return torch.ops.tilework.conv2d(
             *(
                 a.to(dtype) if isinstance(a, Tensor) and a.dtype in eligible else a
@@ -156,7 +156,9 @@ _define(
     _conv2d,
     _conv2d_result,
 )
-LIBRARY.impl("conv2d", _conv2d_under_autocast, "AutocastCPU")
+for _device in ("cpu", "cuda"):
+    _kernel = functools.partial(_conv2d_under_autocast, _device)
+    LIBRARY.impl("conv2d", _kernel, f"Autocast{_device.upper()}")
 _define(
     "clip(Tensor x, Scalar? min=None, Scalar? max=None) -> Tensor",
     _into_like_first(tw.clip),

@@ -1,5 +1,6 @@
 """Keeps a filter packed for as long as the tensors that it was made from stay as they are."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -8,6 +9,7 @@ from torch.autograd import forward_ad
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import tilework as tw
+from tilework._runtime import serves
 
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _fused_steps = 0
@@ -37,8 +39,17 @@ class Packed:
         return latest[1]
 
 
+_serves = functools.cache(serves)
+
+
+@torch.compiler.assume_constant_result
+def _is_served(gpu: int) -> bool:
+    return _serves(gpu)
+
+
 def runs_on_tilework(x: Tensor) -> bool:
-    return x.dtype in _TYPES and x.is_cpu and x.layout == torch.strided
+    served = x.is_cpu or (x.is_cuda and _is_served(x.get_device()))
+    return served and x.dtype in _TYPES and x.layout == torch.strided
 
 
 def is_plain_call(x: Tensor, *others: Tensor | None) -> bool:
@@ -46,7 +57,7 @@ def is_plain_call(x: Tensor, *others: Tensor | None) -> bool:
     return not (
         torch.compiler.is_compiling()
         or type(x) is not Tensor
-        or torch.is_autocast_enabled("cpu")
+        or torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
         or forward_ad._current_level >= 0
         or torch._C._are_functorch_transforms_active()
         or (

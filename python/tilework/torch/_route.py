@@ -25,7 +25,18 @@ def call(name: str, out: object, *arguments: Any) -> Any:
         x, *bounds = _tensors(*arguments)
         return x.clamp(*(None if bound is None else bound.reshape(()) for bound in bounds))
     adapt = _ADAPTERS.get(name, lambda *same: same)
-    return getattr(torch.ops.tilework, name)(*adapt(*arguments))
+    adapted = adapt(*arguments)
+    # What was made here from lists and arrays joins the caller's tensors.
+    device, given = _device_of(arguments), {id(each) for each in arguments}
+    return getattr(torch.ops.tilework, name)(
+        *(a.to(device) if isinstance(a, Tensor) and id(a) not in given else a for a in adapted)
+    )
+
+
+def _device_of(arguments: tuple[Any, ...]) -> torch.device:
+    return next(
+        (a.device for a in arguments if isinstance(a, Tensor) and a.is_cuda), torch.device("cpu")
+    )
 
 
 def _tensors(*arguments: Any) -> list[Any]:

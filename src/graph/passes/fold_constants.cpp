@@ -29,9 +29,9 @@ void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budge
     alone.outputs.push_back({node.name, output});
   }
   Budget passing = budget;
-  Program program = compile(alone, unread, machine, passing);
-  FilterPacker::count(program, passing);
-  FilterPacker().pack(program);
+  Program program = compile(alone, unread, {machine}, passing);
+  ConstantPlacer::count(program, passing);
+  ConstantPlacer().place(program);
 
   Frame frame{.inputs = std::vector<const void*>(unread.size())};
   program.reserve(frame);

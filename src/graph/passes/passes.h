@@ -30,17 +30,23 @@ Tensor choose_layout(const Operator& op, const Arguments& arguments, const Value
 // Gives each buffer a place in the arena that no other has while it is alive.
 void plan_memory(Program& program);
 
-// Packs constant filters, each form once for all the programs that are alive.
-class FilterPacker {
+// Packs constant filters, and copies the constants that steps read to a GPU. Each form of a
+// constant is made once for all the programs that are alive.
+class ConstantPlacer {
  public:
   static void count(const Program& program, Budget& budget);
-  void pack(Program& program);
+  void place(Program& program);
 
  private:
+  using Data = std::shared_ptr<const void>;
   struct Entry {
-    std::weak_ptr<const void> plain, packed;
+    std::weak_ptr<const void> plain, placed;
   };
   using Key = std::tuple<const void*, Shape, std::string>;  // data, strides, form
+
+  Data find_or_make(const Data& plain, const Shape& strides, const std::string& form,
+                    const std::function<Data()>& make);
+  Data on_target(const Buffer& buffer, const Target& target);
 
   std::map<Key, Entry> entries_;
 };

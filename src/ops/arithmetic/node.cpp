@@ -44,6 +44,14 @@ constexpr std::array kOperators{operator_of<kAdd>(),      operator_of<kSubtract>
 
 }  // namespace
 
+void emit(Lowering& out, Function function, const Operand& y,
+          std::initializer_list<const Operand*> inputs, Line line) {
+  Problem problem{function, line, y.tensor};
+  for (const Operand* input : inputs)
+    problem.inputs.push_back(input->broadcast_to(y.tensor.shape).tensor);
+  out.emit(out.target.plan(problem), inputs, {&y});
+}
+
 std::span<const Operator> operators() { return kOperators; }
 
 }  // namespace tilework::arithmetic

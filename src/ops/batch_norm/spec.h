@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cmath>
-#include <cstdint>
+
+#include "core/portable.h"
+#include "core/tensor.h"
 
 namespace tilework::batch_norm {
 
@@ -10,10 +12,17 @@ enum Input : uint8_t { kX, kScale, kBias, kMean, kVariance };
 
 // y = x * factor + shift
 struct Affine {
-  Affine(double scale, double bias, double mean, double variance, double epsilon)
+  TILEWORK_HOST_DEVICE Affine(double scale, double bias, double mean, double variance,
+                              double epsilon)
       : factor(scale / std::sqrt(variance + epsilon)), shift(bias - mean * factor) {}
 
   double factor, shift;
+};
+
+// From the four statistics, in the order of Input, to each channel's factor and shift, in f32.
+struct Problem {
+  std::array<Tensor, 4> statistics;
+  double epsilon;
 };
 
 }  // namespace tilework::batch_norm

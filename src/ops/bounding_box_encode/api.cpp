@@ -11,11 +11,11 @@ infiniopStatus_t infiniopCreateBoundingBoxEncodeDescriptor(
     infiniopTensorDescriptor_t deltas, infiniopTensorDescriptor_t anchor_box,
     infiniopTensorDescriptor_t ground_truth_box, const float* means, const float* stds) {
   return abi::create(kPrototype, handle, desc, {deltas}, {anchor_box, ground_truth_box},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
+                     [&](const Tensors& inputs, const Tensors& outputs) {
                        bounding_box_encode::Attributes attributes;
                        if (means != nullptr) std::copy_n(means, 4, attributes.means.begin());
                        if (stds != nullptr) std::copy_n(stds, 4, attributes.stds.begin());
-                       return plan_on_cpu(check(inputs, outputs, attributes), cpu);
+                       return check(inputs, outputs, attributes);
                      });
 }
 

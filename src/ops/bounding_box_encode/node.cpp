@@ -19,8 +19,8 @@ Inferred infer(const Arguments& in) {
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors(), read(in)), out.machine),
-           {&in[0], &in[1]}, {&out.output(0)});
+  out.emit(out.target.plan(check(in.tensors(), out.output_tensors(), read(in))), {&in[0], &in[1]},
+           {&out.output(0)});
 }
 
 constexpr std::array kOperators{

@@ -12,8 +12,8 @@ infiniopStatus_t infiniopCreateClipDescriptor(infiniopHandle_t handle,
                                               infiniopTensorDescriptor_t src, float max,
                                               float min) {
   return abi::create(kPrototype, handle, desc, {dst}, {src},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return clip::plan_on_cpu(clip::check(inputs, outputs, min, max), cpu);
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       return clip::check(inputs, outputs, min, max);
                      });
 }
 
@@ -23,8 +23,8 @@ infiniopStatus_t infiniopCreateTypedClipDescriptor(infiniopHandle_t handle,
                                                    infiniopTensorDescriptor_t src, const void* max,
                                                    const void* min) {
   return abi::create(kPrototype, handle, desc, {dst}, {src},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return clip::plan_on_cpu(clip::check_typed(inputs, outputs, min, max), cpu);
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       return clip::check_typed(inputs, outputs, min, max);
                      });
 }
 

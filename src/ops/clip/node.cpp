@@ -15,9 +15,9 @@ Inferred infer(const Arguments& in) {
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  const Problem problem = check_typed(in.tensors(), out.output_tensors(), nullptr, nullptr);
-  out.emit(plan_with_bounds_as_inputs(problem, out.machine),
-           {&in[0], in.optional(1), in.optional(2)}, {&out.output(0)});
+  Problem problem = check_typed(in.tensors(), out.output_tensors(), nullptr, nullptr);
+  problem.bounds.reset();
+  out.emit(out.target.plan(problem), {&in[0], in.optional(1), in.optional(2)}, {&out.output(0)});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, {}, infer, lower}};

@@ -16,7 +16,7 @@ Bounds read_bounds(DataType type, const void* min, const void* max);
 
 struct Problem {
   Tensor src, dst;
-  Bounds bounds;
+  std::optional<Bounds> bounds;  // if none, each run takes min and max, or null, after src
 };
 
 Problem check(const Tensors& inputs, const Tensors& outputs, float min, float max);

@@ -73,8 +73,8 @@ infiniopStatus_t infiniopCreateConv2DDescriptor(
     infiniopTensorDescriptor_t bias, infiniopTensorDescriptor_t residual,
     const infiniopConv2DOptions_t* options) {
   return abi::create(kPrototype, handle, desc, {y}, {x, filter, bias, residual},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return plan_on_cpu(check(inputs, outputs, read_options(options)), cpu);
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       return check(inputs, outputs, read_options(options));
                      });
 }
 

@@ -38,7 +38,7 @@ Inferred infer(const Arguments& in) {
 
 void lower(const Arguments& in, Lowering& out) {
   const Problem problem = check(in.tensors(), out.output_tensors(), read(in, sliding_of(in)));
-  out.emit(plan_on_cpu(problem, out.machine),
+  out.emit(out.target.plan(problem),
            {&in[kX], &in[kFilter], in.optional(kBias), in.optional(kResidual)}, {&out.output(0)});
 }
 

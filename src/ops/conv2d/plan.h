@@ -1,11 +1,8 @@
 // What Conv2D's plans add to Plan, on every device: a filter that is packed once.
 #pragma once
 
-#include <memory>
-
-#include "core/plan.h"
-#include "cpu/machine.h"
 #include "ops/conv2d/spec.h"
+#include "ops/target.h"
 
 namespace tilework::conv2d {
 
@@ -27,5 +24,7 @@ class Conv2DPlan : public Plan {
 };
 
 std::unique_ptr<Conv2DPlan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
+TILEWORK_WITH_CUDA std::unique_ptr<Conv2DPlan> plan_on_cuda(const Problem& problem,
+                                                            const cuda::Gpu& gpu);
 
 }  // namespace tilework::conv2d

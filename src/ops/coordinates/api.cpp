@@ -11,8 +11,8 @@ infiniopStatus_t infiniopCreateCoordinates1DTo2DDescriptor(
     infiniopTensorDescriptor_t row, infiniopTensorDescriptor_t col, infiniopTensorDescriptor_t n,
     infiniopTensorDescriptor_t x, infiniopTensorDescriptor_t shape) {
   return abi::create(kPrototype, handle, desc, {row, col, n}, {x, shape},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return coordinates::plan_on_cpu(coordinates::check(inputs, outputs), cpu);
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       return coordinates::check(inputs, outputs);
                      });
 }
 

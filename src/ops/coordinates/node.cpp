@@ -11,7 +11,7 @@ Inferred infer(const Arguments& in) {
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors()), out.machine), {&in[0], &in[1]},
+  out.emit(out.target.plan(check(in.tensors(), out.output_tensors())), {&in[0], &in[1]},
            {&out.output(0), &out.output(1), &out.output(2)});
 }
 

@@ -1,14 +1,12 @@
 // Coordinates1DTo2D on each device.
 #pragma once
 
-#include <memory>
-
-#include "core/plan.h"
-#include "cpu/machine.h"
 #include "ops/coordinates/spec.h"
+#include "ops/target.h"
 
 namespace tilework::coordinates {
 
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
+TILEWORK_WITH_CUDA std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu);
 
 }  // namespace tilework::coordinates

@@ -11,11 +11,11 @@ infiniopStatus_t infiniopCreateDataFormatDimMapDescriptor(
     infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x, const char* src_format,
     const char* dst_format) {
   return abi::create(kPrototype, handle, desc, {y}, {x},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
+                     [&](const Tensors& inputs, const Tensors& outputs) {
                        data_format_dim_map::Attributes attributes;
                        if (src_format != nullptr) attributes.src_format = src_format;
                        if (dst_format != nullptr) attributes.dst_format = dst_format;
-                       return plan_on_cpu(check(inputs, outputs, attributes), cpu);
+                       return check(inputs, outputs, attributes);
                      });
 }
 

@@ -19,7 +19,7 @@ Inferred infer(const Arguments& in) {
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors(), read(in)), out.machine), {&in[0]},
+  out.emit(out.target.plan(check(in.tensors(), out.output_tensors(), read(in))), {&in[0]},
            {&out.output(0)});
 }
 

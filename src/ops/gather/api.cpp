@@ -12,8 +12,8 @@ infiniopStatus_t infiniopCreateGatherDescriptor(infiniopHandle_t handle,
                                                 infiniopTensorDescriptor_t data,
                                                 infiniopTensorDescriptor_t indices, int axis) {
   return abi::create(kPrototype, handle, desc, {dst}, {data, indices},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return gather::plan_on_cpu(gather::check(inputs, outputs, axis), cpu);
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       return gather::check(inputs, outputs, axis);
                      });
 }
 

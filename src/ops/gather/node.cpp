@@ -13,7 +13,7 @@ Inferred infer(const Arguments& in) {
 
 void lower(const Arguments& in, Lowering& out) {
   const Problem problem = check(in.tensors(), out.output_tensors(), in.attributes.integer("axis"));
-  out.emit(plan_on_cpu(problem, out.machine), {&in[0], &in[1]}, {&out.output(0)});
+  out.emit(out.target.plan(problem), {&in[0], &in[1]}, {&out.output(0)});
 }
 
 constexpr std::array kOperators{

@@ -59,8 +59,8 @@ void lower(const Arguments& in, Lowering& out) {
     }
   }
   const conv2d::Attributes attributes{.packed_filter = in[1].constant != nullptr};
-  out.emit(plan_on_cpu(check(inputs, {y.tensor}, attributes), out.machine),
-           {&x, &filter, bias, residual}, {&y});
+  out.emit(out.target.plan(check(inputs, {y.tensor}, attributes)), {&x, &filter, bias, residual},
+           {&y});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};

@@ -11,8 +11,8 @@ infiniopStatus_t infiniopCreateOnesLikeDescriptor(infiniopHandle_t handle,
                                                   infiniopTensorDescriptor_t y,
                                                   infiniopTensorDescriptor_t x) {
   return abi::create(kPrototype, handle, desc, {y}, {x},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return ones_like::plan_on_cpu(ones_like::check(inputs, outputs), cpu);
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       return ones_like::check(inputs, outputs);
                      });
 }
 

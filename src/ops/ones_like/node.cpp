@@ -6,8 +6,7 @@ namespace tilework::ones_like {
 namespace {
 
 void lower(const Arguments& in, Lowering& out) {
-  out.emit(plan_on_cpu(check(in.tensors(), out.output_tensors()), out.machine), {},
-           {&out.output(0)});
+  out.emit(out.target.plan(check(in.tensors(), out.output_tensors())), {}, {&out.output(0)});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, {}, first_shape, lower}};

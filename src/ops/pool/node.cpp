@@ -54,7 +54,7 @@ void lower(const Arguments& in, Lowering& out) {
                         axis(1),
                         K == Kind::kAverage && in.attributes.flag("count_include_pad"),
                         K == Kind::kMaxWithIndices && in.attributes.flag("column_major")};
-  out.emit(plan_on_cpu(problem, out.machine), {&in[0]},
+  out.emit(out.target.plan(problem), {&in[0]},
            {&out.output(0), K == Kind::kMaxWithIndices ? &out.output(1) : nullptr});
 }
 

@@ -1,14 +1,12 @@
 // The pools on each device.
 #pragma once
 
-#include <memory>
-
-#include "core/plan.h"
-#include "cpu/machine.h"
 #include "ops/pool/spec.h"
+#include "ops/target.h"
 
 namespace tilework::pool {
 
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
+TILEWORK_WITH_CUDA std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu);
 
 }  // namespace tilework::pool

@@ -21,10 +21,9 @@ infiniopStatus_t create(Kind kind, infiniopHandle_t handle, Opaque** desc,
                         infiniopTensorDescriptor_t dst, infiniopTensorDescriptor_t src,
                         const int* axis, int num_axis, int keepdims) {
   return abi::create(prototype_of(kind), handle, desc, {dst}, {src},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return plan_on_cpu(
-                           check(kind, inputs, outputs, read_attributes(axis, num_axis, keepdims)),
-                           cpu);
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       return check(kind, inputs, outputs,
+                                    read_attributes(axis, num_axis, keepdims));
                      });
 }
 

@@ -34,8 +34,8 @@ template <Kind K>
 void lower(const Arguments& in, Lowering& out) {
   const std::optional<Attributes> attributes = read(in);
   if (!attributes) return out.copy(in[0], out.output(0));
-  out.emit(plan_on_cpu(check(K, {in[0].tensor}, out.output_tensors(), *attributes), out.machine),
-           {&in[0]}, {&out.output(0)});
+  out.emit(out.target.plan(check(K, {in[0].tensor}, out.output_tensors(), *attributes)), {&in[0]},
+           {&out.output(0)});
 }
 
 template <Kind K>

@@ -1,5 +1,7 @@
 #include "ops/reduce/spec.h"
 
+#include <cmath>
+
 #include "core/error.h"
 #include "core/scalar.h"
 
@@ -62,6 +64,14 @@ Problem check(Kind kind, const Tensors& inputs, const Tensors& outputs,
     (is_reduced[axis] ? reduced : kept).axes.push_back(walk);
   }
   return {kind, dst, fold(kept), fold(reduced)};
+}
+
+uint64_t result_of_nothing(const Problem& problem) {
+  const BitFields fields(problem.dst.type);
+  if (problem.kind == Kind::kMax) return fields.lowest();
+  if (problem.kind == Kind::kMin) return fields.highest();
+  const bool nan = problem.kind == Kind::kMean && fields.is_float();
+  return nan ? to_bits(problem.dst.type, NAN) : 0;
 }
 
 }  // namespace tilework::reduce

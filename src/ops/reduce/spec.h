@@ -28,4 +28,7 @@ enum Operand : uint8_t { kSrc, kDst };
 Problem check(Kind kind, const Tensors& inputs, const Tensors& outputs,
               const Attributes& attributes);
 
+// The bits of a result that has no terms.
+uint64_t result_of_nothing(const Problem& problem);
+
 }  // namespace tilework::reduce

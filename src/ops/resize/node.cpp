@@ -131,9 +131,9 @@ void lower(const Arguments& in, Lowering& out) {
     const Operand to = &stretch == &stretches.back()
                            ? out.output(0)
                            : out.temporary(dense_like(from.tensor, shape));
-    out.emit(plan_on_cpu(gather::check({from.tensor, indices.tensor}, {to.tensor}, stretch.axis),
-                         out.machine),
-             {&from, &indices}, {&to});
+    out.emit(
+        out.target.plan(gather::check({from.tensor, indices.tensor}, {to.tensor}, stretch.axis)),
+        {&from, &indices}, {&to});
     from = to;
   }
 }

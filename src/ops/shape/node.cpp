@@ -1,6 +1,5 @@
 // Shape, ConstantOfShape and Concat, from which exporters build the shapes of other nodes.
 #include "core/scalar.h"
-#include "cpu/map.h"
 #include "ops/registry.h"
 
 namespace tilework::shape {
@@ -44,7 +43,7 @@ Inferred infer_fill(const Arguments& in) {
 
 void lower_fill(const Arguments& in, Lowering& out) {
   const Tensor& y = out.output(0).tensor;
-  out.emit(cpu::plan_fill(y, read_bits(y.type, in[1].constant), out.machine), {}, {&out.output(0)});
+  out.emit(out.target.plan_fill(y, read_bits(y.type, in[1].constant)), {}, {&out.output(0)});
 }
 
 constexpr std::array kConcatInputs{

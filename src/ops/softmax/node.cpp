@@ -29,8 +29,7 @@ void lower(const Arguments& in, Lowering& out) {
   const reduce::Attributes axes = axes_of(in);
   const auto reduced = [&](reduce::Kind kind, const Operand& from) {
     Operand to = out.temporary(dense_like(from.tensor, infer_shape(kind, {from.tensor}, axes)));
-    out.emit(plan_on_cpu(check(kind, {from.tensor}, {to.tensor}, axes), out.machine), {&from},
-             {&to});
+    out.emit(out.target.plan(check(kind, {from.tensor}, {to.tensor}, axes)), {&from}, {&to});
     return to;
   };
   const Operand largest = reduced(reduce::Kind::kMax, x);

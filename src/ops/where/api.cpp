@@ -12,10 +12,9 @@ infiniopStatus_t infiniopCreateWhereDescriptor(infiniopHandle_t handle,
                                                infiniopTensorDescriptor_t x,
                                                infiniopTensorDescriptor_t y,
                                                infiniopTensorDescriptor_t condition) {
-  return abi::create(kPrototype, handle, desc, {dst}, {x, y, condition},
-                     [&](const Tensors& inputs, const Tensors& outputs, const cpu::Machine& cpu) {
-                       return where::plan_on_cpu(where::check(inputs, outputs), cpu);
-                     });
+  return abi::create(
+      kPrototype, handle, desc, {dst}, {x, y, condition},
+      [&](const Tensors& inputs, const Tensors& outputs) { return where::check(inputs, outputs); });
 }
 
 infiniopStatus_t infiniopWhere(infiniopWhereDescriptor_t desc, void* dst, const void* x,

@@ -9,7 +9,7 @@ void lower(const Arguments& in, Lowering& out) {
   Tensors inputs;
   for (const auto& input : in.inputs)
     inputs.emplace_back(input->broadcast_to(out.output(0).tensor.shape).tensor);
-  out.emit(plan_on_cpu(check(inputs, out.output_tensors()), out.machine), {&in[0], &in[1], &in[2]},
+  out.emit(out.target.plan(check(inputs, out.output_tensors())), {&in[0], &in[1], &in[2]},
            {&out.output(0)});
 }
 

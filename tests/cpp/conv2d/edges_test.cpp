@@ -41,13 +41,14 @@ TEST(Conv2D, DirectIsExactOnSmallIntegersAndOnZeros) {
     problem.bias->fill([&] { return integer() / 8; });
     const Array y = output_for(problem, channels_last);
     const Handle handle;
-    handle.machine().forced_algorithm = "winograd";
+    handle.force("winograd");
     EXPECT_FALSE(problem.run(handle, y).starts_with("winograd"));
     EXPECT_EQ(y.values(), problem.reference().golden);
   }
 }
 
 TEST(Conv2D, MaskedInputsMeetTheRuleOfTheirAlgorithm) {
+  TILEWORK_CPU_ONLY();
   constexpr int64_t kSide = 20;
   for (const int64_t dilation : {1, 2}) {
     Convolution problem = plain_convolution(F32, {1, 32, kSide, kSide}, {16, 32, 3, 3}, dilation);
@@ -59,7 +60,7 @@ TEST(Conv2D, MaskedInputsMeetTheRuleOfTheirAlgorithm) {
     const auto [golden, scale] = problem.reference();
     const Array y = output_for(problem);
     const Handle handle;
-    handle.machine().forced_algorithm = "winograd";
+    handle.force("winograd");
     ASSERT_TRUE(problem.run(handle, y).starts_with("winograd"));
     Values nearby(scale.size());
     for (int64_t at = 0; at < std::ssize(scale); ++at) {
@@ -97,6 +98,7 @@ TEST(Conv2D, EverySixteenBitValueIsWidenedAndRoundedOnce) {
 }
 
 TEST(Conv2D, Bf16UsesTheDotProductWhereThereIsOne) {
+  TILEWORK_CPU_ONLY();
   const Convolution problem = plain_convolution(BF16, {1, 32, 5, 5}, {32, 32, 1, 1}, 0);
   const Handle handle;
   const Array y = output_for(problem);
@@ -106,11 +108,13 @@ TEST(Conv2D, Bf16UsesTheDotProductWhereThereIsOne) {
 }
 
 TEST(Conv2D, LongSumsDoNotDrift) {
-  for (const char* algorithm : {"pixel gemm", "channel gemm"}) {
+  for (const char* algorithm :
+       on_gpu() ? std::vector{"gemm 128x16"} : std::vector{"pixel gemm", "channel gemm"}) {
     const Convolution problem{Array(F32, {1, 200000, 1, 1}).fill([] { return 0.1; }),
                               Array(F32, {1, 200000, 1, 1}).fill([] { return 1; })};
     const Handle handle;
-    handle.machine().forced_algorithm = algorithm;
+    handle.force(algorithm);
+    handle.resize(512, 1);
     const Array y = output_for(problem);
     problem.run(handle, y);
     EXPECT_TRUE(meets_precision(F32, y.values(), problem.reference().golden)) << algorithm;
@@ -135,12 +139,12 @@ TEST(Conv2D, EmptyTensorsLeaveOnlyTheBias) {
 }
 
 TEST(Conv2D, HugePadsStridesAndDilationsCostNothing) {
-  for (const char* algorithm : kAlgorithms) {
+  for (const char* algorithm : algorithms()) {
     Convolution problem = plain_convolution(F32, {1, 4, 5, 5}, {4, 1, 3, 3}, 2000000000);
     std::ranges::fill(problem.options.strides, 1000000001);
     std::ranges::fill(problem.options.dilations, 1000000000);
     const Handle handle;
-    handle.machine().forced_algorithm = algorithm;
+    handle.force(algorithm);
     const Array y = output_for(problem);
     EXPECT_LT(Prepared(handle, problem, y).workspace.size(), 65536U * infiniopGetNumThreads());
     problem.run(handle, y);
@@ -165,7 +169,7 @@ TEST(Conv2D, WorkspaceAndPackedFormDoNotFollowTheBatch) {
     one.options.packed_filter = many.options.packed_filter = 1;
     const Array y = output_for(many);
     const Prepared small(Handle(), one, output_for(one)), large(Handle(), many, y);
-    EXPECT_EQ(small.workspace.size(), large.workspace.size());
+    EXPECT_TRUE(on_gpu() || small.workspace.size() == large.workspace.size());
 
     const auto packed = small.pack(many.filter);
     int accepts = 0;
@@ -196,7 +200,8 @@ class LargeConv2D : public testing::Test {
   const Prepared prepared{Handle(), problem, y};
 
   void SetUp() override {
-    ASSERT_TRUE(plan_of(prepared.desc()).ends_with("on 3 threads")) << plan_of(prepared.desc());
+    ASSERT_TRUE(on_gpu() || plan_of(prepared.desc()).ends_with("on 3 threads"))
+        << plan_of(prepared.desc());
     ASSERT_TRUE(succeeds(prepared.run(problem, y)));
   }
 
@@ -209,6 +214,7 @@ class LargeConv2D : public testing::Test {
 };
 
 TEST_F(LargeConv2D, RunAllocatesNothing) {
+  TILEWORK_CPU_ONLY();
   const int64_t before = allocations();
   const infiniopStatus_t status = prepared.run(problem, y);
   EXPECT_EQ(allocations(), before);
@@ -231,6 +237,7 @@ TEST_F(LargeConv2D, RunsInsideTheCallersParallelRegion) {
 }
 
 TEST_F(LargeConv2D, RunsInAForkedChild) {
+  TILEWORK_CPU_ONLY();
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);

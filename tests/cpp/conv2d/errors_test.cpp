@@ -129,6 +129,7 @@ TEST_F(BadConv2D, NullArgumentsAtCreation) {
 }
 
 TEST_F(BadConv2D, Pointers) {
+  handle.force("gemm 64x64");  // on a GPU, for a workspace of some size
   const Prepared prepared(handle, problem, y);
   struct Arguments {
     std::byte *workspace, *y, *x, *filter, *bias, *residual;

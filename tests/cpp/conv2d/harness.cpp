@@ -95,15 +95,15 @@ std::shared_ptr<infiniopConv2DPackedFilter> Prepared::pack(const Array& filter) 
 }
 
 infiniopStatus_t Prepared::run(const Convolution& problem, const Array& y,
-                               infiniopConv2DPackedFilter_t packed) const {
+                               infiniopConv2DPackedFilter_t packed, void* stream) const {
   if (packed != nullptr) {
     return infiniopConv2DPacked(desc(), workspace.data(), workspace.size(), y.data(),
                                 problem.x.data(), packed, data_of(problem.bias),
-                                data_of(problem.residual), nullptr);
+                                data_of(problem.residual), stream);
   }
   return infiniopConv2D(desc(), workspace.data(), workspace.size(), y.data(), problem.x.data(),
                         problem.filter.data(), data_of(problem.bias), data_of(problem.residual),
-                        nullptr);
+                        stream);
 }
 
 Convolution plain_convolution(DT type, const Shape& x, const Shape& filter, int64_t pad,

@@ -34,7 +34,7 @@ class Prepared {
   infiniopConv2DDescriptor_t desc() const { return desc_.get(); }
   std::shared_ptr<infiniopConv2DPackedFilter> pack(const Array& filter) const;
   infiniopStatus_t run(const Convolution& problem, const Array& y,
-                       infiniopConv2DPackedFilter_t packed = nullptr) const;
+                       infiniopConv2DPackedFilter_t packed = nullptr, void* stream = nullptr) const;
 
   Buffer workspace{0};
 
@@ -42,8 +42,12 @@ class Prepared {
   std::shared_ptr<infiniopConv2DDescriptor> desc_;
 };
 
-inline constexpr std::array kAlgorithms{"winograd", "1d winograd", "lanewise", "pixel gemm",
-                                        "channel gemm"};
+// Those of the device under test.
+inline std::vector<const char*> algorithms() {
+  if (on_gpu())
+    return {"direct", "gemm 128x128", "gemm 128x64", "gemm 64x64", "gemm 128x32", "gemm 128x16"};
+  return {"winograd", "1d winograd", "lanewise", "pixel gemm", "channel gemm"};
+}
 
 // A square kernel with equal pads, and contiguous or channels-last x.
 Convolution plain_convolution(DT type, const Shape& x, const Shape& filter, int64_t pad,

@@ -1,7 +1,6 @@
 // Seeded random problems, with each algorithm forced in turn and then chosen freely.
 // TILEWORK_TEST_CASES sets how many of each.
 #include <cmath>
-#include <cstdlib>
 
 #include "conv2d/harness.h"
 
@@ -42,7 +41,7 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.groups = random.pick({1, 1, 1, 2});
     g.inputs = random.one_in(3) ? random.between(3, 8) : random.between(16, random.pick({40, 130}));
     g.outputs = count();
-  } else if (algorithm == "lanewise" || random.one_in(5)) {
+  } else if (algorithm == "lanewise" || algorithm == "direct" || random.one_in(5)) {
     g.groups = random.one_in(8) ? random.between(250, 300) : count();
     g.inputs = random.pick({1, 1, 1, 1, 2, 4});
     g.outputs = random.one_in(4) ? random.between(1, 5) : g.inputs;
@@ -89,6 +88,8 @@ Geometry draw_geometry(Random& random, std::string_view algorithm) {
         g.options.pads[side] = random.between(0, g.options.dilations[i]);
     }
     if (algorithm == "1d winograd") draw_transformed_axis(random, g);
+    // Planes of whole packs, which a GPU copies as they lie.
+    if (algorithm.starts_with("gemm") && random.one_in(3)) g.size[1] = 8 * random.between(1, 3);
     g.options.groups = g.groups;
     if (g.products() < (algorithm.ends_with("winograd") ? 3e6 : 1e6)) return g;
   }
@@ -171,6 +172,7 @@ void check_repeatability(Random& random, const Handle& handle, const Case& drawn
   const Array threaded = blank_like(drawn.y);
   drawn.problem.run(handle, threaded);
   EXPECT_TRUE(same_bits(drawn.y, threaded)) << "with more threads";
+  if (on_gpu()) return;  // where the batch decides the tiles
 
   const int64_t index = random.between(0, drawn.y.shape()[0] - 1);
   Convolution single = drawn.problem;
@@ -195,16 +197,14 @@ class RandomConv2D : public testing::TestWithParam<const char*> {};
 
 TEST_P(RandomConv2D, MatchesTheReferenceAndRepeatsItsBits) {
   const std::string_view algorithm = GetParam();
-  const char* setting = std::getenv("TILEWORK_TEST_CASES");
-  const int64_t cases = setting != nullptr ? std::strtoll(setting, nullptr, 10) : 250;
+  const int64_t cases = case_count();
   int64_t forced = 0;
   for (int64_t seed = 0; seed < cases && !HasFailure(); ++seed) {
     Random random(seed * 31 + algorithm.size());
     const Case drawn = draw_case(random, algorithm);
     const Handle handle;
-    handle.machine().forced_algorithm = algorithm;
-    // Small caches cut small problems into many blocks and chunks.
-    handle.machine().l2_bytes = 1024 * random.pick<int64_t>({8, 64, 512, 2048});
+    handle.force(algorithm);
+    handle.resize(random.pick<int64_t>({8, 64, 512, 2048}), seed % 2 == 0 ? 1 : 20);
 
     const Threads one(1);
     const std::string plan = drawn.problem.run(handle, drawn.y);
@@ -225,7 +225,7 @@ TEST_P(RandomConv2D, MatchesTheReferenceAndRepeatsItsBits) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Forced, RandomConv2D, testing::ValuesIn(kAlgorithms));
+INSTANTIATE_TEST_SUITE_P(Forced, RandomConv2D, testing::ValuesIn(algorithms()));
 INSTANTIATE_TEST_SUITE_P(Chosen, RandomConv2D, testing::Values(""));
 
 }  // namespace

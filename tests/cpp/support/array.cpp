@@ -7,6 +7,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "support/device.h"
+
 namespace tests {
 namespace {
 
@@ -31,11 +33,21 @@ Buffer::Buffer(size_t size, bool at_end) : size_(size) {
   const size_t total = usable + 2 * page;
   void* start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
-  mapping_.reset(static_cast<std::byte*>(start), [total](std::byte* at) { munmap(at, total); });
+  const bool shared = on_gpu() && usable > 0;
+  mapping_.reset(static_cast<std::byte*>(start), [=](std::byte* at) {
+    if (shared) take_from_gpu(at + page);
+    munmap(at, total);
+  });
   data_ = mapping_.get() + page;
   mprotect(data_, usable, PROT_READ | PROT_WRITE);
   std::memset(data_, 0xff, usable);
+  if (shared) share_with_gpu(data_, usable);
   if (at_end) data_ += usable - size;
+}
+
+std::vector<std::byte> Buffer::bytes() const {
+  if (on_gpu()) wait_for_gpu();
+  return {data_, data_ + size_};
 }
 
 Shape contiguous_strides(const Shape& shape) {
@@ -86,6 +98,7 @@ void Array::describe() {
 }
 
 void Array::for_each(const std::function<void(std::byte*)>& visit) const {
+  if (on_gpu()) wait_for_gpu();
   Shape index(shape_.size());
   int64_t offset = 0;
   for (int64_t left = count_of(shape_); left > 0; --left) {

@@ -39,7 +39,7 @@ class Buffer {
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
-  std::vector<std::byte> bytes() const { return {data_, data_ + size_}; }
+  std::vector<std::byte> bytes() const;
 
  private:
   std::shared_ptr<std::byte> mapping_;

@@ -8,6 +8,7 @@
 
 #include "abi/handle.h"
 #include "infini_operators.h"
+#include "support/device.h"
 
 namespace tests {
 
@@ -15,13 +16,31 @@ class Handle {
  public:
   Handle() {
     infiniopHandle_t made = nullptr;
-    EXPECT_EQ(infiniopCreateHandle(&made, DevCpu, 0), STATUS_SUCCESS) << infiniopGetLastError();
+    EXPECT_EQ(infiniopCreateHandle(&made, on_gpu() ? DevNvGpu : DevCpu, 0), STATUS_SUCCESS)
+        << infiniopGetLastError();
     handle_.reset(made, infiniopDestroyHandle);
   }
 
   // NOLINTNEXTLINE(misc-explicit-constructor): it stands in for the C handle.
   operator infiniopHandle_t() const { return handle_.get(); }
-  tilework::cpu::Machine& machine() const { return handle_->processor; }
+  tilework::cpu::Machine& machine() const { return handle_->machine; }
+  const tilework::Target& target() const { return *handle_; }
+
+  // Makes the algorithm of this name take every problem that it can compute.
+  void force(std::string_view algorithm) const {
+    (on_gpu() ? handle_->gpu->forced_algorithm : machine().forced_algorithm) = algorithm;
+  }
+
+  // A small cache or a large GPU cuts a small problem into many pieces.
+  void resize(int64_t l2_kibibytes, int multiprocessors) const {
+    machine().l2_bytes = 1024 * l2_kibibytes;
+    if (on_gpu()) handle_->gpu->multiprocessors = multiprocessors;
+  }
+
+  // The status of a call on the default stream, or of the bad values that it meets later.
+  infiniopStatus_t outcome(infiniopStatus_t status) const {
+    return status != STATUS_SUCCESS ? status : infiniopSynchronize(*this, nullptr);
+  }
 
  private:
   std::shared_ptr<infiniopHandle> handle_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/map_kernel.h"
-#include "ops/arithmetic/function.h"
+#include "ops/arithmetic/spec.h"
 
 namespace tilework::arithmetic {
 

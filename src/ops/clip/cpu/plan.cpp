@@ -9,10 +9,10 @@ namespace {
 
 class Clip final : public Plan {
  public:
-  Clip(const Problem& problem, const cpu::Machine& machine, bool bounds_as_inputs)
+  Clip(const Problem& problem, const cpu::Machine& machine)
       : type_(problem.src.type),
         fields_(type_),
-        bounds_(bounds_as_inputs ? std::nullopt : std::optional(problem.bounds)),
+        bounds_(problem.bounds),
         map_({&problem.dst, &problem.src}, 1, machine),
         clip_(TILEWORK_FOR_ISA(machine.isa, kernel)(type_)),
         fill_(cpu::fill_kernel(machine.isa, size_of(type_))) {}
@@ -36,12 +36,7 @@ class Clip final : public Plan {
 }  // namespace
 
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
-  return std::make_unique<Clip>(problem, machine, false);
-}
-
-std::unique_ptr<Plan> plan_with_bounds_as_inputs(const Problem& problem,
-                                                 const cpu::Machine& machine) {
-  return std::make_unique<Clip>(problem, machine, true);
+  return std::make_unique<Clip>(problem, machine);
 }
 
 }  // namespace tilework::clip

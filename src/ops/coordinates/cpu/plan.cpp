@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/bad_values.h"
 #include "core/error.h"
 #include "core/scalar.h"
 #include "cpu/map.h"
@@ -30,7 +31,7 @@ class Divide final : public Plan {
   void run(const Call& call) const override {
     const uint64_t width =
         read_bits(type_, static_cast<const std::byte*>(call.inputs[1]) + width_offset_);
-    require(width != 0, Status::kBadParam, "shape has W = 0; expected a width that is not zero");
+    require(width != 0, Status::kBadParam, kZeroWidth);
     const Divisor divisor = prepare(type_, width);
     map_.run({call.outputs[0], call.outputs[1], call.outputs[2], call.inputs[0]}, kernel_,
              &divisor);

@@ -1,7 +1,5 @@
 #include "ops/reduce/plan.h"
 
-#include <cmath>
-
 #include "core/scalar.h"
 #include "core/workspace.h"
 #include "cpu/map.h"
@@ -13,14 +11,6 @@ namespace {
 constexpr int64_t kTotalsBytes = 16384;  // a tile's totals stay in L1
 constexpr int64_t kBufferBytes = 16384;
 constexpr int64_t kEnoughTiles = 128;  // fewer are made up by cutting the reduced axes too
-
-uint64_t result_of_nothing(const Problem& problem) {
-  const BitFields fields(problem.dst.type);
-  if (problem.kind == Kind::kMax) return fields.lowest();
-  if (problem.kind == Kind::kMin) return fields.highest();
-  const bool nan = problem.kind == Kind::kMean && fields.is_float();
-  return nan ? to_bits(problem.dst.type, NAN) : 0;
-}
 
 Constants constants_of(const Problem& problem) {
   const BitFields fields(problem.dst.type);

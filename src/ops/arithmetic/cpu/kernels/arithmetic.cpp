@@ -33,12 +33,8 @@ void in_own_type(const cpu::Span& span, const void* /*parameters*/) {
 template <class T>
 void divide_integers(const cpu::Span& span, const void* /*parameters*/) {
   for (size_t at = 0; at < span.count * sizeof(T); at += sizeof(T)) {
-    const T a = load<T>(span.data[1] + at), b = load<T>(span.data[2] + at);
-    const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);  // which may overflow
-    const T quotient = b == 0    ? 0
-                       : negates ? static_cast<T>(-static_cast<uint64_t>(a))
-                                 : static_cast<T>(a / b);
-    store(span.data[0] + at, quotient);
+    store(span.data[0] + at,
+          divide_or_zero(load<T>(span.data[1] + at), load<T>(span.data[2] + at)));
   }
 }
 

@@ -74,11 +74,7 @@ Window window_at(const Problem& problem, const std::byte* sample, int64_t row, i
               columns = across.taps_within(column, 0, across.input);
   const int64_t top = down.position(row, rows.begin), left = across.position(column, columns.begin);
   const auto counted = [&](const Axis& axis, int64_t output, Range inside) {
-    return static_cast<float>(
-        (problem.counts_padding
-             ? axis.taps_within(output, -axis.pad_before, axis.input + axis.pad_after)
-             : inside)
-            .size());
+    return static_cast<float>(axis.counted(output, inside, problem.counts_padding));
   };
   const int64_t row_stride = problem.x.byte_stride(2), column_stride = problem.x.byte_stride(3);
   const int64_t row_index = problem.column_major ? 1 : across.input,

@@ -4,7 +4,7 @@
 // where the divisor is 0.
 #pragma once
 
-#include "core/data_type.h"
+#include "core/tensor.h"
 
 namespace tilework::arithmetic {
 
@@ -24,6 +24,19 @@ enum class Function : uint8_t {
 
 struct Line {
   float slope = 0, intercept = 0;
+};
+
+struct Problem {
+  Function function;
+  Line line;
+  Tensor y;
+  std::vector<Tensor> inputs;  // in y's shape
+
+  std::vector<const Tensor*> operands() const {
+    std::vector all{&y};
+    for (const Tensor& input : inputs) all.push_back(&input);
+    return all;
+  }
 };
 
 }  // namespace tilework::arithmetic

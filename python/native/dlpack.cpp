@@ -1,0 +1,76 @@
+#include "dlpack.h"
+
+#include <algorithm>
+
+namespace native {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+constexpr const char* kCapsuleName = "dltensor";
+
+std::optional<Type> type_of(nb::dlpack::dtype dtype) {
+  const auto code = static_cast<Code>(dtype.code);
+  if (dtype.lanes != 1 || dtype.bits % 8 != 0) return std::nullopt;
+  if (code == Code::Float) return float_type(dtype.bits / 8);
+  if (code == Code::Int || code == Code::UInt)
+    return integer_type(code == Code::Int, dtype.bits / 8);
+  if (code == Code::Bfloat) return INFINIOP_BF16;
+  if (code == Code::Bool) return INFINIOP_BOOL;
+  return std::nullopt;
+}
+
+nb::dlpack::dtype dtype_of(Type type) {
+  const Code code = type == INFINIOP_BOOL   ? Code::Bool
+                    : type == INFINIOP_BF16 ? Code::Bfloat
+                    : type.exponent > 0     ? Code::Float
+                    : type.sign != 0        ? Code::Int
+                                            : Code::UInt;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * type.size), 1};
+}
+
+// DLPack's DLManagedTensor, and then what it points to.
+struct Managed {
+  dltensor view;
+  void* context = nullptr;
+  void (*release)(Managed*) = [](Managed* self) { delete self; };
+  Layout layout;
+  std::shared_ptr<void> memory;
+};
+
+}  // namespace
+
+const dltensor& view_in(nb::handle capsule) {
+  const void* view = PyCapsule_GetPointer(capsule.ptr(), kCapsuleName);
+  if (view == nullptr) throw nb::python_error();
+  return *static_cast<const dltensor*>(view);
+}
+
+void read_view(const dltensor& view, Argument argument, Array& array) {
+  const std::optional<Type> type = type_of(view.dtype);
+  if (!type) refuse_type(array.given, argument);
+  require_rank(view.ndim, argument);
+  static_cast<Layout&>(array) = Layout::contiguous(
+      *type, {reinterpret_cast<const uint64_t*>(view.shape), static_cast<size_t>(view.ndim)});
+  if (view.strides != nullptr) std::copy_n(view.strides, view.ndim, array.strides.begin());
+  array.data = data_of(view);
+}
+
+nb::object make_capsule(const Layout& layout, void* data, int gpu, std::shared_ptr<void> memory) {
+  auto* managed = new Managed{.layout = layout, .memory = std::move(memory)};
+  managed->view = {data,
+                   {nb::device::cuda::value, gpu},
+                   layout.rank,
+                   dtype_of(layout.type),
+                   managed->layout.shape.data(),
+                   managed->layout.strides.data()};
+  // A consumer renames the capsule, and releases the tensor itself.
+  PyObject* capsule = PyCapsule_New(managed, kCapsuleName, [](PyObject* self) {
+    if (PyCapsule_IsValid(self, kCapsuleName) != 0)
+      delete static_cast<Managed*>(PyCapsule_GetPointer(self, kCapsuleName));
+  });
+  if (capsule != nullptr) return nb::steal(capsule);
+  delete managed;
+  throw nb::python_error();
+}
+
+}  // namespace native

@@ -1,0 +1,129 @@
+// Every instruction that kernels need beyond C++ and CUDA's built-ins, for compute capability 8.0.
+// The tests' emulator replaces this file and no other.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tilework::cuda {
+
+// The block's dynamic shared memory, aligned to 128 bytes.
+__device__ inline std::byte* shared_memory() {
+  extern __shared__ __align__(128) std::byte memory[];
+  return memory;
+}
+
+// Hides where a pointer came from. The compiler then keeps it rather than working it out again in a
+// loop, and leaves an array that it points to in local memory.
+template <class T>
+__device__ T* opaque(T* pointer) {
+  asm volatile("" : "+l"(pointer));
+  return pointer;
+}
+
+__device__ inline float widen_f16(uint16_t bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+__device__ inline uint16_t round_to_f16(float value) {
+  uint16_t bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+__device__ inline uint16_t round_to_bf16(float value) {
+  uint16_t bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+// NaN if either is.
+__device__ inline float maximum(float a, float b) {
+  float larger;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
+  return larger;
+}
+
+__device__ inline float minimum(float a, float b) {
+  float smaller;
+  asm("min.NaN.f32 %0, %1, %2;" : "=f"(smaller) : "f"(a), "f"(b));
+  return smaller;
+}
+
+// One predicated load, of 16 or 32 bits of global memory that the kernel does not write.
+template <class U>
+__device__ uint32_t load_or_zero(const std::byte* from, bool present) {
+  uint32_t value = 0;
+#define TILEWORK_LOAD(type)                                                                 \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.nc." type " %0, [%1]; }" \
+               : "+r"(value)                                                                \
+               : "l"(__cvta_generic_to_global(from)), "r"(static_cast<uint32_t>(present)))
+  if constexpr (sizeof(U) == 2) {
+    TILEWORK_LOAD("u16");
+  } else {
+    TILEWORK_LOAD("u32");
+  }
+#undef TILEWORK_LOAD
+  return value;
+}
+
+__device__ inline uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Starts a copy of 16 aligned bytes from global to shared memory. Unless `present`, it reads
+// nothing and writes zeros.
+__device__ inline void copy_async(std::byte* to, const std::byte* from, bool present) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+               "l"(__cvta_generic_to_global(from)), "r"(present ? 16 : 0)
+               : "memory");
+}
+
+// Closes a group of this thread's copies.
+__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all of this thread's groups but the latest `Pending`.
+template <int Pending>
+__device__ inline void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+// A warp loads four 8 x 8 matrices of 16-bit elements. Lane l names row l % 8 of matrix l / 8, and
+// gets elements 2 (l % 4) and the next of row l / 4 of each, after any transposition.
+template <bool Transposed>
+__device__ inline void load_matrices(uint32_t (&to)[4], const std::byte* row) {
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "r"(shared_address(row))
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "r"(shared_address(row))
+                 : "memory");
+  }
+}
+
+// A warp adds a[16][16] times b[8][16] transposed to sums[16][8]. All are 8 x 8 matrices laid out
+// as above: a's in the order top left, bottom left, top right, bottom right; b's left, right; and
+// the sums' top, bottom.
+template <bool Bf16>
+__device__ inline void multiply_matrices(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0,
+                                         uint32_t b1) {
+#define TILEWORK_MMA(type)                                                            \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+  if constexpr (Bf16) {
+    TILEWORK_MMA("bf16");
+  } else {
+    TILEWORK_MMA("f16");
+  }
+#undef TILEWORK_MMA
+}
+
+}  // namespace tilework::cuda

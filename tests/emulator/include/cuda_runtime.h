@@ -1,0 +1,166 @@
+// Stands in for CUDA's header, so that the host's compiler builds the GPU back end and its kernels
+// run on the CPU. It has only what Tilework and its tests call. docs/gpu.md says what that proves.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+
+// NOLINTBEGIN(bugprone-reserved-identifier, performance-enum-size, misc-misplaced-const)
+#define __host__
+#define __device__
+#define __global__
+#define __noinline__
+#define __grid_constant__
+#define __launch_bounds__(...)
+
+struct dim3 {
+  dim3() = default;
+  explicit dim3(unsigned size) : x(size) {}
+  unsigned x = 1;
+};
+
+// One kernel runs at a time, and one of its threads.
+inline dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace emulator {
+
+inline constexpr int kLanes = 32;
+
+// Gives every lane of the warp what each has put in, until its next such call.
+const void* exchange(const void* mine, size_t bytes);
+
+template <class T>
+const T* exchange(const T& mine) {
+  return static_cast<const T*>(exchange(&mine, sizeof mine));
+}
+
+inline unsigned lane() { return threadIdx.x % kLanes; }
+
+}  // namespace emulator
+
+void __syncthreads();
+inline void __syncwarp() { emulator::exchange(0); }
+
+template <class T>
+T __shfl_sync(unsigned /*lanes*/, T value, int lane) {
+  return emulator::exchange(value)[lane % emulator::kLanes];
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned /*lanes*/, T value, int distance) {
+  return emulator::exchange(value)[emulator::lane() ^ distance];
+}
+
+inline unsigned long long atomicCAS(unsigned long long* at, unsigned long long expected,
+                                    unsigned long long value) {
+  const unsigned long long old = *at;
+  if (old == expected) *at = value;
+  return old;
+}
+
+inline void atomicMax(unsigned long long* at, unsigned long long value) {
+  if (value > *at) *at = value;
+}
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorCapture
+};
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+inline constexpr unsigned cudaStreamNonBlocking = 1, cudaEventDisableTiming = 2,
+                          cudaHostRegisterMapped = 2;
+
+using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
+using cudaGraph_t = struct CUgraph_st*;
+using cudaGraphExec_t = cudaGraph_t;
+// NOLINTBEGIN(performance-no-int-to-ptr)
+#define cudaStreamLegacy reinterpret_cast<cudaStream_t>(1)
+#define cudaStreamPerThread reinterpret_cast<cudaStream_t>(2)
+// NOLINTEND(performance-no-int-to-ptr)
+
+struct cudaFuncAttributes {};
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+};
+
+struct cudaDeviceProp {
+  char name[256];
+  int major, minor, multiProcessorCount, pageableMemoryAccess;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+};
+
+const char* cudaGetErrorString(cudaError_t error);
+inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
+cudaError_t cudaDeviceSynchronize();
+
+cudaError_t cudaMalloc(void** data, size_t bytes);
+cudaError_t cudaFree(void* data);
+cudaError_t cudaHostRegister(void* data, size_t bytes, unsigned flags);
+cudaError_t cudaHostUnregister(void* data);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* data);
+cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
+
+namespace emulator {
+cudaError_t allow_shared_memory(const void* kernel, int bytes);
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
+                   const std::function<void()>& thread);
+}  // namespace emulator
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, Kernel* kernel) {
+  return kernel != nullptr ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
+  return emulator::allow_shared_memory(reinterpret_cast<const void*>(kernel), bytes);
+}
+
+template <class Parameters>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters),
+                               const Parameters& parameters) {
+  return emulator::launch(*config, reinterpret_cast<const void*>(kernel),
+                          [=] { kernel(parameters); });
+}
+// NOLINTEND(bugprone-reserved-identifier, performance-enum-size, misc-misplaced-const)
