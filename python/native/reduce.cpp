@@ -63,6 +63,11 @@ struct Reduce {
 
   // At the highest rank there is no room for another axis.
   nb::object copy_through_python(nb::handle out) const {
+    // The type is still the reduction's to refuse.
+    const TensorDescriptor scalar = Layout::contiguous(src.type, {}).describe();
+    Desc desc = nullptr;
+    check(Create(handle_of(kCpu), &desc, scalar.get(), scalar.get(), nullptr, 0, 0));
+    Destroy(desc);
     return nb::module_::import_("tilework._native").attr("where")(true, src.given, src.given, out);
   }
 };

@@ -29,7 +29,7 @@ Attribute usual_value(const AttributePort& port) {
     case AttributeKind::kNumbers:
       return parse_list<double>(port.usual);
     default:
-      return port.usual;
+      return Word{port.usual};
   }
 }
 

@@ -17,7 +17,13 @@ struct AttributePort {
   const char* usual = nullptr;  // the default, with spaces between a list's items; null if required
 };
 
-using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, std::string>;
+// A type of our own, because libstdc++ 12 cannot unwind from the failed copy of a variant that
+// holds only numbers, vectors and strings.
+struct Word {
+  std::string text;
+};
+
+using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, Word>;
 
 class AttributeMap {
  public:
@@ -36,7 +42,7 @@ class AttributeMap {
     return std::get<std::vector<double>>(values_.at(name));
   }
   const std::string& word(std::string_view name) const {
-    return std::get<std::string>(values_.at(name));
+    return std::get<Word>(values_.at(name)).text;
   }
 
   bool flag(std::string_view name) const;

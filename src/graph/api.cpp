@@ -51,8 +51,9 @@ graph::Argument read_argument(const infiniopArgument_t& argument) {
     case INFINIOP_ARGUMENT_NUMBERS:
       return {name, Attribute(list(double{}))};
     case INFINIOP_ARGUMENT_STRING:
-      return {name,
-              Attribute(std::string(read_text(static_cast<const char*>(argument.data), data)))};
+      return {
+          name,
+          Attribute(Word{std::string(read_text(static_cast<const char*>(argument.data), data))})};
     default:
       fail(Status::kBadParam, quoted(name), " has kind ", argument.kind,
            "; expected one of the INFINIOP_ARGUMENT constants");

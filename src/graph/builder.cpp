@@ -5,10 +5,18 @@
 namespace tilework::graph {
 namespace {
 
-void claim(std::set<std::string, std::less<>>& names, std::string_view name,
-           std::string_view kind) {
-  require(names.emplace(name).second, Status::kBadParam, "there is already an ", kind, " named ",
+// Adds both the name and the terminal, or neither.
+void claim(std::set<std::string, std::less<>>& names, std::vector<Terminal>& terminals,
+           std::string_view name, ValueId value, std::string_view kind) {
+  require(!names.contains(name), Status::kBadParam, "there is already an ", kind, " named ",
           quoted_name(name));
+  terminals.push_back({std::string(name), value});
+  try {
+    names.emplace(name);
+  } catch (...) {
+    terminals.pop_back();
+    throw;
+  }
 }
 
 template <class Number>
@@ -38,15 +46,19 @@ ValueId Builder::add_input(std::string_view name, DataType type, Inferred shape)
             " has shape ", *shape, "; expected sizes of at least 0, or -1 for any");
     Tensor::make(input, type, *shape);
   }
-  claim(input_names_, name, "input");
-  graph_.inputs.push_back({std::string(name), graph_.add({type, std::move(shape)})});
-  return graph_.inputs.back().value;
+  const ValueId id = graph_.add({type, std::move(shape)});
+  try {
+    claim(input_names_, graph_.inputs, name, id, "input");
+  } catch (...) {
+    graph_.values.pop_back();
+    throw;
+  }
+  return id;
 }
 
 void Builder::add_output(std::string_view name, ValueId id) {
   value(id);
-  claim(output_names_, name, "output");
-  graph_.outputs.push_back({std::string(name), id});
+  claim(output_names_, graph_.outputs, name, id, "output");
 }
 
 // It takes the type of the port that it must match, or else the plainest that the port allows.
@@ -64,7 +76,7 @@ ValueId Builder::literal(const Node& node, const Port& port, const Attribute& gi
   std::vector<uint64_t> words;
   std::visit(
       [&]<class Given>(const Given& numbers) {
-        if constexpr (std::is_same_v<Given, std::string>) {
+        if constexpr (std::is_same_v<Given, Word>) {
           fail(Status::kBadType, port.name,
                " is a string; expected a value of the graph, or numbers");
         } else if constexpr (std::is_arithmetic_v<Given>) {

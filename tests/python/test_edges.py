@@ -123,6 +123,8 @@ def test_integer_means_and_sums():
 def test_no_axes_reduce_nothing(rank):
     x = normal(*(2,) * rank)
     assert_array_equal(tw.reduce_sum(x, ()), x, strict=True)
+    with pytest.raises(TypeError, match="ReduceSum: src has type bool"):
+        tw.reduce_sum(x > 0, ())
 
 
 @pytest.mark.parametrize("axes", [None, 0, 1, (0, 2)])
