@@ -1,6 +1,7 @@
 #include "array.h"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 namespace native {
@@ -141,8 +142,7 @@ nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int co
 void* stream_from(nb::handle number) {
   // 1 is another name of the legacy stream.
   const auto address = nb::cast<uintptr_t>(number);
-  return address > 1 ? reinterpret_cast<void*>(address)
-                     : nullptr;  // NOLINT(performance-no-int-to-ptr)
+  return std::bit_cast<void*>(address > 1 ? address : 0);
 }
 
 size_t index_of(Type type) {

@@ -55,7 +55,7 @@ def open_device(device: object) -> int:
     match = re.fullmatch(r"cpu|cuda(?::([0-9]{1,6}))?", str(device))
     if match is None:
         raise ValueError(
-            f"device is {device!r}, for which this library has no back end; "
+            f"Session: device is {device!r}, for which this library has no back end; "
             "expected 'cpu', 'cuda' or 'cuda:N'"
         )
     number = CPU if match[0] == "cpu" else int(match[1] or 0)

@@ -8,7 +8,7 @@ namespace tilework::cuda {
 
 BadValue Flag::describe() const {
   std::string message = suspect.origin;
-  const char* subject = message.empty() ? suspect.op : "Session";
+  const std::string subject(message.empty() ? suspect.op : "Session");
   if (suspect.complaint != nullptr) return {subject, message + suspect.complaint};
   uint64_t value = 0;
   for (int i = 0; i < 8; ++i) value |= (first[i] & 0xff) << 8 * i;
@@ -20,7 +20,7 @@ BadValue Flag::describe() const {
           message + bad_index(suspect.input, position, static_cast<int64_t>(value), suspect.size)};
 }
 
-Alarm::Alarm(const char* op, const char* input, const Shape& shape, int64_t size)
+Alarm::Alarm(std::string_view op, const char* input, const Shape& shape, int64_t size)
     : suspect_{.op = op, .input = input, .size = size, .rank = static_cast<int>(shape.size())} {
   std::ranges::copy(shape, suspect_.shape);
 }

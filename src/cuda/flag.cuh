@@ -11,7 +11,7 @@ namespace tilework::cuda {
 // What the message needs, kept in the flag because the plan may be gone when it is read. The
 // pointers are to the host's static strings.
 struct Suspect {
-  const char* op;
+  std::string_view op;
   const char* input;      // whose values must lie in [-size, size)
   const char* complaint;  // or else the whole message
   int64_t size;
@@ -34,8 +34,8 @@ struct Flag {
 // A kernel's parameter.
 class Alarm {
  public:
-  Alarm(const char* op, const char* input, const Shape& shape, int64_t size);
-  Alarm(const char* op, const char* complaint) : suspect_{.op = op, .complaint = complaint} {}
+  Alarm(std::string_view op, const char* input, const Shape& shape, int64_t size);
+  Alarm(std::string_view op, const char* complaint) : suspect_{.op = op, .complaint = complaint} {}
 
   void arm(const Gpu& gpu, const Call& call);
 

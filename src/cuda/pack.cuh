@@ -14,9 +14,9 @@ inline constexpr int kPackCount = kPackBytes / sizeof(T);
 // Held as whole words, so that no instruction waits for a load until an element is used.
 template <class T, int Count = kPackCount<T>>
 struct alignas(Count * sizeof(T) < kPackBytes ? Count * sizeof(T) : kPackBytes) Pack {
-  static constexpr size_t kBytes = Count * sizeof(T);
+  static constexpr int kWidth = sizeof(T), kBytes = Count * kWidth;
   using Word = Unsigned<(sizeof(T) >= 4 ? sizeof(T) : kBytes < 4 ? kBytes : 4)>;
-  static constexpr int kPerWord = sizeof(Word) / sizeof(T);
+  static constexpr int kPerWord = sizeof(Word) / kWidth;
 
   Word words[Count / kPerWord];
 
@@ -27,13 +27,13 @@ struct alignas(Count * sizeof(T) < kPackBytes ? Count * sizeof(T) : kPackBytes) 
     for (int i = 0; i < Count; ++i) {
       const T value = element(i);
       pack.words[i / kPerWord] |= static_cast<Word>(as<Unsigned<sizeof(T)>>(value))
-                                  << i % kPerWord * 8 * sizeof(T);
+                                  << i % kPerWord * 8 * kWidth;
     }
     return pack;
   }
 
   __device__ T operator[](int i) const {
-    return from_bits<T>(words[i / kPerWord] >> i % kPerWord * 8 * sizeof(T));
+    return from_bits<T>(words[i / kPerWord] >> i % kPerWord * 8 * kWidth);
   }
 };
 

@@ -65,10 +65,10 @@ struct Device {
 
   cudaMemoryType type_of(const void* data) const {
     const auto* byte = static_cast<const std::byte*>(data);
-    auto region = regions.upper_bound(byte);
-    const bool inside =
-        region != regions.begin() && (--region, byte < region->first + region->second.bytes);
-    return inside ? region->second.type : cudaMemoryTypeUnregistered;
+    const auto after = regions.upper_bound(byte);
+    if (after == regions.begin()) return cudaMemoryTypeUnregistered;
+    const auto& [start, region] = *std::prev(after);
+    return byte < start + region.bytes ? region.type : cudaMemoryTypeUnregistered;
   }
 
   void protect(int access) const {
@@ -125,7 +125,7 @@ class Locked {
 
 template <class T>
 cudaError_t give(T* to, T value) {
-  *to = value;
+  *to = std::move(value);
   return cudaSuccess;
 }
 

@@ -85,7 +85,7 @@ bool make_stacks() {
     top += kStackBytes;
     void** const words = reinterpret_cast<void**>(top);
     words[-2] = reinterpret_cast<void*>(run_threads);
-    thread.stack_pointer = words - 8;
+    thread.stack_pointer = top - 8 * sizeof(void*);  // below six registers and where to resume
   }
   return true;
 }

@@ -9,8 +9,14 @@
 #include <type_traits>
 #include <utility>
 
+// With a check at every access, kernels that are written out in full take minutes to compile.
+#ifdef TILEWORK_SANITIZE
+#define TILEWORK_INLINE inline
+#define TILEWORK_UNROLL
+#else
 #define TILEWORK_INLINE [[gnu::always_inline]] inline
 #define TILEWORK_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace tilework::TILEWORK_ISA {
 

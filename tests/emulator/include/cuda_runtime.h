@@ -2,6 +2,7 @@
 // run on the CPU. It has only what Tilework and its tests call. docs/gpu.md says what that proves.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -62,7 +63,7 @@ inline unsigned long long atomicCAS(unsigned long long* at, unsigned long long e
 }
 
 inline void atomicMax(unsigned long long* at, unsigned long long value) {
-  if (value > *at) *at = value;
+  *at = std::max(*at, value);
 }
 
 enum cudaError_t {

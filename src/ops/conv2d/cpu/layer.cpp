@@ -7,16 +7,6 @@
 namespace tilework::conv2d {
 namespace {
 
-Axis axis_of(const Problem& problem, size_t i) {
-  const Attributes& attributes = problem.attributes;
-  return {.input = problem.x.shape[2 + i],
-          .output = problem.y.shape[2 + i],
-          .taps = problem.filter.shape[2 + i],
-          .stride = attributes.strides[i],
-          .dilation = attributes.dilations[i],
-          .pad = attributes.pads[2 * i]};
-}
-
 // Keeps the live taps, and gives 1 to a stride or dilation that then means nothing.
 Range trim(Axis& axis) {
   const Range live = axis.input > 0 ? axis.live_taps({0, axis.output}) : Range{};
@@ -25,11 +15,6 @@ Range trim(Axis& axis) {
   if (axis.taps == 1) axis.dilation = 1;
   if (axis.output == 1) axis.stride = 1;
   return live;
-}
-
-Strides strides_of(const Tensor& tensor) {
-  return {tensor.byte_stride(0), tensor.byte_stride(1), tensor.byte_stride(2),
-          tensor.byte_stride(3)};
 }
 
 // Gives size-1 axes the strides of a contiguous tensor, so that tests for adjacency hold for them.
@@ -52,29 +37,18 @@ Kernels kernels_for(cpu::Isa isa) {
 
 }  // namespace
 
-Range Axis::interior() const {
-  return Range{ceil_div(pad, stride), floor_div(input - 1 - position(0, taps - 1), stride) + 1}
-      .clipped(output);
-}
-
-Range Axis::live_taps(Range outputs) const {
-  return Range{ceil_div(-position(outputs.end - 1, 0), dilation),
-               floor_div(input - 1 - position(outputs.begin, 0), dilation) + 1}
-      .clipped(taps);
-}
-
 Layer::Layer(const Problem& problem, const cpu::Machine& machine)
     : type(problem.x.type),
       batch(problem.x.shape[0]),
       groups(problem.attributes.groups),
       inputs(problem.filter.shape[1]),
       outputs(problem.filter.shape[0] / groups),
-      rows(axis_of(problem, 0)),
-      columns(axis_of(problem, 1)),
-      x(strides_of(problem.x)),
-      filter(strides_of(problem.filter)),
-      y(strides_of(problem.y)),
-      residual(strides_of(problem.residual.value_or(problem.y))),
+      rows(Axis::of(problem, 0)),
+      columns(Axis::of(problem, 1)),
+      x(Strides::of(problem.x)),
+      filter(Strides::of(problem.filter)),
+      y(Strides::of(problem.y)),
+      residual(Strides::of(problem.residual.value_or(problem.y))),
       bias_stride(problem.bias ? problem.bias->byte_stride(0) : 0),
       has_residual(problem.residual.has_value()),
       activation(problem.attributes.activation),

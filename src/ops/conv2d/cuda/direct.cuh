@@ -88,7 +88,8 @@ __global__ void __launch_bounds__(kDirectThreads)
     const auto add_column = [&](int64_t down, uint32_t rows, const std::byte* weights_at,
                                 uint32_t tap_column, int first_input) {
       const int64_t right = int64_t{tap_column} * g.columns.dilation;
-      const uint32_t inside = static_cast<uint32_t>(left + right) < g.columns.input ? rows : 0;
+      const auto w = static_cast<uint32_t>(left + right);
+      const uint32_t inside = w < g.columns.input ? rows : 0;
       const std::byte* under = x + g.x.far_offset(first_input * g.x.channel, down, right);
       Pack<T, kIn> window[kSpan];
       TILEWORK_UNROLL_ALL
@@ -134,21 +135,21 @@ __global__ void __launch_bounds__(kDirectThreads)
         p.data.bias != nullptr
             ? load_pack<T, kOut>(p.data.bias + channel * g.bias_stride, g.bias_stride, count)
             : Pack<T, kOut>{};
-    const uint32_t rows = g.rows.output - first_row;
+    const auto rows = static_cast<int>(g.rows.output - first_row);
     const auto corner = [&](const ImageStrides& strides) {
-      return strides.offset(sample, first_row, column) + channel * strides.channel;
+      return strides.at_pixel(sample, first_row, column) + channel * strides.channel;
     };
     Pack<T, kOut> residuals[kRows] = {};
     if (p.data.residual != nullptr) {
       const std::byte* residual = p.data.residual + corner(g.residual);
       TILEWORK_UNROLL_ALL
-      for (uint32_t row = 0; row < kRows; ++row, residual += g.residual.row) {
+      for (int row = 0; row < kRows; ++row, residual += g.residual.row) {
         if (row < rows) residuals[row] = load_pack<T, kOut>(residual, g.residual.channel, count);
       }
     }
     std::byte* y = p.data.y + corner(g.y);
     TILEWORK_UNROLL_ALL
-    for (uint32_t row = 0; row < kRows; ++row, y += g.y.row) {
+    for (int row = 0; row < kRows; ++row, y += g.y.row) {
       const auto results = Pack<T, kOut>::of([&](int i) {
         return activate<T>(sums[row][i] + widen(bias[i]) + widen(residuals[row][i]), g.activation);
       });

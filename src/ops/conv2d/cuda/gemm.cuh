@@ -11,6 +11,9 @@
 
 namespace tilework::conv2d::on_gpu {
 
+// Offsets in shared memory are meant to have 32 bits.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
+
 // `pixel` and `channel` are the warp's corner in the block's tile.
 template <class T, class Shape, Loader Kind>
 __device__ void multiply_halves(const std::byte* x, const std::byte* filter, int pixel, int channel,
@@ -72,6 +75,8 @@ __device__ void multiply_floats(const std::byte* x, const std::byte* filter, int
   }
 }
 
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
+
 template <class T, class Shape, Loader Kind>
 __global__ void __launch_bounds__(Shape::kThreads, Shape::kResident)
     gemm_kernel(const __grid_constant__ GemmParameters p) {
@@ -101,7 +106,7 @@ __global__ void __launch_bounds__(Shape::kThreads, Shape::kResident)
 
   auto* const table = reinterpret_cast<StepChunks*>(stage(0) + Shape::kStages * Shape::kStageBytes);
   const auto locate = [&](int step) {
-    const unsigned chunk = thread_number();
+    const int chunk = thread_number();
     if (chunk < kStepChunks)
       table[step & 1][chunk] = p.terms.locate(p.geometry, (first + step) * kStepChunks + chunk);
   };

@@ -33,7 +33,7 @@ class GemmEpilogue {
   __device__ GemmEpilogue(const GemmParameters& p, const Corner& corner, int split)
       : p_(p),
         slab_(reinterpret_cast<float*>(cuda::shared_memory() +
-                                       thread_number() / cuda::kWarp * kSlabBytes)),
+                                       ptrdiff_t{thread_number() / cuda::kWarp} * kSlabBytes)),
         pixel_(corner.pixel),
         channel_(int64_t{corner.group} * p.geometry.outputs + corner.channel),
         channels_(p.geometry.outputs - corner.channel),
@@ -111,8 +111,8 @@ class GemmEpilogue {
     const int lane = Sums<Shape>::lane();
     // Each lane finds one pixel, for all.
     const auto mine = p_.locate(std::min(pixel_ + lane, p_.pixels - 1));
-    const int64_t in_y = g.y.offset(mine.sample, mine.row, mine.column);
-    const int64_t in_residual = g.residual.offset(mine.sample, mine.row, mine.column);
+    const int64_t in_y = g.y.at_pixel(mine.sample, mine.row, mine.column);
+    const int64_t in_residual = g.residual.at_pixel(mine.sample, mine.row, mine.column);
     TILEWORK_UNROLL_NONE
     for (int round = 0; round < kRounds; round += kBatch) {
       const auto spot_of = [&](int i) { return spot(((round + i) * cuda::kWarp + lane) * Count); };

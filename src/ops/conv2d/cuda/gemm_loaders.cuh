@@ -51,8 +51,9 @@ class PixelWindow {
   }
 
   __device__ bool holds(const Geometry& g, const Terms::Chunk& chunk) const {
-    return (top_ + chunk.down < g.rows.input) & (left_ + chunk.right < g.columns.input) &
-           (chunk.inputs > 0);
+    const bool down = top_ + chunk.down < g.rows.input,
+               across = left_ + chunk.right < g.columns.input;
+    return down && across && chunk.inputs > 0;
   }
 
   __device__ const std::byte* address(const Terms::Chunk& chunk) const {
@@ -187,7 +188,7 @@ class ImageLoader<T, Shape, Loader::kPlanes> {
   __device__ ImageLoader(const GemmParameters& p, const Corner& corner) {
     const Geometry& g = p.geometry;
     const auto at = p.locate(std::min(corner.pixel + int64_t{8} * octet(), p.pixels - 8));
-    origin_ = p.data.x + g.x.offset(at.sample, at.row, at.column) +
+    origin_ = p.data.x + g.x.at_pixel(at.sample, at.row, at.column) +
               int64_t{corner.group} * g.inputs * g.x.channel;
   }
 

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kAddThreads) add_parts(const __grid_constant__
     const auto pixel = p.locate(p.along_channels ? at.quotient : at.remainder);
     const int64_t channel = p.along_channels ? at.remainder : at.quotient;
     const auto offset = [&](const ImageStrides& strides) {
-      return strides.offset(pixel.sample, pixel.row, pixel.column) + channel * strides.channel;
+      return strides.at_pixel(pixel.sample, pixel.row, pixel.column) + channel * strides.channel;
     };
     float sum = 0;
     for (int split = 0; split < p.splits; ++split) sum += p.parts[split * elements + element];

@@ -81,7 +81,8 @@ GemmTiling::GemmTiling(const Geometry& g, int steps, int multiprocessors, std::s
       trial.splits = std::max((steps + trial.split_steps - 1) / trial.split_steps, 1);
       trial.blocks = tiles * trial.splits;
       const double cycles = estimate(g, trial, multiprocessors);
-      if (cycles >= lowest && !(wanted && parts == 1)) continue;
+      if (wanted && parts == 1) lowest = std::numeric_limits<double>::infinity();
+      if (cycles >= lowest) continue;
       lowest = cycles;
       *this = trial;
     }

@@ -16,18 +16,12 @@ void require_short_axes(std::string_view name, const Tensor& tensor, int first_a
 
 WindowAxis axis_of(const Problem& problem, size_t i) {
   const auto word = [](int64_t value) { return static_cast<uint32_t>(value); };
-  const Attributes& attributes = problem.attributes;
-  return {word(problem.x.shape[2 + i]),      word(problem.y.shape[2 + i]),
-          word(problem.filter.shape[2 + i]), word(attributes.strides[i]),
-          word(attributes.dilations[i]),     word(attributes.pads[2 * i])};
+  const Axis axis = Axis::of(problem, i);
+  return {word(axis.input),  word(axis.output),   word(axis.taps),
+          word(axis.stride), word(axis.dilation), word(axis.pad)};
 }
 
 }  // namespace
-
-ImageStrides ImageStrides::of(const Tensor& tensor) {
-  return {tensor.byte_stride(0), tensor.byte_stride(1), tensor.byte_stride(2),
-          tensor.byte_stride(3)};
-}
 
 bool ImageStrides::has_channels_closest() const {
   const int64_t pixel = std::abs(column != 0 ? column : row);
@@ -35,9 +29,8 @@ bool ImageStrides::has_channels_closest() const {
 }
 
 Range WindowAxis::useful_taps() const {
-  const int64_t last_start = (int64_t{output} - 1) * stride - pad;
-  return Range{ceil_div(-last_start, dilation), ceil_div(int64_t{input} + pad, dilation)}.clipped(
-      input > 0 ? taps : 0);
+  return input > 0 ? Axis{input, output, taps, stride, dilation, pad}.live_taps({0, output})
+                   : Range{};
 }
 
 Geometry::Geometry(const Problem& problem)
@@ -49,9 +42,9 @@ Geometry::Geometry(const Problem& problem)
       outputs(static_cast<int>(problem.y.shape[1] / problem.attributes.groups)),
       rows(axis_of(problem, 0)),
       columns(axis_of(problem, 1)),
-      x(ImageStrides::of(problem.x)),
-      y(ImageStrides::of(problem.y)),
-      residual(ImageStrides::of(problem.residual.value_or(problem.y))),
+      x{Strides::of(problem.x)},
+      y{Strides::of(problem.y)},
+      residual{Strides::of(problem.residual.value_or(problem.y))},
       bias_stride(problem.bias ? problem.bias->byte_stride(0) : 0),
       activation(problem.attributes.activation) {
   require_short_axes("x", problem.x, 1);

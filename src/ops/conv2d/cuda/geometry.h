@@ -5,21 +5,16 @@
 #pragma once
 
 #include "core/portable.h"
-#include "ops/conv2d/spec.h"
+#include "ops/conv2d/axes.h"
 
 namespace tilework::conv2d::on_gpu {
 
-// In bytes.
-struct ImageStrides {
-  int64_t sample, channel, row, column;
-
-  static ImageStrides of(const Tensor& tensor);
-
+struct ImageStrides : Strides {
   // Whether neighbouring channels are closer than neighbouring pixels.
   bool has_channels_closest() const;
 
-  TILEWORK_HOST_DEVICE int64_t offset(int64_t n, uint32_t h, uint32_t w) const {
-    return n * sample + h * row + w * column;
+  TILEWORK_HOST_DEVICE int64_t at_pixel(int64_t n, uint32_t h, uint32_t w) const {
+    return offset(n, 0, h, w);
   }
 
   // Of a pixel that may lie far out in the padding. It wraps, and is right again once a tap's
@@ -30,6 +25,7 @@ struct ImageStrides {
   }
 };
 
+// An Axis in the words that kernels keep.
 struct WindowAxis {
   uint32_t input, output, taps, stride, dilation, pad;
 

@@ -44,7 +44,7 @@ struct Divide {
 std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu) {
   const auto plan = [&]<class T>(T) {
     return plan_map("divide", loop_over({&problem.row, &problem.col, &problem.n, &problem.x}),
-                    Divide<T>{problem.width_offset, {kPrototype.name.data(), kZeroWidth}}, gpu, 1);
+                    Divide<T>{problem.width_offset, {kPrototype.name, kZeroWidth}}, gpu, 1);
   };
   if (problem.x.type == DataType::kI32) return plan(int32_t{});
   return problem.x.type == DataType::kI64 ? plan(int64_t{}) : plan(uint64_t{});

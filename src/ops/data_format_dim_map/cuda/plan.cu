@@ -31,7 +31,7 @@ struct LookUp {
 
 std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu) {
   const Tensor positions = Tensor::make("x", DataType::kU8, problem.x.shape);
-  const Alarm alarm(kPrototype.name.data(), "x", problem.x.shape, problem.axes);
+  const Alarm alarm(kPrototype.name, "x", problem.x.shape, problem.axes);
   const auto plan = [&]<class T>(T axes) {
     return plan_map("check and look up", loop_over({&problem.y, &problem.x, &positions}),
                     LookUp<T>{axes, problem.table, alarm}, gpu);

@@ -14,7 +14,8 @@ using namespace cuda;
 template <class U, class Index>
 struct Gather {
   static constexpr int kCount = kPackCount<U>, kOutputs = 1, kOperands = 3;
-  int64_t size, stride;
+  uint64_t size;
+  int64_t stride;
   Walk<2> indices;  // their offsets and positions
   Alarm alarm;
 
@@ -22,7 +23,7 @@ struct Gather {
   __device__ uint64_t resolve(int64_t index) const {
     return static_cast<uint64_t>(index) + (index < 0 ? size : 0);
   }
-  __device__ bool is_good(uint64_t row) const { return row < static_cast<uint64_t>(size); }
+  __device__ bool is_good(uint64_t row) const { return row < size; }
 
   __device__ void begin(std::byte* const* data) const {
     for_each_item(indices.packs(), [&](int64_t item) {
@@ -58,12 +59,13 @@ std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu)
   const Tensor distinct = problem.indices.without_repeats();
   const Tensor positions = Tensor::make("indices", DataType::kU8, distinct.shape);
   const Walk<2> indices(loop_over({&distinct, &positions}), 1);
-  const Alarm alarm(kPrototype.name.data(), "indices", distinct.shape, problem.size);
+  const Alarm alarm(kPrototype.name, "indices", distinct.shape, problem.size);
   return with_width(problem.width, [&]<class U>(U) {
     const auto plan = [&]<class Index>(Index) {
-      return plan_map("check and gather", problem.loop,
-                      Gather<U, Index>{problem.size, problem.stride, indices, alarm}, gpu,
-                      indices.packs());
+      return plan_map(
+          "check and gather", problem.loop,
+          Gather<U, Index>{static_cast<uint64_t>(problem.size), problem.stride, indices, alarm},
+          gpu, indices.packs());
     };
     return distinct.type == DataType::kI32 ? plan(int32_t{}) : plan(int64_t{});
   });

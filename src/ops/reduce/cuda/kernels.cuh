@@ -40,7 +40,7 @@ __device__ Total combine_team(Total total, int low, int high) {
     total = Reducer::combine(total, exchange(total, distance));
   const int step = (1 << low) > cuda::kWarp ? 1 << low : cuda::kWarp;
   if (step >= (1 << high)) return total;
-  Total* const totals = reinterpret_cast<Total*>(cuda::shared_memory());
+  auto* const totals = reinterpret_cast<Total*>(cuda::shared_memory());
   totals[threadIdx.x] = total;
   __syncthreads();
   if (threadIdx.x % (1 << high) < (1U << low)) {

@@ -15,7 +15,7 @@ using namespace tilework::TILEWORK_ISA;
 // Reads words made of two bf16 values that lie `second` bytes apart.
 struct PairReader {
   using Half = Format<DataType::kBF16>;
-  static constexpr int64_t kBytes = 2;
+  [[maybe_unused]] static constexpr int64_t kBytes = 2;
   int64_t second;
 
   TILEWORK_INLINE static Floats join(Floats low, Floats high) {
