@@ -5,6 +5,7 @@ project(tilework VERSION 0.1.0 LANGUAGES C CXX
 option(TILEWORK_TESTS "Build the C++ tests and the C examples" OFF)
 option(TILEWORK_EMULATOR "With the tests, run the GPU back end on an emulator" ON)
 option(TILEWORK_PYTHON "Build the Python module" OFF)
+option(TILEWORK_SANITIZE "Build with AddressSanitizer and UBSan, and with the tests the fuzzers" OFF)
 option(TILEWORK_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -25,6 +26,12 @@ add_library(tilework_warnings INTERFACE)
 target_compile_options(tilework_warnings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi $<$<BOOL:${TILEWORK_WERROR}>:-Werror>)
 
+if(TILEWORK_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(TILEWORK_SANITIZE)
+  add_link_options(-fsanitize=address,undefined )
+endif()
+
 include(cmake/cuda.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)
@@ -38,4 +45,5 @@ if(TILEWORK_TESTS)
     add_subdirectory(tests/emulator)
   endif()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/fuzz)
 endif()

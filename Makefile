@@ -9,7 +9,8 @@ export PATH := $(VENV)/bin:$(PATH)
 TILEWORK_CUDA ?= $(if $(shell command -v nvcc),ON,OFF)
 EMULATED := $(CURDIR)/build/test/tests/emulator/libtilework_emulated.so
 
-.PHONY: run test test-cpp test-neon test-python test-gpu bench lint format package clean
+.PHONY: run test test-cpp test-neon test-python test-gpu test-sanitize test-clang test-slow fuzz
+.PHONY: bench lint format package clean
 .NOTPARALLEL:
 
 run: package
@@ -42,6 +43,30 @@ endif
 test-gpu:
 	PATH='$(GIVEN_PATH)' PYTHON=$(PYTHON) tools/test-gpu $(STEPS)
 
+CLANG = tools/need-packages libgtest-dev clang libomp-dev libclang-rt-dev
+
+test-sanitize test-clang: test-%: $(VENV)/.tools
+	$(CLANG)
+	cmake --preset $*
+	cmake --build build/$*
+	ctest --test-dir build/$* --output-on-failure --parallel 2
+
+# The corpus grows from run to run, and an input that fails is left beside it.
+FUZZ ?= -max_total_time=300
+fuzz: $(VENV)/.tools
+	$(CLANG)
+	cmake --preset sanitize
+	cmake --build build/sanitize
+	for name in descriptors graphs; do \
+	  mkdir -p build/corpus/$$name && OMP_WAIT_POLICY=passive build/sanitize/tests/fuzz/fuzz_$$name \
+	    build/corpus/$$name -artifact_prefix=build/corpus/ -verbosity=0 -max_len=256 -len_control=0 \
+	    -timeout=10 -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
+	done
+
+test-slow: package $(VENV)/.test test-clang
+	pytest -m slow
+	python -m bench.scaling
+
 bench: package $(VENV)/.bench
 	python -m bench $(ARGS)
 
@@ -68,7 +93,7 @@ clean:
 	rm -rf build .venv
 
 build/test/build.ninja: $(VENV)/.tools
-	tools/need-packages libgtest-dev
+	tools/need-packages libgtest-dev qemu-user
 	cmake --preset test -DTILEWORK_CUDA=$(TILEWORK_CUDA)
 
 $(VENV)/.tools: tools/requirements-build.txt

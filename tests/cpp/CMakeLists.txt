@@ -48,11 +48,26 @@ foreach(isa ${instruction_sets})
     ENVIRONMENT "TILEWORK_MAX_ISA=${isa};OMP_WAIT_POLICY=passive;${fewer_cases}" SKIP_RETURN_CODE 77)
 endforeach()
 
+# Older processors, on which no wider instruction may be reached. The first has only SSE2.
+find_program(TILEWORK_QEMU qemu-x86_64)
+if(TILEWORK_QEMU AND "avx2" IN_LIST instruction_sets AND NOT TILEWORK_SANITIZE)
+  set(processors "qemu64,-sse3" Haswell-noTSX)
+  set(expected_sets generic avx2)
+  foreach(processor isa IN ZIP_LISTS processors expected_sets)
+    add_test(NAME qemu_${isa} COMMAND ${TILEWORK_QEMU} -cpu ${processor} $<TARGET_FILE:tilework_tests> --gtest_brief=1)
+    set_tests_properties(qemu_${isa} PROPERTIES
+      ENVIRONMENT "TILEWORK_TEST_QEMU_ISA=${isa};OMP_WAIT_POLICY=passive;TILEWORK_TEST_CASES=30")
+  endforeach()
+endif()
+
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c)
 foreach(source ${examples})
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
   set_target_properties(example_${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  if(TILEWORK_SANITIZE)
+    set_target_properties(example_${name} PROPERTIES LINKER_LANGUAGE CXX)  # for its runtime
+  endif()
   target_compile_options(example_${name} PRIVATE -Wpedantic)
   target_link_libraries(example_${name} PRIVATE tilework::tilework tilework_warnings)
   add_test(NAME example_${name} COMMAND example_${name})

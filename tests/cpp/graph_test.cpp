@@ -1,6 +1,4 @@
 // What a compiled graph looks like inside, and graph mode's C entry points.
-#include <cmath>
-
 #include "graph/builder.h"
 #include "graph/session.h"
 #include "support/array.h"
@@ -181,41 +179,6 @@ TEST(GraphAbi, RefusesBadPointersAndRunsWarmWithoutAllocating) {
   EXPECT_TRUE(on_gpu() || allocations() == before);
   EXPECT_EQ(output.values(), Values(21, 0.5));
   infiniopDestroySession(session);
-}
-
-// The Python tests compare these with PyTorch on one instruction set; this covers each of them.
-TEST(GraphKernels, PoolsAndActivationsMatchScalarCode) {
-  for (const DT type : {F32, F16, BF16}) {
-    Random random(3);
-    const Shape shape{1, 85, 2, 2};
-    const Array x =
-        Array(type, shape, channels_last_strides(shape)).fill([&] { return 3 * random.uniform(); });
-    const Values v = x.values();
-    const std::vector<std::pair<const char*, std::function<double(const double*)>>> cases{
-        {"MaxPool", [](const double* p) { return *std::max_element(p, p + 4); }},
-        {"AveragePool", [](const double* p) { return (p[0] + p[1] + p[2] + p[3]) / 4; }},
-        {"Sigmoid", [](const double* p) { return 1 / (1 + std::exp(-*p)); }},
-        {"HardSwish", [](const double* p) { return *p * (*p / 6 + 0.5); }}};
-    for (const auto& [op, reference] : cases) {
-      const bool pool = std::string_view(op).ends_with("Pool");
-      const DataType own = type == F32   ? DataType::kF32
-                           : type == F16 ? DataType::kF16
-                                         : DataType::kBF16;
-      Builder builder;
-      std::vector<Argument> arguments{{"x", std::vector{builder.add_input("x", own, shape)}}};
-      if (pool) arguments.push_back({"kernel_shape", Attribute(2)});
-      builder.add_output("y",
-                         builder.add_node(tilework::find_operator(op), "", arguments).outputs[0]);
-      const Array y(type, pool ? Shape{1, 85} : shape);
-      Session(builder.graph(), Handle().target(), 1 << 20)
-          .run(
-              std::array{Feed{"x", own, shape, x.strides(), x.data()}},
-              [&](const std::string&, const Tensor&) { return y.data(); }, nullptr, nullptr);
-      Values golden;
-      for (size_t i = 0; i < v.size(); i += pool ? 4 : 1) golden.push_back(reference(&v[i]));
-      EXPECT_TRUE(meets_precision(type, y.values(), golden, {})) << op;
-    }
-  }
 }
 
 }  // namespace

@@ -6,6 +6,12 @@
 
 #include "support/fixtures.h"
 
+// LLVM's OpenMP runtime loses a few blocks for the threads that have called it and ended.
+extern "C" [[gnu::visibility("default")]] const char*
+__lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+  return "leak:libomp";
+}
+
 // Exits with 77, which CTest counts as skipped, where the device or TILEWORK_MAX_ISA is missing.
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
@@ -17,5 +23,7 @@ int main(int argc, char** argv) {
   infiniopGetInstructionSet(handle, &isa);
   std::printf("device: %s; instruction set: %s\n", device, isa);
   if (wanted != nullptr && std::strcmp(wanted, isa) != 0) return 77;
-  return RUN_ALL_TESTS();
+  // This one must be found, and not merely allowed.
+  const char* expected = std::getenv("TILEWORK_TEST_QEMU_ISA");
+  return expected != nullptr && std::strcmp(expected, isa) != 0 ? 1 : RUN_ALL_TESTS();
 }

@@ -59,10 +59,11 @@ def test_linking_as_infiniop(prefix, libraries, tmp_path):
     assert PRINTED in run(tmp_path / "engine", LD_LIBRARY_PATH=libraries)
 
 
-def test_only_infiniop_symbols_are_exported(libraries):
+def test_only_infiniop_symbols_are_exported_and_no_driver_is_needed(libraries):
     symbols = run("nm", "-D", "--defined-only", "-j", libraries / "libtilework.so").split()
     assert "infiniopConv2D" in symbols
     assert [name for name in symbols if not name.startswith("infiniop")] == []
+    assert "libcu" not in run("readelf", "--dynamic", libraries / "libtilework.so")
 
 
 @pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"]])

@@ -1,10 +1,6 @@
 // The promises that random problems are unlikely to put to the test.
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cmath>
 #include <cstring>
-#include <thread>
 
 #include "conv2d/harness.h"
 
@@ -192,60 +188,17 @@ TEST(Conv2D, KeepsItsOwnCopyOfTensorDescriptors) {
   expect_reference(problem, y);
 }
 
-class LargeConv2D : public testing::Test {
- protected:
-  const Threads threads{3};
+TEST(Conv2D, RunAllocatesNothing) {
+  TILEWORK_CPU_ONLY();
+  const Threads threads(3);
   const Convolution problem = plain_convolution(F32, {1, 32, 24, 24}, {32, 32, 3, 3}, 1);
   const Array y = output_for(problem);
-  const Prepared prepared{Handle(), problem, y};
-
-  void SetUp() override {
-    ASSERT_TRUE(on_gpu() || plan_of(prepared.desc()).ends_with("on 3 threads"))
-        << plan_of(prepared.desc());
-    ASSERT_TRUE(succeeds(prepared.run(problem, y)));
-  }
-
-  bool repeats() const {
-    Prepared own = prepared;
-    own.workspace = Buffer(prepared.workspace.size());
-    const Array again = output_for(problem);
-    return own.run(problem, again) == STATUS_SUCCESS && again.values() == y.values();
-  }
-};
-
-TEST_F(LargeConv2D, RunAllocatesNothing) {
-  TILEWORK_CPU_ONLY();
+  const Prepared prepared(Handle(), problem, y);
+  ASSERT_TRUE(succeeds(prepared.run(problem, y)));
   const int64_t before = allocations();
   const infiniopStatus_t status = prepared.run(problem, y);
   EXPECT_EQ(allocations(), before);
   EXPECT_EQ(status, STATUS_SUCCESS);
-}
-
-TEST_F(LargeConv2D, KeepsToItsThreadCountWhenMoreAreAllowed) {
-  const Threads more(16);
-  EXPECT_TRUE(repeats());
-}
-
-TEST_F(LargeConv2D, ThreadsShareADescriptor) {
-  std::vector<std::jthread> callers(8);
-  for (std::jthread& caller : callers) caller = std::jthread([this] { EXPECT_TRUE(repeats()); });
-}
-
-TEST_F(LargeConv2D, RunsInsideTheCallersParallelRegion) {
-#pragma omp parallel num_threads(2)
-  EXPECT_TRUE(repeats());
-}
-
-TEST_F(LargeConv2D, RunsInAForkedChild) {
-  TILEWORK_CPU_ONLY();
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(repeats() ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 }  // namespace

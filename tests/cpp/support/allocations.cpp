@@ -1,4 +1,4 @@
-// Replaces operator new to count its calls.
+// Replaces operator new to count its calls, and to make one fail.
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -7,22 +7,26 @@
 
 namespace {
 
-std::atomic<int64_t> count{0};
+std::atomic<int64_t> count{0}, doomed{-1};
 
 void* allocate(size_t size, size_t alignment) {
-  ++count;
+  if (count++ == doomed) throw std::bad_alloc();
   void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, size + 1) != 0) throw std::bad_alloc();
+  if (posix_memalign(&memory, alignment, std::max<size_t>(size, 1)) != 0) throw std::bad_alloc();
   return memory;
 }
 
 }  // namespace
 
 int64_t tests::allocations() { return count; }
+void tests::fail_allocation_after(int64_t granted) { doomed = granted < 0 ? -1 : count + granted; }
 
 void* operator new(size_t size) { return allocate(size, alignof(std::max_align_t)); }
 void* operator new(size_t size, std::align_val_t unit) {
   return allocate(size, static_cast<size_t>(unit));
+}
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return std::malloc(size);
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }

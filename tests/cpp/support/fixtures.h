@@ -78,4 +78,7 @@ inline std::string plan_of(const void* desc) {
 // How often this process has called operator new.
 int64_t allocations();
 
+// Makes one later call of it throw, or none if `granted` is negative.
+void fail_allocation_after(int64_t granted);
+
 }  // namespace tests

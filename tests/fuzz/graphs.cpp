@@ -1,0 +1,163 @@
+// Builds any graph through the C ABI, and runs its session under a memory limit.
+#include <deque>
+#include <string>
+
+#include "draw.h"
+#include "ops/registry.h"
+
+namespace fuzz {
+namespace {
+
+using tilework::AttributeKind, tilework::Operator;
+
+// From the registry, so that a new operator is fuzzed without a word here.
+const std::vector<const Operator*>& operators() {
+  static const auto all = [] {
+    std::vector<const Operator*> list;
+#define TILEWORK_ADD_FAMILY(family) \
+  for (const Operator& op : tilework::family::operators()) list.push_back(&op);
+    TILEWORK_FAMILIES(TILEWORK_ADD_FAMILY)
+    return list;
+  }();
+  return all;
+}
+
+constexpr std::array kWords{"none",
+                            "same_upper",
+                            "same_lower",
+                            "direct",
+                            "NHWC",
+                            "NCHW",
+                            "asymmetric",
+                            "align_corners",
+                            "half_pixel_symmetric",
+                            "pytorch_half_pixel",
+                            "tf_half_pixel_for_nn",
+                            "floor",
+                            "ceil",
+                            "round_prefer_ceil",
+                            "not_larger",
+                            "not_smaller",
+                            "",
+                            "\"\n\xff"};
+
+class Network {
+ public:
+  explicit Network(Draw& draw) : draw_(draw) { infiniopCreateGraph(&graph_); }
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+  ~Network() { infiniopDestroyGraph(graph_); }
+
+  void add_source(bool constant) {
+    const DT type = draw_.rarely() ? draw_.type() : usual_;
+    Shape shape = draw_.shape(draw_.pick(std::array{4, 4, 2, 1, 0}));
+    Tensor& tensor = tensors_.emplace_back(draw_, type, shape);
+    const bool exists = tensor.allocate(draw_.pick(std::array{0, 0x3c, 0xff}));
+    infiniopValue_t value = 0;
+    if (constant) {
+      if (exists &&
+          accepted(infiniopAddGraphConstant(graph_, &value, tensor.descriptor(), tensor.data())))
+        values_.push_back(value);
+      return;
+    }
+    for (int64_t& size : shape) size = draw_.below(4) == 3 ? INFINIOP_UNKNOWN : size;
+    const char* name = c_string("x" + std::to_string(names_.size()));
+    if (!accepted(infiniopAddGraphInput(graph_, &value, name, type,
+                                        draw_.rarely() ? -1 : std::ssize(shape), shape.data())))
+      return;
+    values_.push_back(value);
+    feeds_.push_back({name, tensor.descriptor(), tensor.data()});
+  }
+
+  void add_node() {
+    const Operator& op = *draw_.pick(operators());
+    std::vector<infiniopArgument_t> arguments;
+    for (const tilework::Port& port : op.prototype->inputs) {
+      if (port.optional && draw_.below(2) == 0) continue;
+      if (values_.empty() || draw_.below(8) >= (port.by_value ? 1 : 7)) {
+        const bool whole = port.types.contains(tilework::DataType::kI64);
+        arguments.push_back(
+            literal(port.name, whole ? AttributeKind::kIntegers : AttributeKind::kNumbers));
+        continue;
+      }
+      Shape& ids = integers_.emplace_back(port.variadic ? draw_.below(4) : 1);
+      for (int64_t& id : ids)
+        id = static_cast<int64_t>(values_.rbegin()[draw_.below(static_cast<int>(values_.size()))]);
+      arguments.push_back({c_string(port.name), INFINIOP_ARGUMENT_VALUES, ids.data(), ids.size()});
+    }
+    for (const tilework::AttributePort& port : op.attributes) {
+      if (port.usual == nullptr || draw_.below(3) == 2)
+        arguments.push_back(literal(port.name, port.kind));
+    }
+    std::array<infiniopValue_t, 3> outputs{};
+    uint64_t count = outputs.size();
+    if (accepted(infiniopAddGraphNode(graph_, outputs.data(), &count, c_string(op.name()), nullptr,
+                                      arguments.data(), arguments.size())))
+      values_.insert(values_.end(), outputs.begin(), outputs.begin() + count);
+  }
+
+  void run() {
+    if (values_.empty()) return;
+    accepted(infiniopAddGraphOutput(graph_, "last", values_.back()));
+    if (draw_.below(2) == 1) accepted(infiniopAddGraphOutput(graph_, "any", draw_.pick(values_)));
+    infiniopSession_t session = nullptr;
+    if (!accepted(infiniopCreateSession(handle(), &session, graph_, 1 << 20))) return;
+    std::deque<std::vector<char>> outputs;
+    const auto allocate = [](void* context, const char*,
+                             infiniopTensorDescriptor_t tensor) -> void* {
+      size_t bytes = tensor->dt.size;
+      for (uint64_t axis = 0; axis < tensor->ndim; ++axis) bytes *= tensor->shape[axis];
+      return static_cast<decltype(outputs)*>(context)->emplace_back(bytes).data();
+    };
+    accepted(infiniopRunSession(session, feeds_.data(), feeds_.size(), allocate, nullptr, &outputs,
+                                nullptr));
+    accepted(infiniopDrawSession(session, nullptr, 0, [](void*, const char*) {}, nullptr));
+    infiniopDestroySession(session);
+  }
+
+ private:
+  const char* c_string(std::string_view text) { return names_.emplace_back(text).c_str(); }
+
+  infiniopArgument_t literal(std::string_view name, AttributeKind kind) {
+    if (kind == AttributeKind::kText)
+      return {c_string(name), INFINIOP_ARGUMENT_STRING, draw_.pick(kWords), 0};
+    const bool list = kind == AttributeKind::kIntegers || kind == AttributeKind::kNumbers;
+    const size_t count = list ? draw_.pick(std::array{1, 2, 4, 3, 0, 17}) : 1;
+    if (kind == AttributeKind::kNumber || kind == AttributeKind::kNumbers) {
+      std::vector<double>& numbers = numbers_.emplace_back(count);
+      for (double& number : numbers) number = draw_.number();
+      return {c_string(name), list ? INFINIOP_ARGUMENT_NUMBERS : INFINIOP_ARGUMENT_NUMBER,
+              numbers.data(), count};
+    }
+    Shape& integers = integers_.emplace_back(count);
+    for (int64_t& integer : integers) integer = draw_.integer();
+    return {c_string(name), list ? INFINIOP_ARGUMENT_INTEGERS : INFINIOP_ARGUMENT_INTEGER,
+            integers.data(), count};
+  }
+
+  Draw& draw_;
+  DT usual_ = draw_.type();
+  infiniopGraph_t graph_ = nullptr;
+  std::vector<infiniopValue_t> values_;
+  std::vector<infiniopFeed_t> feeds_;
+  std::deque<Tensor> tensors_;
+  std::deque<std::string> names_;
+  std::deque<Shape> integers_;
+  std::deque<std::vector<double>> numbers_;
+};
+
+}  // namespace
+}  // namespace fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  fuzz::Draw draw(data, size);
+  infiniopSetNumThreads(1);
+  fuzz::Network network(draw);
+  network.add_source(false);
+  for (int i = 0; i < 12 && !draw.empty(); ++i) {
+    const int kind = draw.below(8);
+    kind < 6 ? network.add_node() : network.add_source(kind == 6);
+  }
+  network.run();
+  return 0;
+}

@@ -1,0 +1,272 @@
+/* What programs have been compiled against. If this stops compiling, a release breaks them: lines
+ * are only ever added. A test also holds the library's exported symbols to this list. */
+#include <infini_operators.h>
+#include <stddef.h>
+
+infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle, infiniopDevice_t device,
+                                      int device_id);
+infiniopStatus_t infiniopDestroyHandle(infiniopHandle_t handle);
+infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* stream);
+infiniopStatus_t infiniopCreateTensorDescriptor(infiniopTensorDescriptor_t* desc, uint64_t ndim,
+                                                const uint64_t* shape, const int64_t* strides,
+                                                infiniopDataLayout_t dt);
+infiniopStatus_t infiniopDestroyTensorDescriptor(infiniopTensorDescriptor_t desc);
+const char* infiniopGetLastError(void);
+infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text);
+infiniopStatus_t infiniopSetNumThreads(int threads);
+int infiniopGetNumThreads(void);
+infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name);
+const char* infiniopGetVersion(void);
+infiniopStatus_t infiniopCreateBoundingBoxEncodeDescriptor(
+    infiniopHandle_t handle, infiniopBoundingBoxEncodeDescriptor_t* desc,
+    infiniopTensorDescriptor_t deltas, infiniopTensorDescriptor_t anchor_box,
+    infiniopTensorDescriptor_t ground_truth_box, const float* means, const float* stds);
+infiniopStatus_t infiniopBoundingBoxEncode(infiniopBoundingBoxEncodeDescriptor_t desc, void* deltas,
+                                           const void* anchor_box, const void* ground_truth_box,
+                                           void* stream);
+infiniopStatus_t infiniopDestroyBoundingBoxEncodeDescriptor(
+    infiniopBoundingBoxEncodeDescriptor_t desc);
+infiniopStatus_t infiniopCreateClipDescriptor(infiniopHandle_t handle,
+                                              infiniopClipDescriptor_t* desc,
+                                              infiniopTensorDescriptor_t dst,
+                                              infiniopTensorDescriptor_t src, float max, float min);
+infiniopStatus_t infiniopCreateTypedClipDescriptor(infiniopHandle_t handle,
+                                                   infiniopClipDescriptor_t* desc,
+                                                   infiniopTensorDescriptor_t dst,
+                                                   infiniopTensorDescriptor_t src, const void* max,
+                                                   const void* min);
+infiniopStatus_t infiniopClip(infiniopClipDescriptor_t desc, void* dst, const void* src,
+                              void* stream);
+infiniopStatus_t infiniopDestroyClipDescriptor(infiniopClipDescriptor_t desc);
+infiniopStatus_t infiniopInferConv2DShape(uint64_t* shape, infiniopTensorDescriptor_t x,
+                                          infiniopTensorDescriptor_t filter,
+                                          const infiniopConv2DOptions_t* options);
+infiniopStatus_t infiniopCreateConv2DDescriptor(
+    infiniopHandle_t handle, infiniopConv2DDescriptor_t* desc, infiniopTensorDescriptor_t y,
+    infiniopTensorDescriptor_t x, infiniopTensorDescriptor_t filter,
+    infiniopTensorDescriptor_t bias, infiniopTensorDescriptor_t residual,
+    const infiniopConv2DOptions_t* options);
+infiniopStatus_t infiniopGetConv2DWorkspaceSize(infiniopConv2DDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopDestroyConv2DDescriptor(infiniopConv2DDescriptor_t desc);
+infiniopStatus_t infiniopConv2D(infiniopConv2DDescriptor_t desc, void* workspace,
+                                uint64_t workspace_size, void* y, const void* x, const void* filter,
+                                const void* bias, const void* residual, void* stream);
+infiniopStatus_t infiniopCreateConv2DPackedFilter(infiniopConv2DDescriptor_t desc,
+                                                  infiniopConv2DPackedFilter_t* packed,
+                                                  const void* filter, void* stream);
+infiniopStatus_t infiniopDestroyConv2DPackedFilter(infiniopConv2DPackedFilter_t packed);
+infiniopStatus_t infiniopConv2DAcceptsPackedFilter(infiniopConv2DDescriptor_t desc,
+                                                   infiniopConv2DPackedFilter_t packed,
+                                                   int* accepts);
+infiniopStatus_t infiniopConv2DPacked(infiniopConv2DDescriptor_t desc, void* workspace,
+                                      uint64_t workspace_size, void* y, const void* x,
+                                      infiniopConv2DPackedFilter_t filter, const void* bias,
+                                      const void* residual, void* stream);
+infiniopStatus_t infiniopCreateCoordinates1DTo2DDescriptor(
+    infiniopHandle_t handle, infiniopCoordinates1DTo2DDescriptor_t* desc,
+    infiniopTensorDescriptor_t row, infiniopTensorDescriptor_t col, infiniopTensorDescriptor_t n,
+    infiniopTensorDescriptor_t x, infiniopTensorDescriptor_t shape);
+infiniopStatus_t infiniopCoordinates1DTo2D(infiniopCoordinates1DTo2DDescriptor_t desc, void* row,
+                                           void* col, void* n, const void* x, const void* shape,
+                                           void* stream);
+infiniopStatus_t infiniopDestroyCoordinates1DTo2DDescriptor(
+    infiniopCoordinates1DTo2DDescriptor_t desc);
+infiniopStatus_t infiniopCreateDataFormatDimMapDescriptor(
+    infiniopHandle_t handle, infiniopDataFormatDimMapDescriptor_t* desc,
+    infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x, const char* src_format,
+    const char* dst_format);
+infiniopStatus_t infiniopDataFormatDimMap(infiniopDataFormatDimMapDescriptor_t desc, void* y,
+                                          const void* x, void* stream);
+infiniopStatus_t infiniopDestroyDataFormatDimMapDescriptor(
+    infiniopDataFormatDimMapDescriptor_t desc);
+int infiniopGetDeviceCount(infiniopDevice_t device);
+infiniopStatus_t infiniopGetDeviceName(infiniopHandle_t handle, const char** name);
+infiniopStatus_t infiniopAllocate(infiniopHandle_t handle, void** data, uint64_t bytes);
+infiniopStatus_t infiniopFree(infiniopHandle_t handle, void* data);
+infiniopStatus_t infiniopCopyToDevice(infiniopHandle_t handle, void* to, const void* from,
+                                      uint64_t bytes, void* stream);
+infiniopStatus_t infiniopCopyFromDevice(infiniopHandle_t handle, void* to, const void* from,
+                                        uint64_t bytes, void* stream);
+infiniopStatus_t infiniopIsStreamCapturing(infiniopHandle_t handle, void* stream, int* capturing);
+infiniopStatus_t infiniopInferGatherShape(uint64_t* ndim, uint64_t* shape,
+                                          infiniopTensorDescriptor_t data,
+                                          infiniopTensorDescriptor_t indices, int axis);
+infiniopStatus_t infiniopCreateGatherDescriptor(infiniopHandle_t handle,
+                                                infiniopGatherDescriptor_t* desc,
+                                                infiniopTensorDescriptor_t dst,
+                                                infiniopTensorDescriptor_t data,
+                                                infiniopTensorDescriptor_t indices, int axis);
+infiniopStatus_t infiniopGather(infiniopGatherDescriptor_t desc, void* dst, const void* data,
+                                const void* indices, void* stream);
+infiniopStatus_t infiniopDestroyGatherDescriptor(infiniopGatherDescriptor_t desc);
+infiniopStatus_t infiniopCreateGraph(infiniopGraph_t* graph);
+infiniopStatus_t infiniopDestroyGraph(infiniopGraph_t graph);
+infiniopStatus_t infiniopAddGraphInput(infiniopGraph_t graph, infiniopValue_t* value,
+                                       const char* name, infiniopDataLayout_t dt, int64_t ndim,
+                                       const int64_t* shape);
+infiniopStatus_t infiniopAddGraphConstant(infiniopGraph_t graph, infiniopValue_t* value,
+                                          infiniopTensorDescriptor_t tensor, const void* data);
+infiniopStatus_t infiniopAddGraphNode(infiniopGraph_t graph, infiniopValue_t* outputs,
+                                      uint64_t* output_count, const char* op, const char* name,
+                                      const infiniopArgument_t* arguments, uint64_t argument_count);
+infiniopStatus_t infiniopFindOperatorOutput(const char* op, const char* name, uint64_t* index);
+infiniopStatus_t infiniopAddGraphOutput(infiniopGraph_t graph, const char* name,
+                                        infiniopValue_t value);
+infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph, infiniopValue_t value,
+                                           infiniopDataLayout_t* dt, int64_t* ndim, int64_t* shape);
+infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_t* session,
+                                       infiniopGraph_t graph, uint64_t memory_limit);
+infiniopStatus_t infiniopDestroySession(infiniopSession_t session);
+infiniopStatus_t infiniopRunSession(infiniopSession_t session, const infiniopFeed_t* feeds,
+                                    uint64_t feed_count, infiniopAllocateOutput_t allocate,
+                                    infiniopReportStep_t report, void* context, void* stream);
+infiniopStatus_t infiniopDrawSession(infiniopSession_t session, const infiniopFeed_t* feeds,
+                                     uint64_t feed_count,
+                                     void (*write)(void* context, const char* text), void* context);
+infiniopStatus_t infiniopCreateOnesLikeDescriptor(infiniopHandle_t handle,
+                                                  infiniopOnesLikeDescriptor_t* desc,
+                                                  infiniopTensorDescriptor_t y,
+                                                  infiniopTensorDescriptor_t x);
+infiniopStatus_t infiniopOnesLike(infiniopOnesLikeDescriptor_t desc, void* y, const void* x,
+                                  void* stream);
+infiniopStatus_t infiniopDestroyOnesLikeDescriptor(infiniopOnesLikeDescriptor_t desc);
+infiniopStatus_t infiniopInferReduceShape(uint64_t* ndim, uint64_t* shape,
+                                          infiniopTensorDescriptor_t src, const int* axis,
+                                          int num_axis, int keepdims);
+infiniopStatus_t infiniopCreateReduceMaxDescriptor(infiniopHandle_t handle,
+                                                   infiniopReduceMaxDescriptor_t* desc,
+                                                   infiniopTensorDescriptor_t dst,
+                                                   infiniopTensorDescriptor_t src, const int* axis,
+                                                   int num_axis, int keepdims);
+infiniopStatus_t infiniopGetReduceMaxWorkspaceSize(infiniopReduceMaxDescriptor_t desc,
+                                                   uint64_t* size);
+infiniopStatus_t infiniopReduceMax(infiniopReduceMaxDescriptor_t desc, void* workspace,
+                                   uint64_t workspace_size, void* dst, const void* src,
+                                   void* stream);
+infiniopStatus_t infiniopDestroyReduceMaxDescriptor(infiniopReduceMaxDescriptor_t desc);
+infiniopStatus_t infiniopCreateReduceMinDescriptor(infiniopHandle_t handle,
+                                                   infiniopReduceMinDescriptor_t* desc,
+                                                   infiniopTensorDescriptor_t dst,
+                                                   infiniopTensorDescriptor_t src, const int* axis,
+                                                   int num_axis, int keepdims);
+infiniopStatus_t infiniopGetReduceMinWorkspaceSize(infiniopReduceMinDescriptor_t desc,
+                                                   uint64_t* size);
+infiniopStatus_t infiniopReduceMin(infiniopReduceMinDescriptor_t desc, void* workspace,
+                                   uint64_t workspace_size, void* dst, const void* src,
+                                   void* stream);
+infiniopStatus_t infiniopDestroyReduceMinDescriptor(infiniopReduceMinDescriptor_t desc);
+infiniopStatus_t infiniopCreateReduceMeanDescriptor(infiniopHandle_t handle,
+                                                    infiniopReduceMeanDescriptor_t* desc,
+                                                    infiniopTensorDescriptor_t dst,
+                                                    infiniopTensorDescriptor_t src, const int* axis,
+                                                    int num_axis, int keepdims);
+infiniopStatus_t infiniopGetReduceMeanWorkspaceSize(infiniopReduceMeanDescriptor_t desc,
+                                                    uint64_t* size);
+infiniopStatus_t infiniopReduceMean(infiniopReduceMeanDescriptor_t desc, void* workspace,
+                                    uint64_t workspace_size, void* dst, const void* src,
+                                    void* stream);
+infiniopStatus_t infiniopDestroyReduceMeanDescriptor(infiniopReduceMeanDescriptor_t desc);
+infiniopStatus_t infiniopCreateReduceSumDescriptor(infiniopHandle_t handle,
+                                                   infiniopReduceSumDescriptor_t* desc,
+                                                   infiniopTensorDescriptor_t dst,
+                                                   infiniopTensorDescriptor_t src, const int* axis,
+                                                   int num_axis, int keepdims);
+infiniopStatus_t infiniopGetReduceSumWorkspaceSize(infiniopReduceSumDescriptor_t desc,
+                                                   uint64_t* size);
+infiniopStatus_t infiniopReduceSum(infiniopReduceSumDescriptor_t desc, void* workspace,
+                                   uint64_t workspace_size, void* dst, const void* src,
+                                   void* stream);
+infiniopStatus_t infiniopDestroyReduceSumDescriptor(infiniopReduceSumDescriptor_t desc);
+infiniopStatus_t infiniopCreateWhereDescriptor(infiniopHandle_t handle,
+                                               infiniopWhereDescriptor_t* desc,
+                                               infiniopTensorDescriptor_t dst,
+                                               infiniopTensorDescriptor_t x,
+                                               infiniopTensorDescriptor_t y,
+                                               infiniopTensorDescriptor_t condition);
+infiniopStatus_t infiniopWhere(infiniopWhereDescriptor_t desc, void* dst, const void* x,
+                               const void* y, const void* condition, void* stream);
+infiniopStatus_t infiniopDestroyWhereDescriptor(infiniopWhereDescriptor_t desc);
+
+typedef uint64_t infiniopValue_t;
+typedef void* (*infiniopAllocateOutput_t)(void*, const char*, infiniopTensorDescriptor_t);
+typedef void (*infiniopReportStep_t)(void*, const char*, const char*, const char*, double);
+
+#define VALUE(name, value) _Static_assert((name) == (value), #name)
+#define FIELD(owner, name, type, offset)                                                \
+  _Static_assert(offsetof(owner, name) == (offset) &&                                   \
+                     __builtin_types_compatible_p(__typeof__(((owner*)0)->name), type), \
+                 #name)
+
+FIELD(struct infiniopTensorDescriptor, dt, DT, 0);
+FIELD(struct infiniopTensorDescriptor, ndim, uint64_t, 8);
+FIELD(struct infiniopTensorDescriptor, shape, uint64_t*, 16);
+FIELD(struct infiniopTensorDescriptor, strides, int64_t*, 24);
+FIELD(infiniopConv2DOptions_t, struct_size, uint64_t, 0);
+FIELD(infiniopConv2DOptions_t, strides, int64_t[2], 8);
+FIELD(infiniopConv2DOptions_t, pads, int64_t[4], 24);
+FIELD(infiniopConv2DOptions_t, dilations, int64_t[2], 56);
+FIELD(infiniopConv2DOptions_t, groups, int64_t, 72);
+FIELD(infiniopConv2DOptions_t, activation, int32_t, 80);
+FIELD(infiniopConv2DOptions_t, clip_min, float, 84);
+FIELD(infiniopConv2DOptions_t, clip_max, float, 88);
+FIELD(infiniopConv2DOptions_t, algorithm, int32_t, 92);
+FIELD(infiniopConv2DOptions_t, packed_filter, int64_t, 96);
+FIELD(infiniopArgument_t, name, const char*, 0);
+FIELD(infiniopArgument_t, kind, int32_t, 8);
+FIELD(infiniopArgument_t, data, const void*, 16);
+FIELD(infiniopArgument_t, count, uint64_t, 24);
+FIELD(infiniopFeed_t, name, const char*, 0);
+FIELD(infiniopFeed_t, tensor, infiniopTensorDescriptor_t, 8);
+FIELD(infiniopFeed_t, data, const void*, 16);
+
+VALUE(INFINIOP_STATUS_SUCCESS, 0);
+VALUE(INFINIOP_STATUS_EXECUTION_FAILED, 1);
+VALUE(INFINIOP_STATUS_BAD_PARAM, 2);
+VALUE(INFINIOP_STATUS_BAD_TENSOR_DTYPE, 3);
+VALUE(INFINIOP_STATUS_BAD_TENSOR_SHAPE, 4);
+VALUE(INFINIOP_STATUS_BAD_TENSOR_STRIDES, 5);
+VALUE(INFINIOP_STATUS_MEMORY_NOT_ALLOCATED, 6);
+VALUE(INFINIOP_STATUS_INSUFFICIENT_WORKSPACE, 7);
+VALUE(INFINIOP_STATUS_BAD_DEVICE, 8);
+VALUE(INFINIOP_DEVICE_CPU, 0);
+VALUE(INFINIOP_DEVICE_NVIDIA_GPU, 1);
+VALUE(INFINIOP_DEVICE_CAMBRICON_MLU, 2);
+VALUE(INFINIOP_DEVICE_ASCEND_NPU, 3);
+VALUE(INFINIOP_DEVICE_METAX_GPU, 4);
+VALUE(INFINIOP_DEVICE_MTHREADS_GPU, 5);
+VALUE(INFINIOP_ACTIVATION_NONE, 0);
+VALUE(INFINIOP_ACTIVATION_RELU, 1);
+VALUE(INFINIOP_ACTIVATION_CLIP, 2);
+VALUE(INFINIOP_CONV2D_AUTO, 0);
+VALUE(INFINIOP_CONV2D_DIRECT, 1);
+VALUE(INFINIOP_ARGUMENT_VALUES, 0);
+VALUE(INFINIOP_ARGUMENT_INTEGER, 1);
+VALUE(INFINIOP_ARGUMENT_INTEGERS, 2);
+VALUE(INFINIOP_ARGUMENT_NUMBER, 3);
+VALUE(INFINIOP_ARGUMENT_NUMBERS, 4);
+VALUE(INFINIOP_ARGUMENT_STRING, 5);
+VALUE(INFINIOP_MAX_RANK, 16);
+VALUE(INFINIOP_MAX_THREADS, 1024);
+VALUE(INFINIOP_UNKNOWN, -1);
+VALUE(INFINIOP_DEFAULT_MEMORY_LIMIT, 4294967296);
+VALUE(STATUS_SUCCESS, 0);
+VALUE(STATUS_EXECUTION_FAILED, 1);
+VALUE(STATUS_BAD_PARAM, 2);
+VALUE(STATUS_BAD_TENSOR_DTYPE, 3);
+VALUE(STATUS_BAD_TENSOR_SHAPE, 4);
+VALUE(STATUS_BAD_TENSOR_STRIDES, 5);
+VALUE(STATUS_MEMORY_NOT_ALLOCATED, 6);
+VALUE(STATUS_INSUFFICIENT_WORKSPACE, 7);
+VALUE(STATUS_BAD_DEVICE, 8);
+VALUE(DevCpu, 0);
+VALUE(DevNvGpu, 1);
+VALUE(DevCambriconMlu, 2);
+VALUE(DevAscendNpu, 3);
+VALUE(DevMetaxGpu, 4);
+VALUE(DevMthreadsGpu, 5);
+VALUE(sizeof(infiniopStatus_t), 4);
+VALUE(sizeof(Device), 4);
+VALUE(sizeof(DataLayout), 4);
+VALUE(sizeof(infiniopValue_t), 8);
+VALUE(sizeof(infiniopArgument_t), 32);
+VALUE(sizeof(infiniopFeed_t), 24);
