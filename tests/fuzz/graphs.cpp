@@ -61,7 +61,7 @@ class Network {
       return;
     }
     for (int64_t& size : shape) size = draw_.below(4) == 3 ? INFINIOP_UNKNOWN : size;
-    const char* name = c_string("x" + std::to_string(names_.size()));
+    const char* name = c_string(std::to_string(names_.size()));
     if (!accepted(infiniopAddGraphInput(graph_, &value, name, type,
                                         draw_.rarely() ? -1 : std::ssize(shape), shape.data())))
       return;
