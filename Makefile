@@ -59,8 +59,8 @@ fuzz: $(VENV)/.tools
 	cmake --build build/sanitize
 	for name in descriptors graphs; do \
 	  mkdir -p build/corpus/$$name && OMP_WAIT_POLICY=passive build/sanitize/tests/fuzz/fuzz_$$name \
-	    build/corpus/$$name -artifact_prefix=build/corpus/ -verbosity=0 -max_len=256 -len_control=0 \
-	    -timeout=10 -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
+	    build/corpus/$$name -artifact_prefix=build/corpus/ -verbosity=0 -print_funcs=0 -max_len=256 \
+	    -len_control=0 -timeout=10 -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
 	done
 
 test-slow: package $(VENV)/.test test-clang
