@@ -17,6 +17,14 @@ int64_t read_size(uint64_t bytes) {
   return static_cast<int64_t>(bytes);
 }
 
+// An empty copy may have null pointers.
+bool has_bytes_to_copy(const void* to, const void* from, uint64_t bytes) {
+  if (bytes == 0) return false;
+  require(to != nullptr && from != nullptr, Status::kBadParam, to != nullptr ? "from" : "to",
+          " is null");
+  return true;
+}
+
 }  // namespace
 
 int infiniopGetDeviceCount(infiniopDevice_t device) {
@@ -52,9 +60,7 @@ infiniopStatus_t infiniopCopyToDevice(infiniopHandle_t handle, void* to, const v
                                       uint64_t bytes, void* stream) {
   return abi::guard("CopyToDevice", [&] {
     const Target& target = non_null(handle, "handle");
-    if (bytes == 0) return;
-    require(to != nullptr && from != nullptr, Status::kBadParam, to != nullptr ? "from" : "to",
-            " is null");
+    if (!has_bytes_to_copy(to, from, bytes)) return;
     require(target.reaches(to), Status::kBadParam, "to", kOutOfReach);
     if (target.gpu) return target.gpu->upload(to, from, read_size(bytes), stream);
     std::memcpy(to, from, read_size(bytes));
@@ -65,9 +71,7 @@ infiniopStatus_t infiniopCopyFromDevice(infiniopHandle_t handle, void* to, const
                                         uint64_t bytes, void* stream) {
   return abi::guard("CopyFromDevice", [&] {
     const Target& target = non_null(handle, "handle");
-    if (bytes == 0) return;
-    require(to != nullptr && from != nullptr, Status::kBadParam, to != nullptr ? "from" : "to",
-            " is null");
+    if (!has_bytes_to_copy(to, from, bytes)) return;
     target.read(to, from, read_size(bytes), stream);
   });
 }
