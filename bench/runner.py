@@ -22,10 +22,12 @@ _FILTERS = {
 }
 
 
-def _parse(module: str, cases: list[Case]) -> argparse.Namespace:
+def _parse(module: str, suites: dict[str, list[Case]]) -> argparse.Namespace:
+    cases = [case for each in suites.values() for case in each]
     parser = argparse.ArgumentParser(
         prog=f"python -m {module}", description="Tilework against its peers."
     )
+    parser.add_argument("--suite", nargs="+", choices=suites, default=list(suites))
     for flag, field in _FILTERS.items():
         choices = list({str(getattr(case, field)): None for case in cases})
         listed = None if flag == "name" else ", ".join(choices)
@@ -39,7 +41,7 @@ def _parse(module: str, cases: list[Case]) -> argparse.Namespace:
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if not any(_chosen(case, options) for case in cases):
+    if not any(_chosen(case, options) for name in options.suite for case in suites[name]):
         parser.error("no case passes all of these filters")
     try:
         options.output.mkdir(parents=True, exist_ok=True)
@@ -61,7 +63,8 @@ def main(
     measure: Callable[[int], Machine],
     alternate: Callable[[Calls, int], dict[str, float]],
 ) -> None:
-    options = _parse(module, [case for suite in suites for case in suite.cases()])
+    named = {suite.__name__.removeprefix(f"{module}."): suite for suite in suites}
+    options = _parse(module, {name: list(suite.cases()) for name, suite in named.items()})
     torch.set_grad_enabled(False)
     console = Console(highlight=False)
     if not console.is_terminal:
@@ -72,7 +75,7 @@ def main(
         f"{host.peak['f32'] / 1e9:.0f} GFLOP/s in f32, {host.peak['bf16'] / 1e9:.0f} in bf16, "
         f"{host.streaming / 1e9:.1f} GB/s\n"
     )
-    for suite in suites:
+    for suite in (named[name] for name in options.suite):
         name = suite.__name__.removeprefix("bench.").replace(".", "-")
         cases = [case for case in suite.cases() if _chosen(case, options)]
         if not cases:

@@ -12,6 +12,11 @@ extern "C" {
 /* Zero where the library has no such back end, or the machine no driver. */
 INFINIOP_API int infiniopGetDeviceCount(infiniopDevice_t device);
 
+/* Gives a device's name, valid until this thread's next such call, or the status with which a
+ * handle would be refused. Unlike a handle, it creates no CUDA context. */
+INFINIOP_API infiniopStatus_t infiniopQueryDevice(infiniopDevice_t device, int device_id,
+                                                  const char** name);
+
 /* Valid as long as the handle. */
 INFINIOP_API infiniopStatus_t infiniopGetDeviceName(infiniopHandle_t handle, const char** name);
 

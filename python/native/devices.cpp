@@ -7,6 +7,10 @@
 namespace native {
 namespace {
 
+infiniopDevice_t kind_of(int device) {
+  return device == kCpu ? INFINIOP_DEVICE_CPU : INFINIOP_DEVICE_NVIDIA_GPU;
+}
+
 std::string name_of(int device) {
   return device == kCpu ? "the CPU" : "cuda:" + std::to_string(device);
 }
@@ -40,10 +44,7 @@ void relocate(Array& array, const Array& like, const Copy& copy) {
 infiniopHandle_t handle_of(int device) {
   static std::map<int, infiniopHandle_t> handles;
   infiniopHandle_t& handle = handles[device];
-  if (handle == nullptr) {
-    check(device == kCpu ? infiniopCreateHandle(&handle, INFINIOP_DEVICE_CPU, 0)
-                         : infiniopCreateHandle(&handle, INFINIOP_DEVICE_NVIDIA_GPU, device));
-  }
+  if (handle == nullptr) check(infiniopCreateHandle(&handle, kind_of(device), std::max(device, 0)));
   return handle;
 }
 
@@ -123,9 +124,10 @@ void bind_devices(nb::module_& module) {
   module.def("gpu_count", [] { return infiniopGetDeviceCount(INFINIOP_DEVICE_NVIDIA_GPU); });
   module.def("device_name", [](int device) {
     const char* name = nullptr;
-    check(infiniopGetDeviceName(handle_of(device), &name));
+    check(infiniopQueryDevice(kind_of(device), std::max(device, 0), &name));
     return name;
   });
+  module.def("open_device", [](int device) { handle_of(device); });
   module.def(
       "synchronize",
       [](nb::handle array) {

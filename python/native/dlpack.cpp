@@ -51,7 +51,12 @@ void read_view(const dltensor& view, Argument argument, Array& array) {
   require_rank(view.ndim, argument);
   static_cast<Layout&>(array) = Layout::contiguous(
       *type, {reinterpret_cast<const uint64_t*>(view.shape), static_cast<size_t>(view.ndim)});
-  if (view.strides != nullptr) std::copy_n(view.strides, view.ndim, array.strides.begin());
+  // CuPy 14.2 and older divide a stride in bytes as an unsigned number. Going back to bytes, modulo
+  // 2^64, restores its sign, and changes no stride that could lie within memory.
+  for (int axis = 0; view.strides != nullptr && axis < view.ndim; ++axis) {
+    const uint64_t bytes = static_cast<uint64_t>(view.strides[axis]) * type->size;
+    array.strides[axis] = static_cast<int64_t>(bytes) / type->size;
+  }
   array.data = data_of(view);
 }
 

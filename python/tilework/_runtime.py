@@ -59,5 +59,5 @@ def open_device(device: object) -> int:
             "expected 'cpu', 'cuda' or 'cuda:N'"
         )
     number = CPU if match[0] == "cpu" else int(match[1] or 0)
-    _native.device_name(number)
+    _native.open_device(number)
     return number

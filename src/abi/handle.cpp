@@ -3,28 +3,48 @@
 #include <array>
 
 #include "abi/boundary.h"
+#include "tilework/device.h"
 
 using namespace tilework;
 
 static_assert(INFINIOP_MAX_THREADS == cpu::kMaxThreads);
+
+namespace {
+
+// Refuses a kind of device that this build does not serve.
+bool is_gpu(int kind) {
+  constexpr std::array kNames{"DevCpu",       "DevNvGpu",    "DevCambriconMlu",
+                              "DevAscendNpu", "DevMetaxGpu", "DevMthreadsGpu"};
+  const bool known = kind >= 0 && kind < std::ssize(kNames);
+  const bool gpu = kind == INFINIOP_DEVICE_NVIDIA_GPU;
+  require(kind == INFINIOP_DEVICE_CPU || gpu, Status::kBadDevice, "device is ",
+          known ? kNames[kind] : text(kind),
+          ", for which this library has no back end; expected DevCpu or DevNvGpu");
+  require(!gpu || cuda::open_gpu != nullptr, Status::kBadDevice,
+          "device is DevNvGpu, but this library was built without CUDA; build it with "
+          "TILEWORK_CUDA=ON");
+  return gpu;
+}
+
+}  // namespace
 
 infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle, infiniopDevice_t device,
                                       int device_id) {
   const int kind = abi::read_device(device);
   return abi::guard("Handle", [&] {
     auto& result = abi::receiver(handle, "handle");
-    constexpr std::array kNames{"DevCpu",       "DevNvGpu",    "DevCambriconMlu",
-                                "DevAscendNpu", "DevMetaxGpu", "DevMthreadsGpu"};
-    const bool known = kind >= 0 && kind < std::ssize(kNames);
-    const bool gpu = kind == INFINIOP_DEVICE_NVIDIA_GPU;
-    require(kind == INFINIOP_DEVICE_CPU || gpu, Status::kBadDevice, "device is ",
-            known ? kNames[kind] : text(kind),
-            ", for which this library has no back end; expected DevCpu or DevNvGpu");
-    require(!gpu || cuda::open_gpu != nullptr, Status::kBadDevice,
-            "device is DevNvGpu, but this library was built without CUDA; build it with "
-            "TILEWORK_CUDA=ON");
-    result =
-        new infiniopHandle{{cpu::Machine::detect(), gpu ? cuda::open_gpu(device_id) : nullptr}};
+    auto gpu = is_gpu(kind) ? cuda::open_gpu(device_id) : nullptr;
+    result = new infiniopHandle{{cpu::Machine::detect(), std::move(gpu)}};
+  });
+}
+
+infiniopStatus_t infiniopQueryDevice(infiniopDevice_t device, int device_id, const char** name) {
+  const int kind = abi::read_device(device);
+  return abi::guard("QueryDevice", [&] {
+    static thread_local std::string latest;
+    auto& result = abi::receiver(name, "name");
+    latest = is_gpu(kind) ? cuda::name_gpu(device_id) : "CPU";
+    result = latest.c_str();
   });
 }
 

@@ -8,7 +8,7 @@
 namespace tilework::cuda {
 namespace {
 
-constexpr int kLeastCapability = 80;
+constexpr int kLeastMajorCapability = 8;
 constexpr size_t kFlags = 1024;  // streams beyond this many share
 
 // Short uploads travel as a kernel's parameters, which a CUDA graph keeps a copy of.
@@ -38,6 +38,23 @@ auto make_stream(int device) {
   return owned(stream, cudaStreamDestroy, device);
 }
 
+// Creates no context.
+cudaDeviceProp properties_of_usable(int id) {
+  int count = 0, driver = 0;
+  const cudaError_t error = cudaGetDeviceCount(&count);
+  cudaDriverGetVersion(&driver);
+  require(error == cudaSuccess, Status::kBadDevice, "device is DevNvGpu, but no GPU can be used: ",
+          driver == 0 ? "NVIDIA's driver is not installed" : cudaGetErrorString(error));
+  require(id >= 0 && id < count, Status::kBadDevice, "device_id is ", id, "; expected it in [0, ",
+          count, ")");
+  cudaDeviceProp properties;
+  check(cudaGetDeviceProperties(&properties, id), "read the device's properties");
+  require(properties.major >= kLeastMajorCapability, Status::kBadDevice, "GPU ", id, " is a ",
+          std::string(properties.name), " of compute capability ", properties.major, ".",
+          properties.minor, "; expected 8.0 or later");
+  return properties;
+}
+
 class EventFence final : public Fence {
  public:
   explicit EventFence(int device) : device_(device) {
@@ -65,17 +82,13 @@ class EventFence final : public Fence {
 class RuntimeGpu final : public Gpu {
  public:
   explicit RuntimeGpu(int device) {
+    const cudaDeviceProp properties = properties_of_usable(device);
     const OnDevice scope(device);
-    cudaDeviceProp properties;
-    check(cudaGetDeviceProperties(&properties, device), "read the device's properties");
     id = device;
     name = properties.name;
     capability = 10 * properties.major + properties.minor;
     multiprocessors = properties.multiProcessorCount;
     reaches_host_ = properties.pageableMemoryAccess != 0;
-    require(capability >= kLeastCapability, Status::kBadDevice, "GPU ", id, " is a ", name,
-            " of compute capability ", properties.major, ".", properties.minor,
-            "; expected 8.0 or later");
     stream_ = make_stream(id);
     deliver_ = {deliver, id, 256};
     flags_ = owned<void>(allocate(kFlags * sizeof(Flag)), cudaFree, id);
@@ -96,9 +109,11 @@ class RuntimeGpu final : public Gpu {
   }
 
   bool reaches(const void* data) const override {
+    if (reaches_host_) return true;
+    const OnDevice scope(id);
     cudaPointerAttributes attributes;
     // If the question fails, the launch gives the reason.
-    return reaches_host_ || cudaPointerGetAttributes(&attributes, data) != cudaSuccess ||
+    return cudaPointerGetAttributes(&attributes, data) != cudaSuccess ||
            attributes.type != cudaMemoryTypeUnregistered;
   }
 
@@ -134,21 +149,13 @@ class RuntimeGpu final : public Gpu {
 
   Work record(const Work& work) const override {
     const OnDevice scope(id);
-    const auto stream = make_stream(id);
-    check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "begin a graph");
-    std::exception_ptr failure;
-    try {
-      work(stream.get());
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    cudaGraph_t captured = nullptr;
-    const cudaError_t ended = cudaStreamEndCapture(stream.get(), &captured);
-    const auto graph = captured != nullptr ? owned(captured, cudaGraphDestroy, id) : nullptr;
-    if (failure) std::rethrow_exception(failure);
-    check(ended, "capture a graph");
+    cudaGraph_t empty = nullptr;
+    check(cudaGraphCreate(&empty, 0), "create a graph");
+    const auto graph = owned(empty, cudaGraphDestroy, id);
+    const GraphRecorder recorder(graph.get());
+    work(own_stream());
     cudaGraphExec_t made = nullptr;
-    check(cudaGraphInstantiateWithFlags(&made, captured, 0), "instantiate a graph");
+    check(cudaGraphInstantiateWithFlags(&made, graph.get(), 0), "instantiate a graph");
     return [device = id, executable = owned(made, cudaGraphExecDestroy, id)](void* on) {
       const OnDevice replaying(device);
       check(cudaGraphLaunch(executable.get(), stream_of(on)), "launch a graph");
@@ -205,15 +212,8 @@ int count_gpus() {
   return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
 }
 
-std::shared_ptr<Gpu> open_gpu(int id) {
-  int count = 0, driver = 0;
-  const cudaError_t error = cudaGetDeviceCount(&count);
-  cudaDriverGetVersion(&driver);
-  require(error == cudaSuccess, Status::kBadDevice, "device is DevNvGpu, but no GPU can be used: ",
-          driver == 0 ? "NVIDIA's driver is not installed" : cudaGetErrorString(error));
-  require(id >= 0 && id < count, Status::kBadDevice, "device_id is ", id, "; expected it in [0, ",
-          count, ")");
-  return std::make_shared<RuntimeGpu>(id);
-}
+std::string name_gpu(int id) { return properties_of_usable(id).name; }
+
+std::shared_ptr<Gpu> open_gpu(int id) { return std::make_shared<RuntimeGpu>(id); }
 
 }  // namespace tilework::cuda

@@ -58,7 +58,8 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   virtual void wait(void* stream) const = 0;
   virtual std::unique_ptr<Fence> make_fence() const = 0;
 
-  // The same work as one CUDA graph. Nothing runs until the result is called.
+  // The same work, which may only launch kernels, as one CUDA graph. Nothing runs until the result
+  // is called.
   virtual Work record(const Work& work) const = 0;
 
   // Where kernels on `stream` note a bad value. Allocates nothing.
@@ -74,6 +75,9 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
 
 // Zero where there is no driver.
 TILEWORK_WITH_CUDA int count_gpus();
+
+// Both refuse a GPU that cannot be used. Only the second creates a context on it.
+TILEWORK_WITH_CUDA std::string name_gpu(int id);
 TILEWORK_WITH_CUDA std::shared_ptr<Gpu> open_gpu(int id);
 
 // As their namesakes in cpu/map.h.

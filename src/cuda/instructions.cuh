@@ -1,11 +1,17 @@
 // Every instruction that kernels need beyond C++ and CUDA's built-ins, for compute capability 8.0.
-// The tests' emulator replaces this file and no other.
+// The tests' emulator replaces this file.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 namespace tilework::cuda {
+
+// A kernel as the runtime names it.
+template <class Parameters>
+const void* address_of(void (*kernel)(Parameters)) {
+  return reinterpret_cast<const void*>(kernel);
+}
 
 // The block's dynamic shared memory, aligned to 128 bytes.
 __device__ inline std::byte* shared_memory() {

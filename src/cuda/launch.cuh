@@ -5,6 +5,9 @@
 
 #include "core/error.h"
 #include "cuda/gpu.h"
+#include "cuda/instructions.cuh"
+
+struct CUctx_st;
 
 namespace tilework::cuda {
 
@@ -14,6 +17,7 @@ inline constexpr int kWarp = 32;
 void check(cudaError_t error, const char* action);
 
 // Makes a device current, and lets this thread allocate and wait while some stream is captured.
+// It restores the thread's context and not its device, which would create one where it had none.
 class OnDevice {
  public:
   explicit OnDevice(int id) noexcept;
@@ -22,44 +26,60 @@ class OnDevice {
   ~OnDevice();
 
  private:
-  int id_, previous_;
+  CUctx_st* previous_ = nullptr;
+  bool switched_ = false;
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+// While one lives, this thread's launches become a chain of nodes in `graph` instead of running.
+// Unlike a stream capture, nothing that another thread does can invalidate it.
+class GraphRecorder {
+ public:
+  explicit GraphRecorder(cudaGraph_t graph);
+  GraphRecorder(const GraphRecorder&) = delete;
+  GraphRecorder& operator=(const GraphRecorder&) = delete;
+  ~GraphRecorder();
+
+  void add(const cudaKernelNodeParams& launch);
+
+ private:
+  cudaGraph_t graph_;
+  cudaGraphNode_t last_ = nullptr;
+};
+
+// A kernel of any parameter type.
+class UntypedKernel {
+ public:
+  UntypedKernel() = default;
+
+  // Loads the code now, since loading it at the first launch could wait for the device.
+  UntypedKernel(const void* function, int device, int threads, int shared_bytes);
+
+  void launch(int64_t blocks, const void* parameters, void* stream) const;
+
+  explicit operator bool() const { return function_ != nullptr; }
+
+ private:
+  const void* function_ = nullptr;
+  int device_ = 0, threads_ = 0, shared_bytes_ = 0;
 };
 
 // Every kernel takes one struct, as a __grid_constant__.
 template <class Parameters>
-class Kernel {
+class Kernel : UntypedKernel {
  public:
   Kernel() = default;
 
-  // Loads the code now, since loading it at the first launch could wait for the device.
   Kernel(void (*function)(Parameters), int device, int threads, int shared_bytes = 0)
-      : function_(function), device_(device), threads_(threads), shared_bytes_(shared_bytes) {
+      : UntypedKernel(address_of(function), device, threads, shared_bytes) {
     static_assert(sizeof(Parameters) <= 4096);
-    const OnDevice scope(device);
-    cudaFuncAttributes attributes;
-    check(cudaFuncGetAttributes(&attributes, function), "load a kernel");
-    if (shared_bytes <= 48 * 1024) return;
-    check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
-          "give a kernel its shared memory");
   }
 
-  explicit operator bool() const { return function_ != nullptr; }
+  using UntypedKernel::operator bool;
 
   void launch(int64_t blocks, const Parameters& parameters, void* stream) const {
-    if (blocks == 0) return;
-    cudaLaunchConfig_t config{};
-    config.gridDim = dim3(static_cast<unsigned>(blocks));
-    config.blockDim = dim3(threads_);
-    config.dynamicSmemBytes = shared_bytes_;
-    config.stream = static_cast<cudaStream_t>(stream);
-    const OnDevice scope(device_);
-    check(cudaLaunchKernelEx(&config, function_, parameters), "launch a kernel");
+    UntypedKernel::launch(blocks, &parameters, stream);
   }
-
- private:
-  void (*function_)(Parameters) = nullptr;
-  int device_ = 0, threads_ = 0, shared_bytes_ = 0;
 };
 
 // For kernels whose blocks step through their work: enough to fill the GPU many times over, so that

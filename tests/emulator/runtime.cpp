@@ -1,5 +1,6 @@
 // Memory, streams, events and graphs. Work runs as late as the rules allow, only when something
 // waits for it, and the host cannot touch the device's memory in between.
+#include <cuda.h>
 #include <sys/mman.h>
 
 #include <deque>
@@ -9,12 +10,18 @@
 #include <optional>
 #include <vector>
 
+#include "cuda/instructions.cuh"
 #include "threads.h"
 
 using Task = std::function<void()>;
 
+struct CUctx_st {};
+
+struct CUgraphNode_st {};
+
 struct CUgraph_st {
   std::vector<Task> tasks;
+  std::vector<std::shared_ptr<CUgraphNode_st>> nodes;
 };
 
 struct CUstream_st {
@@ -51,10 +58,17 @@ struct Region {
   size_t usable = 0;
 };
 
+constexpr int kMostShared = 99 * 1024;  // the least of any GPU
+
+struct Kernel {
+  emulator::Binder bind;
+  size_t shared_limit = size_t{48} * 1024;
+};
+
 struct Device {
   std::map<const std::byte*, Region> regions;
   std::map<cudaStream_t, std::shared_ptr<CUstream_st>> streams;
-  std::map<const void*, size_t> shared_limits;
+  std::map<const void*, Kernel> kernels;
   int strict_captures = 0;
 
   const std::shared_ptr<CUstream_st>& stream(cudaStream_t name) {
@@ -88,6 +102,15 @@ struct Device {
     for (const auto& [name, each] : streams) finish(*each);
   }
 
+  std::optional<Task> bind(const cudaKernelNodeParams& call) const {
+    const Kernel& kernel = kernels.at(call.func);
+    if (call.gridDim.x == 0 || call.gridDim.x >> 31 != 0 ||
+        call.sharedMemBytes > kernel.shared_limit)
+      return std::nullopt;
+    return [config = cudaLaunchConfig_t{call.gridDim, call.blockDim, call.sharedMemBytes},
+            thread = kernel.bind(*call.kernelParams)] { emulator::run_grid(config, thread); };
+  }
+
   cudaError_t queue(cudaStream_t name, Task task) {
     CUstream_st& on = *stream(name);
     on.capture ? on.capture->tasks.push_back(std::move(task)) : on.tasks.push_back(std::move(task));
@@ -95,11 +118,16 @@ struct Device {
   }
 };
 
+CUctx_st primary_context;
+thread_local CUcontext thread_context = nullptr;
 thread_local cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
 
 // The one device, for the length of a call. It outlives every static object that may free memory.
 class Locked {
  public:
+  // As the runtime does.
+  Locked() { thread_context = &primary_context; }
+
   Device* operator->() const { return &state().device; }
 
   // Such a call would ruin a capture that is under way in the global mode.
@@ -138,14 +166,34 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaDriverGetVersion(int* version) { return give(version, 12000); }
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
 cudaError_t cudaGetDevice(int* device) { return give(device, 0); }
-cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidValue; }
+
+cudaError_t cudaSetDevice(int device) {
+  return device == 0 ? give(&thread_context, &primary_context) : cudaErrorInvalidValue;
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = thread_context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  thread_context = context;
+  return CUDA_SUCCESS;
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  return give(value, kMostShared);
+}
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
   return give(properties, {"emulated GPU", 8, 0, 4, 0});
 }
 
 cudaError_t cudaDeviceSynchronize() {
-  Locked().for_unsafe_call()->finish_all();
+  Locked device;
+  for (const auto& [name, stream] : device->streams)
+    demand(!stream->capture, "no thread waits for the device during any capture");
+  device->finish_all();
   return cudaSuccess;
 }
 
@@ -264,6 +312,22 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return cudaSuccess;
 }
 
+cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned /*flags*/) {
+  return give(graph, new CUgraph_st);
+}
+
+cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                   const cudaGraphNode_t* dependencies, size_t count,
+                                   const cudaKernelNodeParams* launch) {
+  demand(
+      graph->nodes.empty() ? count == 0 : count == 1 && *dependencies == graph->nodes.back().get(),
+      "a graph's kernels are a chain");
+  const auto task = Locked()->bind(*launch);
+  if (!task) return cudaErrorInvalidValue;
+  graph->tasks.push_back(*task);
+  return give(node, graph->nodes.emplace_back(std::make_shared<CUgraphNode_st>()).get());
+}
+
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                           unsigned long long /*flags*/) {
   return give(executable, new CUgraph_st(*graph));
@@ -284,17 +348,25 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
   return cudaGraphDestroy(executable);
 }
 
-cudaError_t emulator::allow_shared_memory(const void* kernel, int bytes) {
-  constexpr int kLeastOfAnyGpu = 99 * 1024;
-  Locked()->shared_limits[kernel] = bytes;
-  return bytes <= kLeastOfAnyGpu ? cudaSuccess : cudaErrorInvalidValue;
+void emulator::register_kernel(const void* kernel, Binder bind) {
+  CUcontext context = thread_context;  // taking an address is no call of the runtime
+  Locked()->kernels[kernel].bind = std::move(bind);
+  thread_context = context;
 }
 
-cudaError_t emulator::launch(const cudaLaunchConfig_t& config, const void* kernel,
-                             const std::function<void()>& thread) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, const void* kernel) {
+  return kernel != nullptr ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
+  Locked()->kernels.at(kernel).shared_limit = bytes;
+  return bytes <= kMostShared ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
+                                void** arguments) {
   const Locked device;
-  const size_t limit = std::max<size_t>(48 * size_t{1024}, device->shared_limits[kernel]);
-  if (config.gridDim.x == 0 || config.gridDim.x >> 31 != 0 || config.dynamicSmemBytes > limit)
-    return cudaErrorInvalidValue;
-  return device->queue(config.stream, [=] { run_grid(config, thread); });
+  const auto task = device->bind({const_cast<void*>(kernel), config->gridDim, config->blockDim,
+                                  static_cast<unsigned>(config->dynamicSmemBytes), arguments});
+  return task ? device->queue(config->stream, *task) : cudaErrorInvalidValue;
 }

@@ -1,5 +1,6 @@
 """What only a GPU has, on arrays that need no framework."""
 
+import ctypes
 import pickle
 
 import numpy as np
@@ -39,6 +40,24 @@ def test_results_are_of_the_kind_that_came():
     np.testing.assert_array_equal(from_gpu(y), np.where([[True], [False]] * 3, x, 0))
     with pytest.raises(ValueError, match="out is read-only"):
         tw.clip(y, 0, out=y)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.int64])
+def test_negative_strides_that_were_divided_as_unsigned(dtype):
+    x = (normal(4, 6) * 50).astype(dtype)[::-1, ::-2]
+    exporter = Immutable(to_gpu(x))
+
+    def export(**options):
+        capsule = exporter.array.__dlpack__(**options)
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        strides = ctypes.POINTER(ctypes.c_uint64).from_address(tensor + 32)
+        for axis, stride in enumerate(x.strides):
+            strides[axis] = stride % 2**64 // x.itemsize
+        return capsule
+
+    exporter.__dlpack__ = export
+    np.testing.assert_array_equal(from_gpu(tw.clip(exporter, -9)), x.clip(-9))
 
 
 def test_long_lists_are_moved_and_host_arrays_are_refused():

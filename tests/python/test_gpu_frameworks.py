@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import assert_convolves, needs_gpu, normal
+from helpers import assert_convolves, needs_gpu, normal, python
 from torch import nn
 
 import tilework as tw
@@ -17,6 +17,18 @@ pytestmark = [
 
 def cuda(array):
     return torch.from_numpy(array).cuda()
+
+
+def test_listing_the_devices_creates_no_context():
+    code = """
+import ctypes, tilework as tw
+driver, flags, active = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint(), ctypes.c_int()
+for step in (tw.devices, lambda: tw._native.open_device(0)):
+    step()
+    assert driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(active)) == 0
+    print(active.value)
+"""
+    assert python(code).split() == ["0", "1"]
 
 
 def test_a_side_stream_orders_the_call():

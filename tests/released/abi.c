@@ -80,6 +80,7 @@ infiniopStatus_t infiniopDataFormatDimMap(infiniopDataFormatDimMapDescriptor_t d
 infiniopStatus_t infiniopDestroyDataFormatDimMapDescriptor(
     infiniopDataFormatDimMapDescriptor_t desc);
 int infiniopGetDeviceCount(infiniopDevice_t device);
+infiniopStatus_t infiniopQueryDevice(infiniopDevice_t device, int device_id, const char** name);
 infiniopStatus_t infiniopGetDeviceName(infiniopHandle_t handle, const char** name);
 infiniopStatus_t infiniopAllocate(infiniopHandle_t handle, void** data, uint64_t bytes);
 infiniopStatus_t infiniopFree(infiniopHandle_t handle, void* data);

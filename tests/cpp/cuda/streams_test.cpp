@@ -1,9 +1,12 @@
 // What only a GPU has: streams, CUDA graphs, the flag for bad values, and memory of its own.
 #include <cuda_runtime.h>
 
+#include <atomic>
 #include <cstring>
+#include <thread>
 
 #include "conv2d/harness.h"
+#include "cuda/driver.cuh"
 
 namespace tests {
 namespace {
@@ -130,6 +133,27 @@ TEST_F(Streams, HostMemoryIsRefusedUnlessTheGpuReachesIt) {
   infiniopDestroyOnesLikeDescriptor(desc);
 }
 
+TEST_F(Streams, AThreadWithoutAContextIsLeftWithoutOne) {
+  std::thread([] {
+    const int last = infiniopGetDeviceCount(DevNvGpu) - 1;
+    const char* name = nullptr;
+    EXPECT_TRUE(succeeds(infiniopQueryDevice(DevNvGpu, last, &name)));
+    infiniopHandle_t made = nullptr;
+    ASSERT_TRUE(succeeds(infiniopCreateHandle(&made, DevNvGpu, last)));
+    std::array<char, 8> bytes{};
+    void* data = nullptr;
+    EXPECT_TRUE(succeeds(infiniopAllocate(made, &data, 8)));
+    EXPECT_TRUE(succeeds(infiniopCopyToDevice(made, data, bytes.data(), 8, nullptr)));
+    EXPECT_TRUE(succeeds(infiniopFree(made, data)));
+    infiniopDestroyHandle(made);
+    CUcontext context = nullptr;
+    EXPECT_EQ(TILEWORK_DRIVER(cuCtxGetCurrent)(&context), CUDA_SUCCESS);
+    EXPECT_EQ(context, nullptr);
+    EXPECT_TRUE(fails(infiniopQueryDevice(DevNvGpu, last + 1, &name), STATUS_BAD_DEVICE,
+                      "QueryDevice: device_id is"));
+  }).join();
+}
+
 // y = x + 5 by five steps, of which the middle three are replayed.
 class SessionOnStreams : public Streams {
  protected:
@@ -182,6 +206,20 @@ TEST_F(SessionOnStreams, ReplayFollowsNewPointersShapesAndStreams) {
   for (size_t i = 0; i < runs.size(); ++i)
     EXPECT_EQ(runs[i].second.values(),
               Values(runs[i].first.shape()[0], static_cast<double>(i + 5)));
+}
+
+TEST_F(SessionOnStreams, AnotherThreadMayWaitForTheDeviceWhileARunIsRecorded) {
+  std::atomic<bool> done = false;
+  std::thread waiter([&] {
+    for (; !done; std::this_thread::yield()) EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  });
+  for (int64_t size = 1; size < 40; ++size) {
+    const Array x = filled(size, -2), y(F32, {size});
+    run(x, y, side);
+    EXPECT_EQ(y.values(), Values(size, 3));
+  }
+  done = true;
+  waiter.join();
 }
 
 TEST_F(SessionOnStreams, ACapturedRunKeepsItsMemory) {

@@ -8,6 +8,8 @@
 
 namespace emulator {
 
+using Binder = std::function<std::function<void()>(const void* parameters)>;
+void register_kernel(const void* kernel, Binder bind);
 std::byte* shared_memory();
 void copy_async(std::byte* to, const std::byte* from, bool present);
 void commit_copies();
@@ -24,6 +26,15 @@ namespace tilework::cuda {
 
 using emulator::commit_copies, emulator::copy_async, emulator::shared_memory;
 using emulator::round_to_bf16, emulator::round_to_f16, emulator::widen_f16;
+
+template <class Parameters>
+const void* address_of(void (*kernel)(Parameters)) {
+  const void* const address = reinterpret_cast<const void*>(kernel);
+  emulator::register_kernel(address, [=](const void* parameters) {
+    return [=, copy = *static_cast<const Parameters*>(parameters)] { kernel(copy); };
+  });
+  return address;
+}
 
 template <class T>
 T* opaque(T* pointer) {
