@@ -1,6 +1,16 @@
 """The benchmark on the CPU."""
 
-from bench import accelerated, conv2d, machine, memory, networks, other_networks, runner, timing
+from bench import (
+    accelerated,
+    contention,
+    conv2d,
+    machine,
+    memory,
+    networks,
+    other_networks,
+    runner,
+    timing,
+)
 
-SUITES = [conv2d, other_networks, memory, networks, accelerated]
+SUITES = [conv2d, other_networks, memory, networks, accelerated, contention]
 runner.main("bench", SUITES, machine.measure, timing.alternate)

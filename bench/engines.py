@@ -44,7 +44,7 @@ def load(engine: str, path: Path, shape: tuple[int, ...], threads: int) -> Run:
     """A call from the input `x`, of that shape, to the first output."""
     module = import_engine(engine)
     if engine == "Tilework":
-        session = module.load(path)
+        session = module.load(path, threads=threads)
         first = next(iter(session.outputs))
         return lambda x: session.run({"x": x})[first]
     if engine == "ONNX Runtime":

@@ -87,7 +87,7 @@ def main(
             task = progress.add_task(name, total=len(cases))
             for case in cases:
                 progress.update(task, description=f"{case.name}, {case.dtype}", refresh=True)
-                seconds = alternate(case.prepare(), options.rounds)
+                seconds = getattr(suite, "alternate", alternate)(case.prepare(), options.rounds)
                 results.append(Result(case, seconds, host.floor(case)))
                 progress.advance(task)
         summaries = list(report.summarise(suite.MEASURES, results))

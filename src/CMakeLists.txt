@@ -57,7 +57,7 @@ if(tilework_has_cuda)
   target_compile_options(tilework_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
   target_link_libraries(tilework PRIVATE tilework_cuda tilework_cudart)
 endif()
-# nodelete: OpenMP's threads and the fork handler outlive a dlclose.
+# nodelete: threads and the fork handlers outlive a dlclose.
 target_link_options(tilework PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:-z,nodelete)
 set_target_properties(tilework PROPERTIES LINKER_LANGUAGE CXX)

@@ -94,10 +94,15 @@ INFINIOP_API const char* infiniopGetLastError(void);
 /* One line on the plan of any operator's descriptor, valid as long as the descriptor. */
 INFINIOP_API infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text);
 
-/* The process-wide CPU thread count; 0 goes back to following OpenMP. A descriptor never uses
- * more threads than were set when it was created. */
+/* The process-wide CPU thread count. 0 goes back to the default: OMP_NUM_THREADS, or else OpenMP's
+ * count within the affinity mask and the cgroup's CPU quota. A descriptor never uses more threads
+ * than were set when it was created. */
 INFINIOP_API infiniopStatus_t infiniopSetNumThreads(int threads);
 INFINIOP_API int infiniopGetNumThreads(void);
+
+/* With 1, the calling thread's later calls run on OpenMP's threads while those have cores, instead
+ * of on the library's own. That is faster between OpenMP regions of the caller's. 0 undoes it. */
+INFINIOP_API void infiniopShareOpenMPThreads(int share);
 
 /* The instruction set of the handle's kernels, as TILEWORK_MAX_ISA spells it. */
 INFINIOP_API infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name);

@@ -2,6 +2,7 @@
 #ifndef TILEWORK_GRAPH_H
 #define TILEWORK_GRAPH_H
 
+#include "tilework/conv2d.h"
 #include "tilework/core.h"
 
 #ifdef __cplusplus
@@ -79,6 +80,22 @@ typedef struct infiniopSession* infiniopSession_t;
 INFINIOP_API infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle,
                                                     infiniopSession_t* session,
                                                     infiniopGraph_t graph, uint64_t memory_limit);
+
+/* Start from INFINIOP_SESSION_OPTIONS_INIT. Later versions only append fields. */
+typedef struct infiniopSessionOptions {
+  uint64_t struct_size;
+  uint64_t memory_limit;
+  int32_t threads;   /* of the CPU, whatever infiniopSetNumThreads says; 0 follows that call */
+  int32_t algorithm; /* INFINIOP_CONV2D_DIRECT overrides that of every node */
+} infiniopSessionOptions_t;
+
+#define INFINIOP_SESSION_OPTIONS_INIT \
+  {sizeof(infiniopSessionOptions_t), INFINIOP_DEFAULT_MEMORY_LIMIT, 0, INFINIOP_CONV2D_AUTO}
+
+/* Null options mean the defaults. */
+INFINIOP_API infiniopStatus_t
+infiniopCreateSessionWithOptions(infiniopHandle_t handle, infiniopSession_t* session,
+                                 infiniopGraph_t graph, const infiniopSessionOptions_t* options);
 INFINIOP_API infiniopStatus_t infiniopDestroySession(infiniopSession_t session);
 
 typedef struct infiniopFeed {

@@ -143,10 +143,12 @@ struct Exchange {
 
 class Session {
  public:
-  Session(const Graph& graph, int device, uint64_t memory_limit)
+  Session(const Graph& graph, int device, uint64_t memory_limit, int threads, bool direct)
       : device_(device), input_types_(graph.input_types()) {
     infiniopSession_t made = nullptr;
-    check(infiniopCreateSession(handle_of(device), &made, graph.get(), memory_limit));
+    const infiniopSessionOptions_t options{sizeof options, memory_limit, threads,
+                                           direct ? INFINIOP_CONV2D_DIRECT : INFINIOP_CONV2D_AUTO};
+    check(infiniopCreateSessionWithOptions(handle_of(device), &made, graph.get(), &options));
     session_.reset(made, infiniopDestroySession);
   }
 
@@ -154,6 +156,7 @@ class Session {
   nb::dict run(const nb::dict& inputs, nb::handle steps, nb::handle checks) const {
     Exchange exchange{.given = inputs, .steps = nb::borrow(steps)};
     read(exchange);
+    choose_threads(exchange.like);
     const infiniopReportStep_t report = steps.is_none() ? nullptr : Exchange::report_step;
     const infiniopStatus_t status = unlocked([&] {
       return infiniopRunSession(session_.get(), exchange.feeds.data(), exchange.feeds.size(),
@@ -227,7 +230,7 @@ void bind_graphs(nb::module_& module) {
       .def("output", &Graph::output, any, nb::arg())
       .def("type_of", &Graph::type_of);
   nb::class_<Session>(module, "Session")
-      .def(nb::init<const Graph&, int, uint64_t>())
+      .def(nb::init<const Graph&, int, uint64_t, int, bool>())
       .def("run", &Session::run, nb::arg(), any, any)
       .def("draw", &Session::draw);
   module.def("find_output", [](const char* op, nb::handle name) {
@@ -235,6 +238,7 @@ void bind_graphs(nb::module_& module) {
     check(infiniopFindOperatorOutput(op, read_text(name, {"Graph", "an output's name"}), &index));
     return index;
   });
+  module.attr("MAX_THREADS") = INFINIOP_MAX_THREADS;
   module.attr("DEFAULT_MEMORY_LIMIT") = INFINIOP_DEFAULT_MEMORY_LIMIT;
 }
 

@@ -24,6 +24,11 @@ bool needs_temporary(std::span<const Array> outputs, std::initializer_list<Input
 const Array& choose_place(const char* op, std::initializer_list<Input> inputs,
                           std::span<const Array> outputs);
 
+// Calls on PyTorch's tensors come between its own, which leave OpenMP's threads spinning.
+inline void choose_threads(const Array& like) {
+  infiniopShareOpenMPThreads(like.framework == Framework::kTorch ? 1 : 0);
+}
+
 // An `Operator` has:
 //   name, kOutputs
 //   Layout infer()                        the layout of outputs that are allocated here
@@ -70,6 +75,7 @@ nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inp
   }
   const auto run = op.bind(*plan);
   const Workspace workspace(plan->workspace_size, like);
+  choose_threads(like);
   const infiniopStatus_t status =
       unlocked([&] { return run(workspace.data(), data, like.stream); });
   check(status, like.device == kCpu ? op.bad_value : PyExc_ValueError);

@@ -14,7 +14,7 @@ NB_MODULE(_native, module) {
     check(infiniopGetInstructionSet(handle_of(kCpu), &name));
     return name;
   });
-  module.def("get_num_threads", infiniopGetNumThreads);
+  module.def("get_num_threads", read_thread_count);
   module.def(
       "set_num_threads",
       [](nb::handle threads) {
@@ -23,6 +23,7 @@ NB_MODULE(_native, module) {
         const int64_t count = read_integer(threads, argument, kExpected);
         if (count != static_cast<int>(count)) argument.refuse(PyExc_ValueError, threads, kExpected);
         check(infiniopSetNumThreads(static_cast<int>(count)));
+        read_thread_count();
       },
       nb::arg().none());
   module.def("last_plan", latest_plan);

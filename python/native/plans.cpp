@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 
 #include <bit>
+#include <ctime>
 #include <list>
 #include <unordered_map>
+#include <utility>
 
 namespace native {
 namespace {
@@ -21,6 +23,12 @@ std::list<Entry> by_recency;
 std::unordered_map<std::string_view, std::list<Entry>::iterator> by_key;
 
 thread_local std::shared_ptr<const Plan> latest;
+
+// Reading the count takes a system call, so keys do that once in each tick of the kernel's clock.
+struct {
+  int64_t tick = -1;
+  int count = 0;
+} known_threads;
 
 // Address space for a thread's workspace. Its pages come as they are touched and then stay, so a
 // larger workspace pays only for those that it adds.
@@ -50,9 +58,14 @@ thread_local Reserve reserve;
 
 }  // namespace
 
+int read_thread_count() { return known_threads.count = infiniopGetNumThreads(); }
+
 Key::Key(const char* op) {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  if (std::exchange(known_threads.tick, now.tv_nsec) != now.tv_nsec) read_thread_count();
   add_word(reinterpret_cast<intptr_t>(op));
-  add_word(infiniopGetNumThreads());
+  add_word(known_threads.count);
 }
 
 void Key::add_layout(const Layout* layout) {

@@ -23,6 +23,9 @@ struct Plan {
   }
 };
 
+// Also brings the count that keys hold up to date.
+int read_thread_count();
+
 // Everything that a plan depends on, as a string of words.
 class Key {
  public:

@@ -131,5 +131,10 @@ class Conv2d:
 Conv2d.__module__ = "tilework"
 
 
+def check_algorithm(owner: str, algorithm: object) -> None:
+    if algorithm not in ("auto", "direct"):
+        raise ValueError(f"{owner}: algorithm is {algorithm!r}; expected 'auto' or 'direct'")
+
+
 def _restore(dtype: str, shape: tuple[int, ...], data: bytes) -> NDArray[Any]:
     return np.frombuffer(data, ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype).reshape(shape)

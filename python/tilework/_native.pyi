@@ -37,6 +37,7 @@ class PackedConv2D:
     def arguments(self) -> dict[str, Any]: ...
 
 DEFAULT_MEMORY_LIMIT: int
+MAX_THREADS: int
 
 def find_output(op: str, name: str, /) -> int: ...
 
@@ -50,7 +51,9 @@ class Graph:
     def type_of(self, value: int, /) -> tuple[str, list[int] | None]: ...
 
 class Session:
-    def __init__(self, graph: Graph, device: int, memory_limit: int, /) -> None: ...
+    def __init__(
+        self, graph: Graph, device: int, memory_limit: int, threads: int, direct: bool, /
+    ) -> None: ...
     def run(
         self,
         inputs: dict[str, Any],

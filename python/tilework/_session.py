@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilework import _native
+from tilework._conv2d import Algorithm, check_algorithm
 from tilework._graph import Graph, TensorType
 from tilework._runtime import open_device
 from tilework._typing import Array
@@ -29,14 +30,23 @@ class Session:
             copies the host's there and back.
         memory_limit: The most bytes that one run's constants, packed filters, intermediate tensors
             and outputs may take. More raises `MemoryError` before it is allocated.
+        threads: The session's own CPU thread count. None or 0 follows `set_num_threads`.
+        algorithm: `"direct"` keeps every node from using a transform such as Winograd.
     """
 
     def __init__(
-        self, graph: Graph, device: str = "cpu", *, memory_limit: int = DEFAULT_MEMORY_LIMIT
+        self,
+        graph: Graph,
+        device: str = "cpu",
+        *,
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+        threads: int | None = None,
+        algorithm: Algorithm = "auto",
     ) -> None:
         if not isinstance(graph, Graph):
             raise TypeError(f"Session: graph is a {type(graph).__name__}; expected a Graph")
-        self._native = _native.Session(graph._native, *read_settings(device, memory_limit))
+        settings = read_settings(device, memory_limit, threads, algorithm)
+        self._native = _native.Session(graph._native, *settings)
         self.inputs: dict[str, TensorType] = dict(graph._inputs)
         self.outputs: dict[str, TensorType] = dict(graph._outputs)
 
@@ -62,10 +72,17 @@ class Session:
         return self._native.draw({} if inputs is None else _copy(inputs))
 
 
-def read_settings(device: str, memory_limit: int) -> tuple[int, int]:
+def read_settings(
+    device: str, memory_limit: int, threads: int | None, algorithm: Algorithm
+) -> tuple[int, int, int, bool]:
     if operator.index(memory_limit) < 0:
         raise ValueError(f"Session: memory_limit is {memory_limit}; expected a number of bytes")
-    return open_device(device), min(operator.index(memory_limit), 2**63)
+    count = 0 if threads is None else operator.index(threads)
+    if not 0 <= count <= _native.MAX_THREADS:
+        raise ValueError(f"Session: threads is {threads}; expected 1 to {_native.MAX_THREADS}")
+    check_algorithm("Session", algorithm)
+    limit = min(operator.index(memory_limit), 2**63)
+    return open_device(device), limit, count, algorithm == "direct"
 
 
 def _copy(inputs: Mapping[str, Array]) -> dict[str, Array]:

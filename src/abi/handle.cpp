@@ -70,11 +70,13 @@ infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char**
 infiniopStatus_t infiniopSetNumThreads(int threads) {
   return abi::guard("SetNumThreads", [&] {
     require(threads >= 0 && threads <= cpu::kMaxThreads, Status::kBadParam, "threads is ", threads,
-            "; expected 1 to ", cpu::kMaxThreads, ", or 0 to follow OpenMP");
+            "; expected 1 to ", cpu::kMaxThreads, ", or 0 for the default");
     cpu::set_thread_count(threads);
   });
 }
 
 int infiniopGetNumThreads() { return cpu::thread_count(); }
+
+void infiniopShareOpenMPThreads(int share) { cpu::share_openmp_threads(share != 0); }
 
 const char* infiniopGetVersion() { return TILEWORK_VERSION; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <mutex>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -63,10 +64,17 @@ int64_t cache_bytes([[maybe_unused]] int level, int64_t least_kib, int64_t usual
 const char* name_of(Isa isa) { return kIsaNames[static_cast<size_t>(isa)]; }
 
 Machine Machine::detect() {
-  static const Isa widest = widest_isa();
-  static const int64_t l2_bytes = cache_bytes(2, 256, 512, 2048);
-  static const int64_t l3_bytes = cache_bytes(3, 4096, 16384, 32768);
-  return {.isa = capped(widest), .l2_bytes = l2_bytes, .l3_bytes = l3_bytes};
+  // Unlike a static's own guard, a once_flag is not left locked by a fork.
+  static std::once_flag once;
+  static Machine widest;
+  std::call_once(once, [] {
+    widest = {.isa = widest_isa(),
+              .l2_bytes = cache_bytes(2, 256, 512, 2048),
+              .l3_bytes = cache_bytes(3, 4096, 16384, 32768)};
+  });
+  Machine machine = widest;
+  machine.isa = capped(machine.isa);
+  return machine;
 }
 
 }  // namespace tilework::cpu

@@ -1,4 +1,4 @@
-// Work items spread over OpenMP's threads.
+// How many threads a call has, and which.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,26 @@ namespace tilework::cpu {
 inline constexpr int kMaxThreads = 1024;
 
 int thread_count();
-void set_thread_count(int threads);  // 0 follows OpenMP
+
+// 0 is the default: OpenMP's count, within the affinity mask and the cgroup's quota unless
+// OMP_NUM_THREADS gave it.
+void set_thread_count(int threads);
+
+// While one lives, this thread's calls ignore the process's count in favour of `threads`, if not 0.
+class OwnThreadCount {
+ public:
+  explicit OwnThreadCount(int threads);
+  OwnThreadCount(const OwnThreadCount&) = delete;
+  OwnThreadCount& operator=(const OwnThreadCount&) = delete;
+  ~OwnThreadCount();
+
+ private:
+  int previous_;
+};
+
+// For a thread that runs OpenMP regions between its calls, as PyTorch does. OpenMP's threads then
+// spin on the other cores, so it is better to use them than to compete with them.
+void share_openmp_threads(bool share);
 
 // "8 items on 2 threads"
 std::string describe_split(int64_t items, int threads);

@@ -60,6 +60,19 @@ graph::Argument read_argument(const infiniopArgument_t& argument) {
   }
 }
 
+graph::SessionOptions read_options(const infiniopSessionOptions_t& options) {
+  require(options.struct_size == sizeof options, Status::kBadParam, "options.struct_size is ",
+          options.struct_size, "; expected ", sizeof options,
+          ", as INFINIOP_SESSION_OPTIONS_INIT sets it");
+  require(options.threads >= 0 && options.threads <= cpu::kMaxThreads, Status::kBadParam,
+          "threads is ", options.threads, "; expected 1 to ", cpu::kMaxThreads,
+          ", or 0 for the process's count");
+  require(options.algorithm == INFINIOP_CONV2D_AUTO || options.algorithm == INFINIOP_CONV2D_DIRECT,
+          Status::kBadParam, "algorithm is ", options.algorithm,
+          "; expected INFINIOP_CONV2D_AUTO or _DIRECT");
+  return {.threads = options.threads, .direct = options.algorithm == INFINIOP_CONV2D_DIRECT};
+}
+
 // The list's memory is kept from call to call, but a callback that runs a session gets its own.
 class Feeds {
  public:
@@ -178,11 +191,22 @@ infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph, infiniopValue_
 
 infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_t* session,
                                        infiniopGraph_t graph, uint64_t memory_limit) {
+  infiniopSessionOptions_t options = INFINIOP_SESSION_OPTIONS_INIT;
+  options.memory_limit = memory_limit;
+  return infiniopCreateSessionWithOptions(handle, session, graph, &options);
+}
+
+infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
+                                                  infiniopSession_t* session, infiniopGraph_t graph,
+                                                  const infiniopSessionOptions_t* options) {
   return abi::guard("Session", [&] {
+    constexpr infiniopSessionOptions_t kDefaults = INFINIOP_SESSION_OPTIONS_INIT;
     auto& result = abi::receiver(session, "session");
-    result =
-        new infiniopSession(non_null(graph, "graph").graph(), non_null(handle, "handle").now(),
-                            static_cast<int64_t>(std::min<uint64_t>(memory_limit, kSizeLimit)));
+    const infiniopSessionOptions_t& given = options != nullptr ? *options : kDefaults;
+    const graph::SessionOptions checked = read_options(given);
+    const auto limit = static_cast<int64_t>(std::min<uint64_t>(given.memory_limit, kSizeLimit));
+    result = new infiniopSession(non_null(graph, "graph").graph(), non_null(handle, "handle").now(),
+                                 limit, checked);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/workspace.h"
+#include "cpu/threads.h"
 
 namespace tilework::graph {
 namespace {
@@ -28,6 +29,13 @@ void optimise(Graph& graph, const cpu::Machine& machine, int64_t limit) {
   remove_dead_nodes(graph);
   fuse_epilogues(graph);
   remove_dead_nodes(graph);
+}
+
+void forbid_transforms(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (std::ranges::count(node.op->attributes, "algorithm", &AttributePort::name) > 0)
+      node.attributes.replace("algorithm", Word{"direct"});
+  }
 }
 
 // For each value, whether some node needs its elements in order to be planned.
@@ -90,9 +98,15 @@ bool Session::Assumption::holds(const Input& input) const {
   return input.values == values;
 }
 
-Session::Session(Graph graph, Target target, int64_t memory_limit)
-    : graph_(std::move(graph)), target_(std::move(target)), memory_limit_(memory_limit) {
+Session::Session(Graph graph, Target target, int64_t memory_limit, const SessionOptions& options)
+    : graph_(std::move(graph)),
+      target_(std::move(target)),
+      memory_limit_(memory_limit),
+      own_threads_(options.threads) {
   require(!graph_.outputs.empty(), Status::kBadParam, "the graph has no outputs");
+  const cpu::OwnThreadCount scope(own_threads_);
+  if (own_threads_ > 0) target_.machine.threads = cpu::thread_count();
+  if (options.direct) forbid_transforms(graph_);
   optimise(graph_, target_.machine, memory_limit_);
   Budget budget = budget_for(graph_, memory_limit_);
   const std::vector<bool> needed = needed_to_plan(graph_);
@@ -204,6 +218,7 @@ std::shared_ptr<const Session::Entry> Session::build(std::span<const Input> inpu
 
 void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
                   const Observer* observer) {
+  const cpu::OwnThreadCount scope(own_threads_);
   // A failed run drops its slot, which the next one makes again.
   std::list<Slot> mine;
   const bool capturing = target_.gpu && target_.gpu->is_capturing(stream);

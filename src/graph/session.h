@@ -5,8 +5,8 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
+#include "core/fork_safe_mutex.h"
 #include "graph/passes/passes.h"
 #include "graph/replay.h"
 
@@ -23,11 +23,16 @@ struct Feed {
 // Gives the memory for an output.
 using Allocator = std::function<void*(const std::string& name, const Tensor& tensor)>;
 
+struct SessionOptions {
+  int threads = 0;      // 0 leaves the target's, and the process's count as a limit on it
+  bool direct = false;  // overrides each node's algorithm
+};
+
 class Session {
  public:
   static constexpr size_t kMostPrograms = 16;
 
-  Session(Graph graph, Target target, int64_t memory_limit);
+  Session(Graph graph, Target target, int64_t memory_limit, const SessionOptions& options = {});
 
   void run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
            const Observer* observer);
@@ -71,16 +76,17 @@ class Session {
   Graph graph_;
   Target target_;
   int64_t memory_limit_;
+  int own_threads_;
   std::map<std::string_view, size_t> input_by_name_;
   std::vector<bool> decides_shape_;  // for each input
 
-  std::mutex mutex_;                                 // guards the lists
+  ForkSafeMutex building_;  // guards the placer
+  ConstantPlacer placer_;
+
+  ForkSafeMutex mutex_;                              // guards the lists
   std::list<std::shared_ptr<const Entry>> entries_;  // the latest first
   std::list<Slot> idle_;
   std::list<Slot> captured_;  // which callers' CUDA graphs may use at any time
-
-  std::mutex building_;  // guards the placer
-  ConstantPlacer placer_;
 };
 
 }  // namespace tilework::graph

@@ -1,20 +1,23 @@
 #include "ops/registry.h"
 
+#include <set>
+
 namespace tilework {
 
 const Operator& find_operator(std::string_view name) {
-  static const auto all = [] {
-    std::map<std::string_view, const Operator*> by_name;
-#define TILEWORK_ADD_FAMILY(family) \
-  for (const Operator& op : family::operators()) by_name[op.name()] = &op;
-    TILEWORK_FAMILIES(TILEWORK_ADD_FAMILY)
-#undef TILEWORK_ADD_FAMILY
-    return by_name;
-  }();
-  const auto found = all.find(name);
-  if (found != all.end()) return *found->second;
+#define TILEWORK_LIST_FAMILY(family) family::operators(),
+  const std::array families{TILEWORK_FAMILIES(TILEWORK_LIST_FAMILY)};
+#undef TILEWORK_LIST_FAMILY
+  for (const std::span<const Operator> family : families) {
+    const auto found = std::ranges::find(family, name, &Operator::name);
+    if (found != family.end()) return *found;
+  }
+  std::set<std::string_view> names;
+  for (const std::span<const Operator> family : families) {
+    for (const Operator& op : family) names.insert(op.name());
+  }
   fail(Status::kBadParam, "there is no operator ", quoted(name), "; expected ",
-       listed(all, [](const auto& entry) { return entry.first; }));
+       listed(names, std::identity()));
 }
 
 }  // namespace tilework

@@ -158,8 +158,14 @@ TEST(GraphAbi, RefusesBadPointersAndRunsWarmWithoutAllocating) {
   ASSERT_EQ(add({"x", INFINIOP_ARGUMENT_VALUES, &x, 1}, 1), STATUS_SUCCESS);
   ASSERT_EQ(infiniopAddGraphOutput(graph, "y", y), STATUS_SUCCESS);
   infiniopSession_t session = nullptr;
-  ASSERT_EQ(infiniopCreateSession(Handle(), &session, graph, INFINIOP_DEFAULT_MEMORY_LIMIT),
-            STATUS_SUCCESS);
+  const auto create = [&](uint64_t size, int threads, int algorithm) {
+    const infiniopSessionOptions_t options{size, 1 << 20, threads, algorithm};
+    return infiniopCreateSessionWithOptions(Handle(), &session, graph, &options);
+  };
+  EXPECT_TRUE(fails(create(16, 0, 0), STATUS_BAD_PARAM, "struct_size is 16"));
+  EXPECT_TRUE(fails(create(24, -1, 0), STATUS_BAD_PARAM, "threads is -1"));
+  EXPECT_TRUE(fails(create(24, 0, 2), STATUS_BAD_PARAM, "algorithm is 2"));
+  ASSERT_EQ(infiniopCreateSessionWithOptions(Handle(), &session, graph, nullptr), STATUS_SUCCESS);
   infiniopDestroyGraph(graph);
 
   const Array input = Array(F32, {3, 7}).fill([] { return 0; }), output(F32, {3, 7});

@@ -65,5 +65,5 @@ def device(request, monkeypatch):
     conv, session = _native.PackedConv2D, _native.Session
     on_gpu = type("PackedConv2D", (conv,), {"call": through_gpu(conv.call, {1, 2}, 3)})
     monkeypatch.setattr(_native, "PackedConv2D", on_gpu)
-    monkeypatch.setattr(_native, "Session", lambda graph, _, limit: session(graph, 0, limit))
+    monkeypatch.setattr(_native, "Session", lambda graph, _, *rest: session(graph, 0, *rest))
     return "cuda"

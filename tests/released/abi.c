@@ -15,6 +15,7 @@ const char* infiniopGetLastError(void);
 infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text);
 infiniopStatus_t infiniopSetNumThreads(int threads);
 int infiniopGetNumThreads(void);
+void infiniopShareOpenMPThreads(int share);
 infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name);
 const char* infiniopGetVersion(void);
 infiniopStatus_t infiniopCreateBoundingBoxEncodeDescriptor(
@@ -117,6 +118,9 @@ infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph, infiniopValue_
                                            infiniopDataLayout_t* dt, int64_t* ndim, int64_t* shape);
 infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_t* session,
                                        infiniopGraph_t graph, uint64_t memory_limit);
+infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
+                                                  infiniopSession_t* session, infiniopGraph_t graph,
+                                                  const infiniopSessionOptions_t* options);
 infiniopStatus_t infiniopDestroySession(infiniopSession_t session);
 infiniopStatus_t infiniopRunSession(infiniopSession_t session, const infiniopFeed_t* feeds,
                                     uint64_t feed_count, infiniopAllocateOutput_t allocate,
@@ -212,6 +216,10 @@ FIELD(infiniopConv2DOptions_t, clip_min, float, 84);
 FIELD(infiniopConv2DOptions_t, clip_max, float, 88);
 FIELD(infiniopConv2DOptions_t, algorithm, int32_t, 92);
 FIELD(infiniopConv2DOptions_t, packed_filter, int64_t, 96);
+FIELD(infiniopSessionOptions_t, struct_size, uint64_t, 0);
+FIELD(infiniopSessionOptions_t, memory_limit, uint64_t, 8);
+FIELD(infiniopSessionOptions_t, threads, int32_t, 16);
+FIELD(infiniopSessionOptions_t, algorithm, int32_t, 20);
 FIELD(infiniopArgument_t, name, const char*, 0);
 FIELD(infiniopArgument_t, kind, int32_t, 8);
 FIELD(infiniopArgument_t, data, const void*, 16);

@@ -12,13 +12,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tilework", description="Fast, small tensor operators.")
     parser.add_argument("--version", action="version", version=f"tilework {tw.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    commands.add_parser("demo", help="run each operator: plan, precision, speed").set_defaults(
-        run=lambda _: demo.run()
+    threads = argparse.ArgumentParser(add_help=False)
+    threads.add_argument(
+        "--threads", type=int, metavar="N", help="on the CPU (default: the cores it may use)"
     )
+    commands.add_parser(
+        "demo", parents=[threads], help="run each operator: plan, precision, speed"
+    ).set_defaults(run=_demo)
     commands.add_parser("info", help="version, devices, instruction set, threads").set_defaults(
         run=lambda _: _info()
     )
-    run.configure(commands.add_parser("run", help="run an ONNX model, and save its outputs"))
+    run.configure(
+        commands.add_parser(
+            "run", parents=[threads], help="run an ONNX model, and save its outputs"
+        )
+    )
     compare.configure(commands.add_parser("compare", help="the precision rule on two .npy files"))
     options = parser.parse_args(arguments)
     try:
@@ -27,6 +35,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"tilework: error: {error}", file=sys.stderr)
         return 2
     return status
+
+
+def _demo(options: argparse.Namespace) -> int:
+    if options.threads is not None:
+        tw.set_num_threads(options.threads)
+    return demo.run()
 
 
 def _info() -> int:

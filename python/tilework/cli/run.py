@@ -35,6 +35,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--output", type=Path, metavar="FOLDER", help="for the outputs (default: ./MODEL-outputs)"
     )
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
+    parser.add_argument(
+        "--algorithm",
+        choices=("auto", "direct"),
+        default="auto",
+        help="direct never uses a transform such as Winograd (default: auto)",
+    )
     parser.add_argument("--profile", action="store_true", help="list the time of each node")
     parser.add_argument("--graphviz", type=Path, metavar="FILE", help="write the optimised graph")
     parser.add_argument(
@@ -52,7 +58,13 @@ def _run(options: argparse.Namespace) -> int:
 
     if options.size < 0:
         raise ValueError(f"--size is {options.size}; expected at least 0")
-    session = onnx.load(options.model, options.device, memory_limit=options.memory_limit)
+    session = onnx.load(
+        options.model,
+        options.device,
+        memory_limit=options.memory_limit,
+        threads=options.threads,
+        algorithm=options.algorithm,
+    )
     inputs = _given_inputs(session, options.inputs)
     for name, declared in session.inputs.items():
         origin = "given" if name in inputs else "random"

@@ -39,17 +39,16 @@ void lower(const Arguments& in, Lowering& out) {
 }
 
 template <Kind K>
-Operator operator_of() {
+constexpr Operator operator_of() {
   return {&prototype_of(K), kAttributes, infer<K>, lower<K>};
 }
 
+constexpr std::array kOperators{operator_of<Kind::kMax>(), operator_of<Kind::kMin>(),
+                                operator_of<Kind::kMean>(), operator_of<Kind::kSum>(),
+                                Operator{&kPool, {}, infer<Kind::kMean>, lower<Kind::kMean>}};
+
 }  // namespace
 
-std::span<const Operator> operators() {
-  static const std::array all{operator_of<Kind::kMax>(), operator_of<Kind::kMin>(),
-                              operator_of<Kind::kMean>(), operator_of<Kind::kSum>(),
-                              Operator{&kPool, {}, infer<Kind::kMean>, lower<Kind::kMean>}};
-  return all;
-}
+std::span<const Operator> operators() { return kOperators; }
 
 }  // namespace tilework::reduce

@@ -13,13 +13,6 @@ constexpr Port kAxes{.name = "axes", .types = kIndexTypes, .optional = true, .by
 constexpr std::array kOrdered{Port{.name = "src", .types = kAllTypes}, kAxes};
 constexpr std::array kAddable{Port{.name = "src", .types = kNumbers}, kAxes};
 constexpr std::array kOutputs{Port{.name = "dst", .types = kAllTypes, .same_type_as = 0}};
-constexpr std::array kPrototypes{
-    Prototype{"ReduceMax", kOrdered, kOutputs},
-    Prototype{"ReduceMin", kOrdered, kOutputs},
-    Prototype{"ReduceMean", kAddable, kOutputs},
-    Prototype{"ReduceSum", kAddable, kOutputs},
-};
-
 std::array<bool, kMaxRank> reduced_axes(const Shape& axes, int rank) {
   std::array<bool, kMaxRank> reduced{};
   reduced.fill(axes.empty());
@@ -29,7 +22,12 @@ std::array<bool, kMaxRank> reduced_axes(const Shape& axes, int rank) {
 
 }  // namespace
 
-const Prototype& prototype_of(Kind kind) { return kPrototypes[static_cast<size_t>(kind)]; }
+constinit const std::array<Prototype, 4> kPrototypes{
+    Prototype{"ReduceMax", kOrdered, kOutputs},
+    Prototype{"ReduceMin", kOrdered, kOutputs},
+    Prototype{"ReduceMean", kAddable, kOutputs},
+    Prototype{"ReduceSum", kAddable, kOutputs},
+};
 
 Shape infer_shape(Kind kind, const Tensors& inputs, const Attributes& attributes) {
   check_inputs(prototype_of(kind), inputs);

@@ -8,7 +8,11 @@ namespace tilework::reduce {
 
 enum class Kind : uint8_t { kMax, kMin, kMean, kSum };
 
-const Prototype& prototype_of(Kind kind);
+extern const std::array<Prototype, 4> kPrototypes;
+
+constexpr const Prototype& prototype_of(Kind kind) {
+  return kPrototypes[static_cast<size_t>(kind)];
+}
 
 struct Attributes {
   Shape axes;  // empty for all of them
