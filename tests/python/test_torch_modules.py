@@ -8,10 +8,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.nn.utils import prune
 
 import tilework as tw
 from bench import models
-from tilework.torch import Conv2d, accelerate
+from tilework.torch import Conv2d, _packing, accelerate
 
 DATA = Path(__file__).parent / "data"
 X = models.images(2, size=12)
@@ -107,12 +108,15 @@ def test_the_filter_stays_packed_and_repack_sees_any_edit():
     model = Conv2d(3, 4, 3)
     with torch.no_grad():
         model(X)
-        packed = model._packed[None, None]._latest
+        (packed,) = _packing._forms[id(model.weight)].values()
         model(X[:1, :, 1:])
-        assert model._packed[None, None]._latest is packed
+        assert next(iter(_packing._forms[id(model.weight)].values())) is packed
         model.weight.data.zero_()
         model.repack()
         assert torch.equal(model(X)[0, :, 0, 0], model.bias)
+    key = id(model.weight)
+    del model
+    assert key not in _packing._forms
 
 
 def test_parameters_made_in_inference_mode_are_never_stale():
@@ -153,7 +157,7 @@ def test_subclasses_keys_copies_and_types(fuse):
     assert copy.deepcopy(model).to("meta")(X.to("meta"))[0].shape == (2, 4, 12, 12)
     del model[3], reference[3]  # PyTorch pickles no parametrised module
     stored = pickle.dumps(model)
-    assert b"_packed" not in stored
+    assert b"_captured" not in stored
     assert_alike(pickle.loads(stored), reference)
 
 
@@ -172,7 +176,7 @@ def test_a_shared_convolution_absorbs_each_of_its_norms():
     reference = nn.Sequential(conv, norms[0], conv, norms[1]).eval()
     model = accelerate(reference, fuse=True)
     assert_alike(model, reference)
-    assert len(model[0]._packed) == 2
+    assert len(_packing._forms[id(model[0].weight)]) == 2
 
 
 def test_a_stored_model_opens():
@@ -185,6 +189,7 @@ def test_a_stored_model_opens():
 def test_fusion_leaves_only_convolutions_and_gives_contiguous_results():
     reference = Block().eval()
     model = accelerate(reference, fuse=True)
+    assert_alike(model, reference)
     with torch.no_grad(), torch.profiler.profile() as profile:
         assert model(X)[0].is_contiguous()
     assert not {"aten::batch_norm", "aten::relu", "aten::conv2d"} & {
@@ -217,15 +222,34 @@ def test_fusion_runs_linear_layers(edit):
     assert_alike(model, reference)
 
 
-def test_an_untraceable_model_is_refused_and_left_as_it_was():
-    class Branching(Block):
-        def forward(self, x):
-            return self.conv(x) if x.sum() > 0 else x
+@pytest.mark.parametrize("fuse", [False, True])
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+@pytest.mark.parametrize(
+    "change", [nn.utils.weight_norm, lambda conv: prune.l1_unstructured(conv, "weight", 0.5)]
+)
+def test_computed_weights(change, fuse):
+    reference = Block().eval()
+    change(reference.conv)
+    reference.kept = [reference.last.weight * 2]
+    model = accelerate(reference, fuse=fuse)
+    assert_alike(model, reference)
+    for each in (model, reference):
+        EDITS["sgd"](each)
+    assert_alike(model, reference)
 
-    model = Branching()
-    with pytest.raises(ValueError, match=r"torch\.fx can trace"):
-        accelerate(model, fuse=True, inplace=True)
-    assert (type(model), type(model.conv), model.training) == (Branching, nn.Conv2d, True)
+
+@pytest.mark.parametrize("fuse", [False, True])
+def test_direct_keeps_an_outlier_to_its_own_windows(fuse):
+    reference = nn.Sequential(nn.Conv2d(32, 32, 3)).eval()
+    x = torch.randn(1, 32, 24, 24)
+    x[0, :, 0, 0] = 1e6
+    model = pickle.loads(pickle.dumps(accelerate(reference, fuse=fuse, algorithm="direct")))
+    for mode in (torch.no_grad, torch.enable_grad):
+        with mode():
+            assert (model(x) - reference(x)).flatten(2)[..., 1:].abs().max() < 1e-5
+            assert "winograd" not in tw.last_plan()
+    with pytest.raises(ValueError, match="accelerate: algorithm is 'fast'; expected 'auto' or"):
+        accelerate(reference, algorithm="fast")
 
 
 @pytest.mark.parametrize("fuse", [False, True])

@@ -4,10 +4,12 @@ import copy
 import functools
 from typing import Any, TypeVar
 
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.modules.lazy import LazyModuleMixin
 from torch.nn.utils import parametrize
+from torch.overrides import TorchFunctionMode
 
+from tilework._conv2d import Algorithm, check_algorithm
 from tilework.torch._conv2d import Conv2d
 from tilework.torch._fusion import Fusing
 
@@ -16,7 +18,9 @@ _PICKLE_FORMAT = 1
 _MIXINS: dict[str, type[nn.Module]] = {"Conv2d": Conv2d, "Fusing": Fusing}
 
 
-def accelerate(model: Model, *, fuse: bool = False, inplace: bool = False) -> Model:
+def accelerate(
+    model: Model, *, fuse: bool = False, inplace: bool = False, algorithm: Algorithm = "auto"
+) -> Model:
     """A copy of `model` whose convolutions run on Tilework, with the same `state_dict`.
 
     Subclasses of `nn.Conv2d` that have their own `forward` stay as they are.
@@ -24,25 +28,41 @@ def accelerate(model: Model, *, fuse: bool = False, inplace: bool = False) -> Mo
     Args:
         fuse: In eval mode under `torch.no_grad()`, also fold BatchNorm, a residual and ReLU into
             the convolution before them, keep images channels-last, and run `nn.Linear` as a
-            pointwise convolution. `torch.fx` must be able to trace `model(x)`.
+            pointwise convolution. TorchDynamo captures the model on its first such call.
         inplace: Change `model` itself, so that an optimiser keeps its parameters.
+        algorithm: `"direct"` keeps every convolution from using a transform such as Winograd.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"accelerate: model is a {type(model).__name__}; expected an nn.Module")
+    check_algorithm("accelerate", algorithm)
     if not inplace:
-        model = copy.deepcopy(model)
+        with _CopyingComputedTensors():
+            model = copy.deepcopy(model)
     classes: dict[nn.Module, type] = {module: type(module) for module in model.modules()}
     try:
         for module in filter(_is_ordinary_conv, classes):
             module.__class__ = _class_with("Conv2d", classes[module])
         if fuse and not isinstance(model, nn.Conv2d | Fusing):
             model.__class__ = _class_with("Fusing", classes[model])
-            Fusing.retrace(model)  # type: ignore[arg-type]
     except BaseException:
         for module, original in classes.items():
             module.__class__ = original
         raise
+    for module in classes:
+        if isinstance(module, Conv2d) and algorithm == "direct":
+            module.algorithm = algorithm
     return model
+
+
+class _CopyingComputedTensors(TorchFunctionMode):
+    """Pruning and `weight_norm` leave weights that autograd computed, which refuse to be copied."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **(kwargs or {}))
 
 
 def _is_ordinary_conv(module: nn.Module) -> bool:

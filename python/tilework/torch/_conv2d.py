@@ -1,15 +1,14 @@
 """An `nn.Conv2d` that runs on Tilework."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 import tilework as tw
-from tilework.torch._packing import Packed, is_plain_call, is_watchable, runs_on_tilework
-
-Bounds: TypeAlias = tuple[float | None, float | None]
+from tilework._conv2d import Algorithm
+from tilework.torch._packing import forget, is_plain_call, is_watchable, packed, runs_on_tilework
 
 
 class Conv2d(nn.Conv2d):
@@ -18,73 +17,70 @@ class Conv2d(nn.Conv2d):
     Where no gradient is wanted it keeps its filter packed, and packs it again when a parameter
     changes. It cannot see an edit made through `.data` or NumPy: call `repack()` after one.
     Other types than f32, f16 and bf16, and devices that Tilework does not serve, run on PyTorch.
+    Setting `algorithm` to `"direct"` keeps it from using a transform such as Winograd.
     """
+
+    algorithm: Algorithm = "auto"
 
     def repack(self) -> None:
         """Forgets the packed filter."""
-        self.__dict__.pop("_packed", None)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_packed"}
+        forget(self.parameters())
 
     def _apply(self, *arguments: Any, **keywords: Any) -> Any:
         self.repack()
         return super()._apply(*arguments, **keywords)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        # fx and TorchScript record PyTorch's own operator, which their consumers know.
-        if not isinstance(input, Tensor) or not runs_on_tilework(input) or torch.jit.is_tracing():
-            return super()._conv_forward(input, weight, bias)
-        if input.dim() == 3:
-            return self._conv_forward(input.unsqueeze(0), weight, bias).squeeze(0)
-        if is_plain_call(input, weight, bias):
-            if is_watchable(weight, bias):
-                return self._run_packed(input, weight, bias)
-        elif not torch.compiler.is_compiling():
-            self.repack()
-        y: Tensor = torch.ops.tilework.conv2d(
-            self._padded(input), weight, bias, *self._window(), self.groups
+        # Where Dynamo has given up on the caller, it must not start again in what follows.
+        convolve = (
+            self._convolve if torch.compiler.is_dynamo_compiling() else self._convolve_untraced
         )
+        return convolve(input, weight, bias)
+
+    def _convolve(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        # fx and TorchScript record PyTorch's own operator, which their consumers know.
+        if not isinstance(x, Tensor) or not runs_on_tilework(x) or torch.jit.is_tracing():
+            return super()._conv_forward(x, weight, bias)
+        if x.dim() == 3:
+            return self._convolve(x.unsqueeze(0), weight, bias).squeeze(0)
+        x = self._padded(x)
+        if x.dim() == 4 and weight.stride(1) == 1 < weight.stride(2):
+            # As in PyTorch, a channels-last filter gives a channels-last result.
+            x = x.contiguous(memory_format=torch.channels_last)
+        window = _pair(self.stride), self._pads(), _pair(self.dilation), self.groups
+        algorithm = self.algorithm
+        y: Tensor
+        if is_plain_call(x, weight, bias):
+            if is_watchable(weight, bias):
+                y = packed(
+                    weight,
+                    (bias,),
+                    (window, algorithm),
+                    lambda: tw.Conv2d(weight, bias, *window, algorithm=algorithm),
+                )(x)
+                return y
+        elif not torch.compiler.is_compiling():
+            forget([weight])
+        y = torch.ops.tilework.conv2d(x, weight, bias, *window, None, None, None, algorithm)
         return y
+
+    _convolve_untraced = torch.compiler.disable(_convolve)
 
     def _padded(self, x: Tensor) -> Tensor:
         if self.padding_mode == "zeros":
             return x
         return F.pad(x, self._reversed_padding_repeated_twice, mode=self.padding_mode)
 
-    def _window(self) -> tuple[tuple[int, int], list[int], tuple[int, int]]:
-        return _pair(self.stride), self._pads(), _pair(self.dilation)
-
-    def _pads(self) -> list[int]:
+    def _pads(self) -> tuple[int, ...]:
         if self.padding_mode != "zeros" or self.padding == "valid":
-            return [0] * 4
+            return 0, 0, 0, 0
         if self.padding == "same":
-            totals = [d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=True)]
-            return [pad for total in totals for pad in (total // 2, total - total // 2)]
+            height, width = (
+                d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=True)
+            )
+            return height // 2, height - height // 2, width // 2, width - width // 2
         height, width = _pair(self.padding)
-        return [height, height, width, width]
-
-    def _run_packed(
-        self,
-        x: Tensor,
-        weight: Tensor,
-        bias: Tensor | None,
-        norm: nn.BatchNorm2d | None = None,
-        bounds: Bounds | None = None,
-        residual: Tensor | None = None,
-    ) -> Tensor:
-        def make() -> tw.Conv2d:
-            tensors = (weight, bias) if norm is None else _folded(weight, bias, norm)
-            return tw.Conv2d(*tensors, *self._window(), self.groups, activation=bounds)
-
-        window = self.stride, self.padding, self.padding_mode, self.dilation, self.groups
-        settings = weight.shape, window, norm and norm.eps
-        # A convolution that is called in several places may absorb other nodes in each.
-        packed = self.__dict__.setdefault("_packed", {}).setdefault((norm, bounds), Packed())
-        conv = packed.get((weight, bias, *statistics_of(norm)), settings, make)
-        y: Tensor = conv(self._padded(x), residual=residual)
-        return y
+        return height, height, width, width
 
 
 # Pickles name the class by its public path, which outlives this file's.
@@ -93,24 +89,3 @@ Conv2d.__module__ = "tilework.torch"
 
 def _pair(values: Any) -> tuple[int, int]:
     return (values, values) if isinstance(values, int) else (values[0], values[-1])
-
-
-def statistics_of(norm: nn.BatchNorm2d | None) -> tuple[Tensor | None, ...]:
-    if norm is None:
-        return ()
-    # Training counts no edit of the mean and variance, but does of the number of batches.
-    buffers, parameters = norm._buffers, norm._parameters
-    return (
-        *(parameters["weight"], parameters["bias"]),
-        *(buffers["running_mean"], buffers["running_var"], buffers["num_batches_tracked"]),
-    )
-
-
-def _folded(weight: Tensor, bias: Tensor | None, norm: Any) -> tuple[Tensor, Tensor]:
-    factor = (norm.running_var.double() + norm.eps).rsqrt()
-    if norm.weight is not None:
-        factor = factor * norm.weight
-    shift = ((0 if bias is None else bias.double()) - norm.running_mean.double()) * factor
-    if norm.bias is not None:
-        shift = shift + norm.bias
-    return (weight * factor.view(-1, 1, 1, 1)).to(weight.dtype), shift.to(weight.dtype)

@@ -1,58 +1,90 @@
-"""The calls that stand for several nodes of a traced model. Each falls back on those nodes."""
+"""The calls that stand for several nodes of a captured graph.
 
-from collections.abc import Callable
-from typing import Any
+What Dynamo guards, such as types and devices, has been checked once by the rewriting.
+"""
+
+from typing import Any, TypeAlias
 
 import torch
-from torch import Tensor, nn
+import torch.nn.functional as F
+from torch import Tensor
 
 import tilework as tw
-from tilework.torch._conv2d import Bounds, Conv2d, statistics_of
+from tilework._conv2d import Algorithm
 from tilework.torch._operators import conv2d_shape
-from tilework.torch._packing import Packed, is_watchable, runs_on_tilework
+from tilework.torch._packing import packed
+
+Bounds: TypeAlias = tuple[float | None, float | None]
+Norm: TypeAlias = tuple[Tensor, Tensor, Tensor | None, Tensor | None, float]  # as F.batch_norm's
+Order: TypeAlias = tuple[int, ...]  # of the axes in memory, outermost first
+
+_CHANNELS_LAST = (0, 2, 3, 1)
+_MOST_DEVIATIONS = 8
 
 
-def _packable(x: Tensor, module: nn.Module) -> tuple[Tensor, Tensor | None] | None:
-    weight, bias = module._parameters.get("weight"), module._parameters.get("bias")
-    if weight is None or not (is_watchable(weight, bias) and runs_on_tilework(x)):
-        return None
-    return weight, bias
+def convolve(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    window: Any,
+    algorithm: Algorithm,
+    norm: Norm | None,
+    residual: Tensor | None,
+    bounds: Bounds | None,
+    order: Order | None = None,
+) -> Tensor:
+    """The result is channels-last, unless there is an `order`."""
 
+    def make() -> tw.Conv2d | None:
+        tensors = (weight, bias) if norm is None else _folded(weight, bias, norm)
+        return tensors and tw.Conv2d(*tensors, *window, activation=bounds, algorithm=algorithm)
 
-def fused_conv(conv: Any, norm: Any, bounds: Bounds | None) -> Callable[[Tensor, Any], Tensor]:
-    def convolve(x: Tensor, residual: Any) -> Tensor:
-        tensors = _packable(x, conv) if x.dim() == 4 else None
-        y: Tensor
-        if tensors is None or any(t is None or t.is_inference() for t in statistics_of(norm)[2:4]):
-            y = conv(x) if norm is None else norm(conv(x))
-        else:
-            x = x.contiguous(memory_format=torch.channels_last)
-            if residual is None or _is_like_result(residual, x, conv, tensors[0]):
-                y = conv._run_packed(x, *tensors, norm, bounds, residual)
-                return y
-            y = conv._run_packed(x, *tensors, norm)
-        y = y if residual is None else y + residual
-        return y if bounds is None else y.clamp(*bounds)
-
-    return convolve
-
-
-def packed_linear(linear: nn.Linear) -> Callable[[Tensor], Tensor]:
-    packed = Packed()
-
-    def multiply(x: Tensor) -> Tensor:
-        tensors = _packable(x, linear) if x.dim() > 0 and x.numel() > 0 else None
-        y: Tensor
-        if tensors is None:
-            y = linear(x)
-            return y
-        weight, bias = tensors
-        conv = packed.get(tensors, weight.shape, lambda: tw.Conv2d(weight[..., None, None], bias))
-        y = x.new_empty((*x.shape[:-1], weight.shape[0]))
-        conv(_as_image(x), out=_as_image(y))
+    y: Tensor
+    statistics = () if norm is None else norm[:4]
+    # A convolution that is called in several places may absorb other nodes in each.
+    settings = window, algorithm, bounds, norm and (id(norm[0]), norm[4])
+    if conv := packed(weight, (bias, *statistics), settings, make):
+        out = None
+        if order is not None or x.stride(1) != 1:
+            shape = conv2d_shape(x.shape, weight.shape, *window[:3])
+            out = _empty(x, shape, order or _CHANNELS_LAST)
+        y = conv(x, residual=residual, out=out)
         return y
+    assert norm is not None
+    mean, variance, scale, offset, epsilon = norm
+    y = convolve(x, weight, bias, window, algorithm, None, None, None)
+    y = F.batch_norm(y, mean, variance, scale, offset, eps=epsilon)
+    y = y if residual is None else y + residual
+    y = y if bounds is None else y.clamp(*bounds)
+    return y if order is None else laid(y, order)
 
-    return multiply
+
+def _folded(weight: Tensor, bias: Tensor | None, norm: Norm) -> tuple[Tensor, Tensor] | None:
+    """None where the folded tensors would be much less precise than the two steps."""
+    mean, variance, scale, offset, epsilon = norm
+    deviation = (variance.double() + epsilon).sqrt()
+    centre = mean.double() - (0 if bias is None else bias.double())
+    factor = (1 if scale is None else scale) / deviation
+    exact = weight * factor.view(-1, 1, 1, 1)
+    scaled = exact.to(weight.dtype)
+    shift = ((0 if offset is None else offset) - centre * factor).to(weight.dtype)
+    sound = scaled.isfinite().all() and shift.isfinite().all()
+    if sound and weight.dtype != torch.float32:
+        # In 16 bits a channel's weights may underflow, or its mean dwarf its deviation.
+        error, size = ((each.abs().sum((1, 2, 3))) for each in (scaled - exact, exact))
+        precise = error <= size * torch.finfo(weight.dtype).eps
+        sound = (precise & (centre.abs() <= _MOST_DEVIATIONS * deviation)).all()
+    return (scaled, shift) if sound else None
+
+
+def multiply(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, as a pointwise convolution."""
+    if x.numel() == 0:
+        return F.linear(x, weight, bias)
+    conv = packed(weight, (bias,), None, lambda: tw.Conv2d(weight[..., None, None], bias))
+    y = x.new_empty((*x.shape[:-1], weight.shape[0]))
+    conv(_as_image(x), out=_as_image(y))
+    return y
 
 
 def _as_image(rows: Tensor) -> Tensor:
@@ -60,7 +92,20 @@ def _as_image(rows: Tensor) -> Tensor:
     return rows.reshape(1, 1, rows.shape[:-1].numel(), rows.shape[-1]).permute(0, 3, 1, 2)
 
 
-def _is_like_result(residual: object, x: Tensor, conv: Conv2d, weight: Tensor) -> bool:
-    if type(residual) is not Tensor or residual.dtype != x.dtype or conv.padding_mode != "zeros":
-        return False
-    return residual.shape == conv2d_shape(x.shape, weight.shape, *conv._window())
+def laid(x: Tensor, order: Order) -> Tensor:
+    """`x` itself if it lies in that order without gaps, or else a copy that does."""
+    if x.stride() == _strides(x.shape, order):
+        return x
+    return _empty(x, x.shape, order).copy_(x)
+
+
+def _empty(like: Tensor, shape: tuple[int, ...], order: Order) -> Tensor:
+    return like.new_empty_strided(shape, _strides(shape, order))
+
+
+def _strides(shape: tuple[int, ...], order: Order) -> tuple[int, ...]:
+    strides, stride = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis] = stride
+        stride *= max(shape[axis], 1)
+    return tuple(strides)

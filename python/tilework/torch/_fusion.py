@@ -1,190 +1,111 @@
-"""A second `forward`, traced by `torch.fx`, in which convolutions absorb the nodes after them.
+"""A second way through `forward`, captured by TorchDynamo, in which convolutions absorb other nodes.
 
-It reads the model's own modules and parameters, so the model still trains, loads and pickles as it
-did. It is never stored.
+Dynamo replays Python's side effects, guards the values that `forward` reads, and leaves what it
+cannot capture to the interpreter. The captured graphs read the model's own parameters, so the model
+still trains, loads and pickles as it did. They are never stored.
 """
 
-import operator
-import threading
+import itertools
+import os
+import types
 from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, fx, nn
+from torch import Tensor, nn
+from torch._dynamo.convert_frame import compile_lock
+from torch.utils._pytree import tree_leaves
 
-from tilework.torch._conv2d import Bounds, Conv2d
-from tilework.torch._fused_calls import fused_conv, packed_linear
-from tilework.torch._packing import is_plain_call, runs_on_tilework
+from tilework.torch._packing import forget, is_plain_call, runs_on_tilework
+from tilework.torch._rewriting import rewrite
 
-_TRACING = threading.Lock()
+_SETTINGS = {
+    # Code that Dynamo fails on runs as it is, and so raises the errors that it would have.
+    "suppress_errors": True,
+    "rewrite_assert_with_torch_assert": False,
+    "skip_nnmodule_hook_guards": False,
+    "trace_numpy": False,  # its NumPy has other random numbers
+}
+if hasattr(torch._dynamo.config, "allow_unspec_int_on_nn_module"):  # not in PyTorch 2.6
+    _SETTINGS["allow_unspec_int_on_nn_module"] = True  # or a counter needs a capture for each value
+
+os.register_at_fork(
+    before=compile_lock.acquire,
+    after_in_parent=compile_lock.release,
+    after_in_child=compile_lock.release,
+)
 
 
 class Fusing(nn.Module):
     """Comes before the model's own class among the bases of its new one."""
 
-    _traced: "_Traced | None" = None
+    _captured: "_Captured | None" = None
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
-        if (
-            len(arguments) == 1
-            and not keywords
-            and not self.training
-            and _is_inference(arguments[0])
-        ):
-            traced = self._traced
-            if traced is None or not traced.has_the_modules():
-                traced = self.retrace()
-            if traced.skips_nothing():
-                return traced(arguments[0])
+        if not self.training and _is_inference(arguments, keywords):
+            captured = self._captured
+            if captured is None or not captured.has_the_modules():
+                captured = self.__dict__["_captured"] = _Captured(self)
+            if captured.is_undisturbed():
+                return captured(self, arguments, keywords)
         return super().forward(*arguments, **keywords)
 
-    def retrace(self) -> "_Traced":
-        """Traces the model again, and forgets every packed filter."""
-        for module in self.modules():
-            if isinstance(module, Conv2d):
-                module.repack()
-        traced = self.__dict__["_traced"] = _Traced(self)
-        return traced
+    def retrace(self) -> None:
+        """Forgets the captured graphs, and every packed filter."""
+        self.__dict__.pop("_captured", None)
+        forget(self.parameters())
 
     def _apply(self, *arguments: Any, **keywords: Any) -> Any:
-        self.__dict__.pop("_traced", None)
+        forget(self.parameters())
         return super()._apply(*arguments, **keywords)
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_traced"}
+        return {name: value for name, value in state.items() if name != "_captured"}
 
 
-def _is_inference(x: object) -> bool:
-    return (
-        isinstance(x, Tensor)
-        and not torch.is_grad_enabled()
-        and is_plain_call(x)
-        and runs_on_tilework(x)
-        and not torch.jit.is_tracing()
-    )
+def _is_inference(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    if torch.is_grad_enabled() or torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return False
+    tensors = [each for each in tree_leaves((arguments, keywords)) if isinstance(each, Tensor)]
+    return any(map(runs_on_tilework, tensors)) and all(map(is_plain_call, tensors))
 
 
-class _Root(nn.Module):
+def _call(forward: Callable[..., Any], model: nn.Module, arguments: Any, keywords: Any) -> Any:
+    return forward(model, *arguments, **keywords)
+
+
+class _Captured:
+    _numbers = itertools.count()
+
     def __init__(self, model: Fusing) -> None:
-        super().__init__()
-        self.model = model
+        self._forward = super(Fusing, type(model)).forward  # type: ignore[arg-type]
+        self._children = [(m._modules, dict(m._modules)) for m in model.modules()]
+        self._submodules = list(model.modules())[1:]
+        self._counters = [
+            m._buffers for m in model.modules() if "num_batches_tracked" in m._buffers
+        ]
+        self._batches: list[int] = []
+        # Dynamo keeps a few graphs for each code object, which models should not have to share.
+        code = _call.__code__.replace(co_name=f"forward_{next(self._numbers)}")
+        self._compiled = torch.compile(types.FunctionType(code, globals()), backend=rewrite)
 
-    def forward(self, x: Tensor) -> Any:
-        return super(Fusing, self.model).forward(x)
-
-
-class _Tracer(fx.Tracer):
-    proxy_buffer_attributes = True
-
-    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        hooked = bool(m._forward_hooks or m._forward_pre_hooks)
-        return (
-            hooked or isinstance(m, nn.Conv2d) or super().is_leaf_module(m, module_qualified_name)
-        )
-
-
-class _Traced:
-    def __init__(self, model: Fusing) -> None:
-        self._root = _Root(model)
-        self._modules = list(model.modules())
-        self._children = [(m._modules, dict(m._modules)) for m in self._modules]
-        modes = [m.training for m in self._modules]
-        with _TRACING:
-            try:
-                for module in self._modules:
-                    module.training = False
-                graph = _Tracer().trace(self._root)
-            except Exception as error:
-                raise ValueError(
-                    f"accelerate: fuse=True needs a model that torch.fx can trace: {error}"
-                ) from error
-            finally:
-                for module, mode in zip(self._modules, modes, strict=True):
-                    module.training = mode
-        for node in list(graph.nodes):
-            if node.op == "call_method" and node.target in ("view", "view_as"):
-                _let_it_copy(node)
-            elif _is_plain_conv(self._module(node)) and len(node.args) == 1:
-                self._fuse(node)
-            elif type(linear := self._module(node)) is nn.Linear and len(node.args) == 1:
-                _replace([node], packed_linear(linear), node.args[0])
-        self._forward = type(fx.GraphModule(self._root, graph)).forward
-
-    def __call__(self, x: Tensor) -> Any:
-        outputs = self._forward(self._root, x)
-        if not x.is_contiguous():
-            return outputs
-        return torch.utils._pytree.tree_map_only(Tensor, Tensor.contiguous, outputs)
+    def __call__(self, model: Fusing, arguments: Any, keywords: Any) -> Any:
+        # Training counts no edit of a BatchNorm's mean and variance, but does of its batches.
+        counters = (buffers["num_batches_tracked"] for buffers in self._counters)
+        batches = [t._version for t in counters if t is not None and not t.is_inference()]
+        if batches != self._batches:
+            forget(model.parameters())
+            self._batches = batches
+        with torch._dynamo.config.patch(_SETTINGS):
+            return self._compiled(self._forward, model, arguments, keywords)
 
     def has_the_modules(self) -> bool:
         return all(now == then for now, then in self._children)
 
-    def skips_nothing(self) -> bool:
-        """Whether no module is training, or has a hook that the fused calls might bypass."""
+    def is_undisturbed(self) -> bool:
+        """Whether no module is training, and no tool is watching every module."""
         everywhere = nn.modules.module
         if everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks:
             return False
-        return not any(
-            m.training or m._forward_hooks or m._forward_pre_hooks for m in self._modules[1:]
-        )
-
-    def _module(self, node: fx.Node) -> nn.Module | None:
-        """The module that the node calls, unless it has been given a `forward` of its own."""
-        module = self._root.get_submodule(str(node.target)) if node.op == "call_module" else None
-        return None if module is None or "forward" in vars(module) else module
-
-    def _bounds(self, node: fx.Node) -> Bounds | None:
-        module = self._module(node)
-        if type(module) is nn.ReLU or (
-            module is None and node.target in (F.relu, torch.relu, "relu")
-        ):
-            return 0, None
-        if isinstance(module, nn.Hardtanh):  # ReLU6 too
-            return module.min_val, module.max_val
-        return (0, 6) if node.target is F.relu6 else None
-
-    def _fuse(self, conv: fx.Node) -> None:
-        chain = [conv]
-
-        # Only the very next node joins, so that no edit in place can come between.
-        def follower() -> fx.Node | None:
-            return chain[-1].next if list(chain[-1].users) == [chain[-1].next] else None
-
-        norm = residual = bounds = None
-        if (node := follower()) and type(self._module(node)) is nn.BatchNorm2d:
-            norm = self._module(node)
-            chain.append(node)
-        if (node := follower()) and node.target in (operator.add, torch.add) and not node.kwargs:
-            others = [term for term in node.args if term is not chain[-1]]
-            if len(others) == 1:
-                residual = others[0]
-                chain.append(node)
-        if (node := follower()) and (bounds := self._bounds(node)):
-            chain.append(node)
-
-        call = fused_conv(self._root.get_submodule(str(conv.target)), norm, bounds)
-        _replace(chain, call, conv.args[0], residual)
-
-
-def _is_plain_conv(module: object) -> bool:
-    return (
-        isinstance(module, Conv2d)
-        and type(module).forward is nn.Conv2d.forward
-        and type(module)._conv_forward is Conv2d._conv_forward
-    )
-
-
-def _replace(chain: list[fx.Node], call: Callable[..., Tensor], *arguments: Any) -> None:
-    graph = chain[0].graph
-    with graph.inserting_before(chain[0]):
-        chain[-1].replace_all_uses_with(graph.call_function(call, arguments))
-    for link in reversed(chain):
-        graph.erase_node(link)
-
-
-def _let_it_copy(view: fx.Node) -> None:
-    """A view of a contiguous image may be impossible of a channels-last one."""
-    if not any(isinstance(each, torch.dtype) for each in view.args):
-        view.target = str(view.target).replace("view", "reshape")
+        return not any(m.training for m in self._submodules)

@@ -1,7 +1,9 @@
 """Keeps a filter packed for as long as the tensors that it was made from stay as they are."""
 
 import functools
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +13,8 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 import tilework as tw
 from tilework._runtime import serves
 
+Conv = TypeVar("Conv", bound=tw.Conv2d | None)
+_MOST_FORMS = 16  # of one weight
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _fused_steps = 0
 
@@ -24,19 +28,40 @@ def _note_step(optimiser: torch.optim.Optimizer, *_: object) -> None:
 register_optimizer_step_post_hook(_note_step)
 
 
-class Packed:
-    _latest: tuple[object, tw.Conv2d, list[Tensor]] | None = None  # one value, for threads' sake
+class _Form(NamedTuple):
+    state: object
+    conv: Any
+    sources: list[Tensor]  # while their memory is held, no other tensor can have their addresses
 
-    def get(
-        self, sources: Sequence[Tensor | None], settings: object, make: Callable[[], tw.Conv2d]
-    ) -> tw.Conv2d:
-        edits = [None if t is None else (t._version, t.data_ptr()) for t in sources]
-        state = edits, settings, _fused_steps
-        latest = self._latest
-        if latest is None or latest[0] != state:
-            # While their memory is held, no other tensor can turn up at the same address.
-            latest = self._latest = state, make(), [t.detach() for t in sources if t is not None]
-        return latest[1]
+
+_forms: dict[int, dict[Hashable, _Form]] = {}  # by the id of a live weight, and by settings
+
+
+def packed(
+    weight: Tensor, others: Sequence[Tensor | None], settings: Hashable, make: Callable[[], Conv]
+) -> Conv:
+    """What `make` gave for these settings, unless one of the tensors has changed since."""
+    forms = _forms.get(id(weight))
+    if forms is None:
+        forms = _forms[id(weight)] = {}
+        weakref.finalize(weight, _forms.pop, id(weight), None)
+    sources = weight, *others
+    edits = [None if t is None else (t._version, t.data_ptr()) for t in sources]
+    state = edits, weight.shape, _fused_steps
+    form = forms.get(settings)
+    if form is None or form.state != state:
+        if len(forms) >= _MOST_FORMS:
+            forms.clear()
+        form = forms[settings] = _Form(
+            state, make(), [t.detach() for t in sources if t is not None]
+        )
+    conv: Conv = form.conv
+    return conv
+
+
+def forget(weights: Iterable[Tensor]) -> None:
+    for weight in weights:
+        _forms.get(id(weight), {}).clear()
 
 
 _serves = functools.cache(serves)
