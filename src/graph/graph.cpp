@@ -55,8 +55,9 @@ std::vector<Value> Graph::infer(const Node& node) const {
 
   std::vector<Value> results;
   for (const Port& port : prototype.outputs) {
-    const DataType type =
-        port.same_type_as >= 0 ? arguments[port.same_type_as].tensor.type : port.types.first();
+    const DataType type = node.op->output_type != nullptr ? node.op->output_type(node.attributes)
+                          : port.same_type_as >= 0        ? arguments[port.same_type_as].tensor.type
+                                                          : port.types.first();
     if (shape) Tensor::make(port.name, type, *shape);  // checks the limits
     results.push_back({type, shape});
   }

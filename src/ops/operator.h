@@ -91,6 +91,9 @@ struct Operator {
 
   Prefers layout = Prefers::kInputsLayout;
 
+  // Null where the prototype settles it.
+  DataType (*output_type)(const AttributeMap&) = nullptr;
+
   std::string_view name() const { return prototype->name; }
 };
 

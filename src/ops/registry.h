@@ -7,6 +7,7 @@
   X(arithmetic)              \
   X(batch_norm)              \
   X(bounding_box_encode)     \
+  X(cast)                    \
   X(clip)                    \
   X(conv2d)                  \
   X(coordinates)             \

@@ -60,6 +60,7 @@ def compare(tmp_path, capsys):
         (np.float64([1, 2]), [], 2, "no threshold for type float64"),
         (np.array([1, None]), [], 2, "actual.npy is not a whole .npy file"),
         (b"1,2\n", [], 2, "actual.npy is not a whole .npy file"),
+        (b"\x93NUMPY\x01\x00\x08\x00{'a': (\n", [], 2, "actual.npy is not a whole .npy file"),
         (b"", [], 2, "actual.npy is not a whole .npy file"),
         (None, [], 2, "actual.npy: No such file"),
     ],

@@ -2,23 +2,12 @@
 
 import numpy as np
 import onnx
-import onnx.parser
 import pytest
-from helpers import normal, python
+from helpers import normal, parse, python
 
 from bench import engines
 from tilework.cli import main
 from tilework.onnx import Backend, UnsupportedModelError, load
-
-
-def parse(body, opset=17, inputs="float[N, 4, 9, 8] x", outputs="float[] y", **weights):
-    model = onnx.parser.parse_model(
-        f'<ir_version: 8, opset_import: ["" : {opset}]> g ({inputs}) => ({outputs}) {{ {body} }}'
-    )
-    for name, array in weights.items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))
-    return model
-
 
 W = normal(6, 4, 3, 2)
 
@@ -146,6 +135,21 @@ def test_weights_outside_the_folder_are_refused(external, location):
         load(external)
 
 
+def test_a_model_in_hugging_faces_cache(external, tmp_path):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots/main/onnx"
+    for folder in (blobs, snapshot, tmp_path / "other/blobs"):
+        folder.mkdir(parents=True)
+    for name, blob in (("m.onnx", "1f"), ("w.bin", "2e")):
+        external.with_name(name).rename(blobs / blob)
+        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
+    assert load(snapshot / "m.onnx").run({"x": normal(1, 4, 9, 8)})["y"].shape == (1, 6, 7, 7)
+
+    (snapshot / "w.bin").unlink()
+    (snapshot / "w.bin").symlink_to((blobs / "2e").rename(tmp_path / "other/blobs/2e"))
+    with pytest.raises(ValueError, match="outside the model's folder"):
+        load(snapshot / "m.onnx")
+
+
 def test_the_memory_limit_comes_before_any_allocation(external):
     model = onnx.load(external, load_external_data=False)
     model.graph.initializer[0].dims[0] = 2**40
@@ -175,10 +179,12 @@ def test_command_runs_saves_and_profiles(tmp_path, capsys, monkeypatch):
     assert sorted(p.name for p in (tmp_path / "m-outputs").iterdir()) == ["_up.npy", "_up_1.npy"]
     np.testing.assert_array_equal(np.load("m-outputs/_up_1.npy"), x.clip(min=0))
 
-    assert main(["run", "m.onnx", "--size", "3", "--output", "random"]) == 0
+    flags = "--size 3 --output random --threads 1 --algorithm direct"
+    assert main(["run", "m.onnx", *flags.split()]) == 0
     assert np.load("random/_up.npy").shape == (3, 6, 7, 7)
     for arguments, message in [
         (["none.onnx"], "none.onnx"),
+        (["m.onnx", "--threads", "-2"], "threads is -2"),
         (["x.npy"], "is truncated, or is not an ONNX model"),
         (["m.onnx", "x.npy", "x.npy"], "one input too many"),
         (["m.onnx", "q=x.npy"], 'there is no input "q"'),

@@ -14,7 +14,7 @@ def load(path: Path, dtype: str | None = None) -> NDArray[Any]:
         array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
-    except (TypeError, ValueError) as error:
+    except Exception as error:  # NumPy parses the header as Python, which fails in many ways
         raise ValueError(f"{path} is not a whole .npy file of numbers: {error}") from None
     if array.dtype.kind != "V" or array.dtype.names:
         return array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -1,4 +1,4 @@
-"""Runs convolutional networks from ONNX files, of opset 9 and later."""
+"""Runs convolutional networks from ONNX files."""
 
 import importlib.util
 

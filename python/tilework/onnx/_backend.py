@@ -13,8 +13,9 @@ from tilework.onnx._model import load
 
 
 class _Prepared(base.BackendRep):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, outputs: list[str]) -> None:
         self.session = session
+        self._outputs = outputs  # which may name one twice
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         if not isinstance(inputs, Mapping):
@@ -25,7 +26,7 @@ class _Prepared(base.BackendRep):
                 )
             inputs = dict(zip(self.session.inputs, arrays, strict=True))
         outputs = self.session.run(inputs)
-        return base.namedtupledict("Outputs", list(outputs))(*outputs.values())
+        return base.namedtupledict("Outputs", self._outputs)(*(outputs[n] for n in self._outputs))
 
 
 class Backend(base.Backend):
@@ -35,8 +36,9 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> _Prepared:
-        settings = {name: kwargs[name] for name in ("memory_limit",) if name in kwargs}
-        return _Prepared(load(model, device.lower(), **settings))
+        known = kwargs.keys() & {"memory_limit", "threads", "algorithm"}
+        session = load(model, device.lower(), **{name: kwargs[name] for name in known})
+        return _Prepared(session, [output.name for output in model.graph.output])
 
     @classmethod
     def run_node(

@@ -67,10 +67,10 @@ def _require_room(size: int, memory_limit: int) -> None:
         )
 
 
-def read_tensor(tensor: onnx.TensorProto, folder: Path | None) -> NDArray[Any]:
+def read_tensor(tensor: onnx.TensorProto, model: Path | None) -> NDArray[Any]:
     dtype = dtype_of(tensor.data_type)
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        return _read_external(tensor, dtype, folder)
+        return _read_external(tensor, dtype, model)
     try:
         return onnx.numpy_helper.to_array(tensor)
     except ValueError:
@@ -79,16 +79,28 @@ def read_tensor(tensor: onnx.TensorProto, folder: Path | None) -> NDArray[Any]:
         ) from None
 
 
+def _belongs_to(model: Path, weights: Path) -> bool:
+    folder, target = model.parent.resolve(), weights.resolve()
+    if target.is_relative_to(folder):
+        return True
+    # In Hugging Face's cache, every file of a model's folder is a link into one folder of blobs.
+    return (
+        weights.parent.resolve().is_relative_to(folder)
+        and target.parent.name == "blobs"
+        and target.parent == model.resolve().parent
+    )
+
+
 def _read_external(
-    tensor: onnx.TensorProto, dtype: np.dtype[Any], folder: Path | None
+    tensor: onnx.TensorProto, dtype: np.dtype[Any], model: Path | None
 ) -> NDArray[Any]:
     fields = {entry.key: entry.value for entry in tensor.external_data}
     location = fields.get("location", "")
     subject = f"tensor {tensor.name!r} lies in {location!r}"
-    if folder is None:
+    if model is None:
         raise ValueError(f"{subject}; load the model by its path, so that it has a folder")
-    path = (folder / location).resolve()
-    if not path.is_relative_to(folder.resolve()):
+    path = model.parent / location
+    if not _belongs_to(model, path):
         raise ValueError(f"{subject}, outside the model's folder")
     if not path.is_file():
         raise ValueError(f"{subject}, which is missing or is not a file")

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import onnx
 
+from tilework._conv2d import Algorithm
 from tilework._graph import Graph, Value
 from tilework._session import DEFAULT_MEMORY_LIMIT, Session, read_settings
-from tilework.onnx import _files
+from tilework.onnx import _files, _versions
 from tilework.onnx._files import Unsupported
 from tilework.onnx._operators import CONVERTERS, Node
-
-_DOMAINS = ("", "ai.onnx")
 
 
 class UnsupportedModelError(ValueError):
@@ -27,13 +26,17 @@ def load(
     device: str = "cpu",
     *,
     memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    threads: int | None = None,
+    algorithm: Algorithm = "auto",
 ) -> Session:
     """A session for a model, given as a path, as its bytes or parsed.
 
-    Weights in other files must lie within the model's folder. `memory_limit` is `Session`'s.
+    Weights in other files must lie within the model's folder, or beside it in Hugging Face's cache.
+    The other arguments are `Session`'s.
     """
-    read_settings(device, memory_limit)
-    return Session(_read_graph(model, memory_limit), device, memory_limit=memory_limit)
+    read_settings(device, memory_limit, threads, algorithm)
+    graph = _read_graph(model, memory_limit)
+    return Session(graph, device, memory_limit=memory_limit, threads=threads, algorithm=algorithm)
 
 
 def _read_graph(model: str | os.PathLike[str] | bytes | onnx.ModelProto, limit: int) -> Graph:
@@ -42,16 +45,17 @@ def _read_graph(model: str | os.PathLike[str] | bytes | onnx.ModelProto, limit: 
     if isinstance(model, bytes):
         return _Importer(_files.read_model(model, limit), None).convert(limit)
     path = Path(model)
-    return _Importer(_files.read_model(path, limit), path.parent).convert(limit)
+    return _Importer(_files.read_model(path, limit), path).convert(limit)
 
 
 class _Importer:
-    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
+    def __init__(self, model: onnx.ModelProto, path: Path | None) -> None:
         self._source = model.graph
-        self._folder = folder
-        self._opset = max(
-            (o.version for o in model.opset_import if o.domain in _DOMAINS), default=0
-        )
+        self._path = path
+        try:
+            self._opset = _versions.opset_of(model)
+        except Unsupported as problem:
+            raise UnsupportedModelError(f"Tilework does not support {problem}") from None
         self._graph = Graph()
         self._values: dict[str, Value] = {}  # lacks whatever follows from something unsupported
         self._tensors = {tensor.name: tensor for tensor in model.graph.initializer}
@@ -70,7 +74,7 @@ class _Importer:
                     self._add_input(declared)
         for name, tensor in self._tensors.items():
             with self._noting(f"tensor {name!r}"):
-                self._values[name] = self._graph.constant(_files.read_tensor(tensor, self._folder))
+                self._values[name] = self._graph.constant(_files.read_tensor(tensor, self._path))
         for index in order:
             self._add_node(source.node[index], self._name_of(index))
         if self._problems:
@@ -79,10 +83,10 @@ class _Importer:
                 for what, places in self._problems.items()
             )
             raise UnsupportedModelError("Tilework does not support these:" + "".join(lines))
-        for output in source.output:
-            if output.name not in self._values:
-                raise ValueError(f"nothing in the model makes the output {output.name!r}")
-            self._graph.output(output.name, self._values[output.name])
+        for name in dict.fromkeys(output.name for output in source.output):
+            if name not in self._values:
+                raise ValueError(f"nothing in the model makes the output {name!r}")
+            self._graph.output(name, self._values[name])
         return self._graph
 
     @contextmanager
@@ -137,14 +141,15 @@ class _Importer:
 
     def _add_node(self, proto: onnx.NodeProto, name: str) -> None:
         place = f"node {name!r}"
-        standard = proto.domain in _DOMAINS
+        standard = proto.domain in _versions.DOMAINS
         if not standard or proto.op_type not in CONVERTERS:
             op = proto.op_type if standard else f"{proto.domain}.{proto.op_type}"
             self._problems[f"the operator {op!r}"].append(place)
             return
         converter = CONVERTERS[proto.op_type]
-        node = Node(proto, name, self._opset, self._graph, self._folder, self._tensors)
-        problems = list(converter.problems(node))
+        node = Node(proto, name, self._opset, self._graph, self._path, self._tensors)
+        found = *_versions.check_node(proto, name, self._opset), *converter.problems(node)
+        problems = dict.fromkeys(found)
         for problem in problems:
             self._problems[problem].append(place)
         if problems or any(name and name not in self._values for name in proto.input):

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 import onnx
 
 from tilework._graph import Graph, Value
 from tilework.onnx import _files
 from tilework.onnx._files import Unsupported
+
+_FLOATS = tuple(map(np.dtype, (np.float32, np.float16, ml_dtypes.bfloat16)))
 
 
 @dataclass
@@ -20,7 +23,7 @@ class Node:
     name: str
     opset: int
     graph: Graph
-    folder: Path | None
+    path: Path | None  # of the model
     tensors: dict[str, onnx.TensorProto]  # the initializers, and the Constant nodes so far
     inputs: list[Value | None] = field(default_factory=list)
 
@@ -52,6 +55,18 @@ class Node:
 
     def add(self, op: str, **arguments: Any) -> Any:
         return self.graph.add(op, name=self.name, **arguments)
+
+    def cast(self, x: Value, dtype: np.dtype[Any]) -> Value:
+        y: Value = x if x.dtype == dtype else self.add("Cast", x=x, to=dtype.name)
+        return y
+
+    def widened(self, values: Sequence[Value]) -> Sequence[Value]:
+        """In f32, for an operator of several steps, which must round to 16 bits only once."""
+        dtype = values[0].dtype
+        # Mixed types are left for the steps to refuse.
+        if dtype not in _FLOATS or any(value.dtype != dtype for value in values):
+            return values
+        return [self.cast(value, _FLOATS[0]) for value in values]
 
 
 Convert: TypeAlias = Callable[[Node], Value | Sequence[Value]]
@@ -174,13 +189,21 @@ def _relu(node: Node) -> Any:
 
 @_converts("Clip", min=ANY, max=ANY)
 def _clip(node: Node) -> Any:
-    return node.add("Clip", src=node[0], min=node.moved("min", 1), max=node.moved("max", 2))
+    x, low, high = node.required(0), node.moved("min", 1), node.moved("max", 2)
+    if x.dtype.kind not in "iub":
+        # A missing bound is the largest number: that of f32 at most, while bounds were attributes.
+        largest = float(ml_dtypes.finfo(x.dtype).max)  # type: ignore[no-untyped-call]
+        if node.opset < 11:
+            largest = min(largest, float(np.finfo(np.float32).max))
+        low, high = -largest if low is None else low, largest if high is None else high
+    return node.add("Clip", src=x, min=low, max=high)
 
 
 @_converts("Sum")
 def _sum(node: Node) -> Value:
     terms = [node.required(i) for i in range(max(len(node.inputs), 1))]
-    return functools.reduce(lambda a, b: node.add("Add", a=a, b=b), terms)
+    wide = node.widened(terms) if len(terms) > 2 else terms
+    return node.cast(functools.reduce(lambda a, b: node.add("Add", a=a, b=b), wide), terms[0].dtype)
 
 
 @_converts(
@@ -211,12 +234,16 @@ def _batch_norm(node: Node) -> Any:
 @_converts("Gemm", alpha=ANY, beta=ANY, transA=ANY, transB=ANY, broadcast=ANY)
 def _gemm(node: Node) -> Any:
     alpha, beta = node.get("alpha", 1), node.get("beta", 1)
-    c = node[2] if beta != 0 else None
-    if c is not None and beta != 1:
-        c = node.add("Mul", a=c, b=beta)
-    b = node[1] if alpha == 1 else node.add("Mul", a=node[1], b=alpha)
     transposes = {f"transpose_{m.lower()}": bool(node.get(f"trans{m}")) for m in "AB"}
-    return node.add("Gemm", a=node[0], b=b, c=c, **transposes)
+    operands = [node.required(i) for i in range(2 if node[2] is None or beta == 0 else 3)]
+    dtype = operands[0].dtype
+    if alpha == 1 and (beta == 1 or len(operands) == 2):
+        return node.add("Gemm", **dict(zip("abc", operands, strict=False)), **transposes)
+    # Scaling a factor instead of the product could overflow or vanish where the result does not.
+    a, b, *c = node.widened(operands)
+    term = node.add("Mul", a=c[0], b=beta) if c else None
+    y = node.add("Gemm", a=a, b=b, c=term, alpha=None if alpha == 1 else alpha, **transposes)
+    return node.cast(y, dtype)
 
 
 @_converts("Softmax", axis=ANY)
@@ -230,7 +257,7 @@ def _softmax(node: Node) -> Any:
 @_converts("Concat", axis=ANY)
 def _concat(node: Node) -> Any:
     inputs = [node.required(i) for i in range(max(len(node.inputs), 1))]
-    return node.add("Concat", inputs=inputs, axis=node.get("axis"))
+    return node.add("Concat", inputs=inputs, axis=node.get("axis", 1 if node.opset < 4 else None))
 
 
 @_converts("Squeeze", "Unsqueeze", axes=ANY)
@@ -263,10 +290,14 @@ def _slice(node: Node) -> Any:
     extrapolation_value=ANY,
 )
 def _resize(node: Node) -> Any:
-    if node.opset < 11:
+    if node.opset < 11 or node.proto.op_type == "Upsample":
         scales = node.moved("scales", 1)
         return node.add(
-            "Resize", x=node[0], scales=scales, coordinates="asymmetric", rounding="floor"
+            "Resize",
+            x=node[0],
+            scales=scales,
+            coordinates="asymmetric",
+            rounding="ceil_if_shrinking",
         )
     return node.add(
         "Resize",
@@ -288,7 +319,7 @@ def _constant(node: Node) -> Value:
     if name != "value":
         return node.graph.constant(np.array(value, np.int64 if "int" in name else np.float32))
     node.tensors.update(dict.fromkeys(node.proto.output, _tensor(node)))
-    return node.graph.constant(_files.read_tensor(value, node.folder))
+    return node.graph.constant(_files.read_tensor(value, node.path))
 
 
 def _tensor(node: Node) -> onnx.TensorProto:
@@ -299,7 +330,7 @@ def _tensor(node: Node) -> onnx.TensorProto:
 
 @_converts("ConstantOfShape", value=ANY)
 def _constant_of_shape(node: Node) -> Any:
-    value = 0.0 if node.get("value") is None else _files.read_tensor(_tensor(node), node.folder)
+    value = 0.0 if node.get("value") is None else _files.read_tensor(_tensor(node), node.path)
     return node.add("ConstantOfShape", shape=node[0], value=value)
 
 
@@ -308,7 +339,7 @@ def _dropout(node: Node) -> list[Value]:
     x = node.required(0)
     if node[2] is not None:
         training = node.tensors.get(node.proto.input[2])
-        if training is None or _files.read_tensor(training, node.folder).any():
+        if training is None or _files.read_tensor(training, node.path).any():
             raise Unsupported("Dropout that may be training")
     if not node.wants(1):
         return [x]
@@ -316,10 +347,11 @@ def _dropout(node: Node) -> list[Value]:
     return [x, node.add("ConstantOfShape", shape=node.add("Shape", x=x), value=kept)]
 
 
-# Exporters wrap sizes in casts that change nothing.
+# Exporters also wrap sizes in casts that change nothing.
 @_converts("Cast", to=ANY, saturate=ANY, round_mode=ANY)
 def _cast(node: Node) -> Value:
     x = node.required(0)
-    if (target := _files.dtype_of(node.get("to"))) != x.dtype:
+    target = _files.dtype_of(node.get("to"))
+    if target != x.dtype and not (target in _FLOATS and x.dtype in _FLOATS):
         raise Unsupported(f"Cast from {x.dtype} to {target}")
-    return x
+    return node.cast(x, target)

@@ -1,4 +1,4 @@
-"""A second way through `forward`, captured by TorchDynamo, in which convolutions absorb other nodes.
+"""A second way through `forward`, captured by TorchDynamo, with fused convolutions.
 
 Dynamo replays Python's side effects, guards the values that `forward` reads, and leaves what it
 cannot capture to the interpreter. The captured graphs read the model's own parameters, so the model
@@ -79,7 +79,7 @@ class _Captured:
     _numbers = itertools.count()
 
     def __init__(self, model: Fusing) -> None:
-        self._forward = super(Fusing, type(model)).forward  # type: ignore[arg-type]
+        self._forward = super(Fusing, type(model)).forward
         self._children = [(m._modules, dict(m._modules)) for m in model.modules()]
         self._submodules = list(model.modules())[1:]
         self._counters = [

@@ -22,7 +22,7 @@ def rewrite(module: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]
                 graph.erase_node(node)
         for node, given in zip(graph.find_nodes(op="placeholder"), inputs, strict=True):
             node.meta["counts_edits"] = isinstance(given, Tensor) and not given.is_inference()
-            node.meta["lasts"] = isinstance(given, nn.Parameter)
+            node.meta["is_parameter"] = isinstance(given, nn.Parameter)
         for node in graph.find_nodes(op="call_function", target=torch.ops.tilework.conv2d):
             if _is_plain_conv(node) and _is_packable(node, *node.args[:3]):
                 _fuse(node)
@@ -44,7 +44,7 @@ def _is_packable(node: fx.Node, x: Any, weight: Any, bias: Any = None) -> bool:
     y = example_of(node)
     return (
         _are("counts_edits", weight, bias)
-        and _are("lasts", weight, bias)
+        and _are("is_parameter", weight, bias)
         and runs_on_tilework(y)
         and not y.requires_grad
         and all(each is None or example_of(each).dtype == y.dtype for each in (x, weight, bias))

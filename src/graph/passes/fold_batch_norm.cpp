@@ -31,6 +31,21 @@ std::optional<Value> make_constant(DataType type, const Shape& shape, Budget& bu
   return value;
 }
 
+// Folded weights are rounded to 16 bits, which normally costs what the rounding of the Conv2D's
+// output did. It costs more where a channel's weights underflow, or its mean dwarfs its deviation.
+bool survives_rounding(const Value& filter, const Value& scaled, int64_t channel, double factor,
+                       double mean, double variance) {
+  constexpr double kMostDeviations = 8;
+  const int64_t count = filter.tensor().elements() / filter.shape.value()[0];
+  double size = 0, error = 0;
+  for (int64_t i = channel * count; i < (channel + 1) * count; ++i) {
+    size += std::abs(element(filter, i) * factor);
+    error += std::abs(element(filter, i) * factor - element(scaled, i));
+  }
+  const auto steps = static_cast<double>(BitFields(filter.type).fraction + 1);
+  return error * steps <= size && std::abs(mean) <= kMostDeviations * std::sqrt(variance);
+}
+
 }  // namespace
 
 void fold_batch_norm(Graph& graph, Budget& budget) {
@@ -63,12 +78,15 @@ void fold_batch_norm(Graph& graph, Budget& budget) {
         !std::all_of(node.inputs.begin() + 1, node.inputs.end(), per_channel))
       continue;
 
+    const double epsilon = node.attributes.number("epsilon");
+    const auto mean = [&](int64_t c) {
+      const double bias = conv->inputs[conv2d::kBias] ? element(input(*conv, conv2d::kBias), c) : 0;
+      return element(input(node, kMean), c) - bias;
+    };
     std::vector<Affine> affines;
     for (int64_t c = 0; c < channels[0]; ++c) {
-      const double bias = conv->inputs[conv2d::kBias] ? element(input(*conv, conv2d::kBias), c) : 0;
-      affines.emplace_back(element(input(node, kScale), c), element(input(node, kBias), c),
-                           element(input(node, kMean), c) - bias,
-                           element(input(node, kVariance), c), node.attributes.number("epsilon"));
+      affines.emplace_back(element(input(node, kScale), c), element(input(node, kBias), c), mean(c),
+                           element(input(node, kVariance), c), epsilon);
     }
     const int64_t per_output = tensor.elements() / channels[0];
     auto scaled = make_constant(filter.type, tensor.shape, budget, [&](int64_t i) {
@@ -77,6 +95,12 @@ void fold_batch_norm(Graph& graph, Budget& budget) {
     auto shift =
         make_constant(filter.type, channels, budget, [&](int64_t c) { return affines[c].shift; });
     if (!scaled || !shift) continue;
+    bool precise = true;
+    for (int64_t c = 0; precise && filter.type != DataType::kF32 && c < channels[0]; ++c) {
+      precise = survives_rounding(filter, *scaled, c, affines[c].factor, mean(c),
+                                  element(input(node, kVariance), c) + epsilon);
+    }
+    if (!precise) continue;
     absorb(node, *conv);
     node.inputs[kFilter] = graph.add(std::move(*scaled));
     node.inputs[conv2d::kBias] = graph.add(std::move(*shift));

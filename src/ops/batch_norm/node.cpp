@@ -15,10 +15,12 @@ constexpr std::array kOutputs{Port{.name = "y", .types = kFloats, .same_type_as 
 constexpr Prototype kPrototype{"BatchNormalization", kInputs, kOutputs};
 constexpr std::array kAttributes{AttributePort{"epsilon", AttributeKind::kNumber, "1e-5"}};
 
+int64_t channels_of(const Arguments& in) { return in.rank(kX) > 1 ? in.shape(kX)[1] : 1; }
+
 Inferred infer(const Arguments& in) {
-  require(in.rank(kX) >= 2, Status::kBadShape, "x has shape ", in.shape(kX),
-          "; expected [N, C, ...]");
-  const int64_t channels = in.shape(kX)[1];
+  require(in.rank(kX) >= 1, Status::kBadShape, "x has shape ", in.shape(kX),
+          "; expected [N, C, ...], or [N] for one channel");
+  const int64_t channels = channels_of(in);
   for (const size_t port : {kScale, kBias, kMean, kVariance}) {
     require(in.rank(port) == 1 && common_size(in.shape(port)[0], channels), Status::kBadShape,
             kInputs[port].name, " has shape ", in.shape(port), "; expected ", Shape{channels});
@@ -27,8 +29,8 @@ Inferred infer(const Arguments& in) {
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  Shape shape(in.rank(kX) - 1, 1);
-  shape[0] = in.shape(kX)[1];
+  Shape shape(std::max(in.rank(kX) - 1, 1), 1);
+  shape[0] = channels_of(in);
   const Tensor per_channel = Tensor::make("scale", DataType::kF32, shape);
   const Operand factor = out.temporary(per_channel), shift = out.temporary(per_channel);
   const Problem problem{

@@ -1,4 +1,5 @@
-// Gemm, a times b plus c, as a pointwise Conv2D whose pixels are the rows of a.
+// Gemm, alpha times a times b plus c, as a pointwise Conv2D whose pixels are the rows of a.
+#include "ops/arithmetic/plan.h"
 #include "ops/conv2d/plan.h"
 #include "ops/registry.h"
 
@@ -7,18 +8,26 @@ namespace {
 
 constexpr std::array kInputs{
     Port{.name = "a", .types = kFloats}, Port{.name = "b", .types = kFloats, .same_type_as = 0},
-    Port{.name = "c", .types = kFloats, .same_type_as = 0, .optional = true}};
+    Port{.name = "c", .types = kFloats, .same_type_as = 0, .optional = true},
+    // In 16 bits, the product would be rounded before it is scaled.
+    Port{.name = "alpha", .types = {DataType::kF32}, .same_type_as = 0, .optional = true}};
 constexpr std::array kOutputs{Port{.name = "y", .types = kFloats, .same_type_as = 0}};
 constexpr Prototype kPrototype{"Gemm", kInputs, kOutputs};
 constexpr std::array kAttributes{AttributePort{"transpose_a", AttributeKind::kInteger, "0"},
-                                 AttributePort{"transpose_b", AttributeKind::kInteger, "0"}};
+                                 AttributePort{"transpose_b", AttributeKind::kInteger, "0"},
+                                 AttributePort{"algorithm", AttributeKind::kText, "auto"}};
 
 // The axes of a and b along which the product sums.
 std::array<size_t, 2> inner_axes(const Arguments& in) {
   return {in.attributes.flag("transpose_a") ? 0U : 1U, in.attributes.flag("transpose_b") ? 1U : 0U};
 }
 
+bool is_direct(const Arguments& in) {
+  return in.attributes.choice("algorithm", {"auto", "direct"}) == 1;
+}
+
 Inferred infer(const Arguments& in) {
+  is_direct(in);
   const Shape &a = in.shape(0), &b = in.shape(1);
   const auto [i, j] = inner_axes(in);
   require(a.size() == 2 && b.size() == 2 && common_size(a[i], b[j]), Status::kBadShape,
@@ -30,6 +39,7 @@ Inferred infer(const Arguments& in) {
     require(back <= 2 && (size == 1 || common_size(size, y[2 - back])), Status::kBadShape,
             "c has shape ", in.shape(2), "; expected one that broadcasts to ", y);
   }
+  if (in.inputs[3]) require_shape("alpha", in[3].tensor, {});
   return y;
 }
 
@@ -48,7 +58,7 @@ void lower(const Arguments& in, Lowering& out) {
       in[1].viewed({b.shape[1 - j], b.shape[j], 1, 1}, {b.strides[1 - j], b.strides[j], 0, 0});
   Tensors inputs{x.tensor, filter.tensor, std::nullopt, std::nullopt};
   const Operand *bias = nullptr, *residual = nullptr;
-  if (in.inputs[2]) {
+  if (in.inputs[2] && !in.inputs[3]) {
     const Operand c = in[2].broadcast_to(out.output(0).tensor.shape);
     if (c.tensor.strides[0] == 0) {
       inputs[conv2d::kBias] = c.viewed({c.tensor.shape[1]}, {c.tensor.strides[1]}).tensor;
@@ -58,9 +68,14 @@ void lower(const Arguments& in, Lowering& out) {
       residual = &in[2];
     }
   }
-  const conv2d::Attributes attributes{.packed_filter = in[1].constant != nullptr};
+  const conv2d::Attributes attributes{.direct = is_direct(in),
+                                      .packed_filter = in[1].constant != nullptr};
   out.emit(out.target.plan(check(inputs, {y.tensor}, attributes)), {&x, &filter, bias, residual},
            {&y});
+  if (!in.inputs[3]) return;
+  const Operand& sums = out.output(0);
+  if (!in.inputs[2]) return emit(out, arithmetic::Function::kMultiply, sums, {&sums, &in[3]});
+  emit(out, arithmetic::Function::kScaleAndShift, sums, {&sums, &in[3], &in[2]});
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};

@@ -82,8 +82,8 @@ class Nearest {
       : coordinates_(attributes.choice("coordinates",
                                        {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                                         "align_corners", "asymmetric", "tf_half_pixel_for_nn"})),
-        rounding_(attributes.choice(
-            "rounding", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})) {}
+        rounding_(attributes.choice("rounding", {"round_prefer_floor", "round_prefer_ceil", "floor",
+                                                 "ceil", "ceil_if_shrinking"})) {}
 
   int64_t source(const Stretch& stretch, int64_t index) const {
     const auto at = static_cast<double>(index), from = static_cast<double>(stretch.from),
@@ -98,8 +98,10 @@ class Nearest {
                                        to > 1 ? at * (from - 1) / (to - 1) : 0,
                                        back(at),
                                        back(at + 0.5)}[coordinates_];
-    const double whole = std::array{std::ceil(position - 0.5), std::floor(position + 0.5),
-                                    std::floor(position), std::ceil(position)}[rounding_];
+    const double whole =
+        std::array{std::ceil(position - 0.5), std::floor(position + 0.5), std::floor(position),
+                   std::ceil(position),
+                   stretch.scale < 1 ? std::ceil(position) : std::floor(position)}[rounding_];
     return std::min(static_cast<int64_t>(std::clamp(whole, 0.0, from)), stretch.from - 1);
   }
 

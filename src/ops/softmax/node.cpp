@@ -1,5 +1,6 @@
 // Softmax, as steps of the reductions and of elementwise arithmetic.
 #include "ops/arithmetic/plan.h"
+#include "ops/cast/plan.h"
 #include "ops/reduce/plan.h"
 #include "ops/registry.h"
 
@@ -24,9 +25,8 @@ Inferred infer(const Arguments& in) {
   return in.shape(0);
 }
 
-void lower(const Arguments& in, Lowering& out) {
-  const Operand &x = in[0], &y = out.output(0);
-  const reduce::Attributes axes = axes_of(in);
+void emit_softmax(Lowering& out, const Operand& y, const Operand& x,
+                  const reduce::Attributes& axes) {
   const auto reduced = [&](reduce::Kind kind, const Operand& from) {
     Operand to = out.temporary(dense_like(from.tensor, infer_shape(kind, {from.tensor}, axes)));
     out.emit(out.target.plan(check(kind, {from.tensor}, {to.tensor}, axes)), {&from}, {&to});
@@ -36,6 +36,17 @@ void lower(const Arguments& in, Lowering& out) {
   emit(out, arithmetic::Function::kExpDifference, y, {&x, &largest});
   const Operand sum = reduced(reduce::Kind::kSum, y);
   emit(out, arithmetic::Function::kDivide, y, {&y, &sum});
+}
+
+void lower(const Arguments& in, Lowering& out) {
+  const Operand& y = out.output(0);
+  if (y.tensor.type == DataType::kF32) return emit_softmax(out, y, in[0], axes_of(in));
+  // In 16 bits the sum would overflow, and small terms would vanish from it.
+  const Operand wide =
+      out.temporary(Tensor::make("the result", DataType::kF32, y.tensor.shape, y.tensor.strides));
+  cast::emit(out, wide, in[0]);
+  emit_softmax(out, wide, wide, axes_of(in));
+  cast::emit(out, y, wide);
 }
 
 constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};

@@ -1,0 +1,14 @@
+#include "ops/cast/plan.h"
+
+#include "cpu/map.h"
+#include "ops/cast/cpu/kernels.h"
+
+namespace tilework::cast {
+
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
+  return std::make_unique<cpu::MapPlan<std::monostate>>(
+      "cast", cpu::Map({&problem.y, &problem.x}, 1, machine),
+      TILEWORK_FOR_ISA(machine.isa, kernel)(problem.y.type, problem.x.type), std::monostate());
+}
+
+}  // namespace tilework::cast
