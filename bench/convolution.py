@@ -48,8 +48,9 @@ class Problem:
             for shape in ((batch, *layer.image), layer.filter, layer.filter[:1])
         )
         exact = [tensor.double() for tensor in (self.x[-1:], self.filter, self.bias)]
-        self.golden = torch_conv2d(layer, *exact)  # of the last sample
-        self._scale = torch_conv2d(layer, *(tensor.abs() for tensor in exact))
+        with torch.backends.cudnn.flags(enabled=False):  # which would search for an algorithm
+            self.golden = torch_conv2d(layer, *exact)  # of the last sample
+            self._scale = torch_conv2d(layer, *(tensor.abs() for tensor in exact))
 
     def laid(self, layout: str) -> list[Tensor]:
         return [t.contiguous(memory_format=LAYOUTS[layout]) for t in (self.x, self.filter)]

@@ -50,12 +50,20 @@ target_include_directories(tilework INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(tilework PRIVATE OpenMP::OpenMP_CXX)
 if(tilework_has_cuda)
+  # Hopper's own instructions exist on one target, whatever the others are.
+  set(hopper_kernels ${cuda_sources})
+  list(FILTER hopper_kernels INCLUDE REGEX "/hopper/kernel_[^/]*$")
+  list(REMOVE_ITEM cuda_sources ${hopper_kernels})
   add_library(tilework_cuda OBJECT ${cuda_sources})
-  target_include_directories(tilework_cuda PRIVATE .)
+  add_library(tilework_hopper OBJECT ${hopper_kernels})
+  set_target_properties(tilework_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
   set(nvcc_flags -std=c++20 --expt-relaxed-constexpr --fmad=false -Xfatbin=-compress-all
                  $<$<BOOL:${TILEWORK_WERROR}>:--Werror=all-warnings>)
-  target_compile_options(tilework_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
-  target_link_libraries(tilework PRIVATE tilework_cuda tilework_cudart)
+  foreach(target tilework_cuda tilework_hopper)
+    target_include_directories(${target} PRIVATE .)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
+  endforeach()
+  target_link_libraries(tilework PRIVATE tilework_cuda tilework_hopper tilework_cudart)
 endif()
 # nodelete: threads and the fork handlers outlive a dlclose.
 target_link_options(tilework PRIVATE

@@ -15,18 +15,29 @@ _CALLS = 10  # in a graph, so that its launch counts little
 
 def alternate(calls: Calls, rounds: int) -> dict[str, float]:
     """The median seconds of each call, over rounds in which they take turns."""
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()
     graphs = {name: _capture(call) for name, call in calls.items()}
     samples = [{name: _replay(graph) for name, graph in graphs.items()} for _ in range(rounds)]
     return {name: statistics.median(each[name] for each in samples) for name in calls}
 
 
 def _capture(call: Callable[[], object]) -> torch.cuda.CUDAGraph:
-    call()  # cuDNN chooses its algorithm
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # torch.cuda.graph would collect garbage each time, which takes longer than all the timing.
+    with torch.cuda.stream(_side_stream()):
+        call()  # cuDNN chooses its algorithm
+        graph.capture_begin()
         for _ in range(_CALLS):
             call()
+        graph.capture_end()
+    torch.cuda.synchronize()
     return graph
+
+
+@functools.cache
+def _side_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
 
 
 def _replay(graph: torch.cuda.CUDAGraph) -> float:

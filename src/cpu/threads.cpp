@@ -32,7 +32,7 @@ struct Caller {
   bool is_ending = false;  // its team is gone, but destructors may still call
   Clock::time_point openmp_resumes;
 };
-thread_local Caller caller;
+constinit thread_local Caller caller;  // NOLINT(bugprone-throwing-static-initialization)
 
 // No thread survives a fork but the one that called it: neither OpenMP's nor a team's.
 std::atomic<bool> forked{false};

@@ -36,7 +36,8 @@ std::string describe_split(int64_t items, int threads);
 using ItemFunction = void (*)(const void* context, int64_t item, int thread);
 void run_items(int threads, int64_t items, ItemFunction function, const void* context);
 
-// Calls body(item, thread) once for each item, with thread < threads. `body` must not throw.
+// Calls body(item, thread) once for each item, with thread < threads. `body` must neither throw nor
+// call this again.
 template <class Body>
 void parallel_for(int threads, int64_t items, const Body& body) {
   const ItemFunction call = [](const void* context, int64_t item, int thread) {

@@ -19,6 +19,7 @@ struct Letter {
 };
 
 __global__ void deliver(const __grid_constant__ Letter letter) {
+  await_prior_kernels();
   for_each_item(letter.count, [&](int64_t i) { letter.to[i] = letter.bytes[i]; });
 }
 

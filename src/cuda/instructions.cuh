@@ -2,6 +2,7 @@
 // The tests' emulator replaces this file.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -13,9 +14,17 @@ const void* address_of(void (*kernel)(Parameters)) {
   return reinterpret_cast<const void*>(kernel);
 }
 
-// The block's dynamic shared memory, aligned to 128 bytes.
+// Waits until the kernels ahead in the stream have ended, and lets the next one start and come this
+// far. From compute capability 9.0 on, that hides most of a launch's latency.
+__device__ inline void await_prior_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The block's dynamic shared memory, aligned to 1024 bytes.
 __device__ inline std::byte* shared_memory() {
-  extern __shared__ __align__(128) std::byte memory[];
+  extern __shared__ __align__(1024) std::byte memory[];
   return memory;
 }
 
@@ -25,6 +34,14 @@ template <class T>
 __device__ T* opaque(T* pointer) {
   asm volatile("" : "+l"(pointer));
   return pointer;
+}
+
+// threadIdx.x, read anew. What follows from it is then worked out where it is used, and does not
+// fill registers from before every enclosing loop.
+__device__ inline int fresh_thread_number() {
+  int number;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(number));
+  return number & 1023;
 }
 
 __device__ inline float widen_f16(uint16_t bits) {
@@ -45,6 +62,29 @@ __device__ inline uint16_t round_to_bf16(float value) {
   return bits;
 }
 
+// Two 16-bit floats in a word, the first in its lower half.
+template <bool Bf16>
+__device__ uint32_t round_pair(float first, float second) {
+  uint32_t pair;
+  if constexpr (Bf16) {
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  }
+  return pair;
+}
+
+// NaN stays NaN.
+template <bool Bf16>
+__device__ uint32_t clamp_pair(uint32_t pair, uint32_t low, uint32_t high) {
+  if constexpr (Bf16) {
+    asm("max.NaN.bf16x2 %0, %0, %1; min.NaN.bf16x2 %0, %0, %2;" : "+r"(pair) : "r"(low), "r"(high));
+  } else {
+    asm("max.NaN.f16x2 %0, %0, %1; min.NaN.f16x2 %0, %0, %2;" : "+r"(pair) : "r"(low), "r"(high));
+  }
+  return pair;
+}
+
 // NaN if either is.
 __device__ inline float maximum(float a, float b) {
   float larger;
@@ -58,13 +98,13 @@ __device__ inline float minimum(float a, float b) {
   return smaller;
 }
 
-// One predicated load, of 16 or 32 bits of global memory that the kernel does not write.
+// One predicated load, of 16 or 32 bits of global memory.
 template <class U>
 __device__ uint32_t load_or_zero(const std::byte* from, bool present) {
   uint32_t value = 0;
-#define TILEWORK_LOAD(type)                                                                 \
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.nc." type " %0, [%1]; }" \
-               : "+r"(value)                                                                \
+#define TILEWORK_LOAD(type)                                                              \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global." type " %0, [%1]; }" \
+               : "+r"(value)                                                             \
                : "l"(__cvta_generic_to_global(from)), "r"(static_cast<uint32_t>(present)))
   if constexpr (sizeof(U) == 2) {
     TILEWORK_LOAD("u16");
@@ -75,16 +115,44 @@ __device__ uint32_t load_or_zero(const std::byte* from, bool present) {
   return value;
 }
 
+// One predicated store to global memory, of 16 bits or of 1, 2 or 4 words.
+template <class Word, size_t Count>
+__device__ void store_words(std::byte* to, const std::array<Word, Count>& words, bool present) {
+#define TILEWORK_STORE(type, names, ...)                                                  \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p st.global." type " [%0], " names \
+               "; }" ::"l"(__cvta_generic_to_global(to)),                                 \
+               "r"(static_cast<uint32_t>(present)), __VA_ARGS__)
+  if constexpr (sizeof(Word) == 2) {
+    TILEWORK_STORE("b16", "%2", "h"(words[0]));
+  } else if constexpr (Count == 1) {
+    TILEWORK_STORE("b32", "%2", "r"(words[0]));
+  } else if constexpr (Count == 2) {
+    TILEWORK_STORE("v2.b32", "{%2, %3}", "r"(words[0]), "r"(words[1]));
+  } else {
+    TILEWORK_STORE("v4.b32", "{%2, %3, %4, %5}", "r"(words[0]), "r"(words[1]), "r"(words[2]),
+                   "r"(words[3]));
+  }
+#undef TILEWORK_STORE
+}
+
 __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-// Starts a copy of 16 aligned bytes from global to shared memory. Unless `present`, it reads
-// nothing and writes zeros.
-__device__ inline void copy_async(std::byte* to, const std::byte* from, bool present) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-               "l"(__cvta_generic_to_global(from)), "r"(present ? 16 : 0)
-               : "memory");
+// Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory. Unless `present`, it
+// reads nothing and writes zeros.
+template <int Bytes = 16>
+__device__ void copy_async(std::byte* to, const std::byte* from, bool present) {
+#define TILEWORK_COPY(cache)                                                                     \
+  asm volatile("cp.async." cache ".shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), \
+               "l"(__cvta_generic_to_global(from)), "n"(Bytes), "r"(present ? Bytes : 0)         \
+               : "memory")
+  if constexpr (Bytes == 16) {
+    TILEWORK_COPY("cg");
+  } else {
+    TILEWORK_COPY("ca");
+  }
+#undef TILEWORK_COPY
 }
 
 // Closes a group of this thread's copies.

@@ -40,7 +40,7 @@ class GraphRecorder {
   GraphRecorder& operator=(const GraphRecorder&) = delete;
   ~GraphRecorder();
 
-  void add(const cudaKernelNodeParams& launch);
+  void add(const cudaKernelNodeParams& launch, int cluster, bool starts_early);
 
  private:
   cudaGraph_t graph_;
@@ -53,7 +53,7 @@ class UntypedKernel {
   UntypedKernel() = default;
 
   // Loads the code now, since loading it at the first launch could wait for the device.
-  UntypedKernel(const void* function, int device, int threads, int shared_bytes);
+  UntypedKernel(const void* function, int device, int threads, int shared_bytes, int cluster);
 
   void launch(int64_t blocks, const void* parameters, void* stream) const;
 
@@ -61,17 +61,21 @@ class UntypedKernel {
 
  private:
   const void* function_ = nullptr;
-  int device_ = 0, threads_ = 0, shared_bytes_ = 0;
+  int device_ = 0, threads_ = 0, shared_bytes_ = 0, cluster_ = 1;
+  bool starts_early_ = false;
 };
 
-// Every kernel takes one struct, as a __grid_constant__.
+// Every kernel takes one struct, as a __grid_constant__. It may start before the kernel ahead of it
+// in the stream has ended, so it calls await_prior_kernels() before it touches global memory.
 template <class Parameters>
 class Kernel : UntypedKernel {
  public:
   Kernel() = default;
 
-  Kernel(void (*function)(Parameters), int device, int threads, int shared_bytes = 0)
-      : UntypedKernel(address_of(function), device, threads, shared_bytes) {
+  // A cluster's blocks run together, and can read each other's shared memory.
+  Kernel(void (*function)(Parameters), int device, int threads, int shared_bytes = 0,
+         int cluster = 1)
+      : UntypedKernel(address_of(function), device, threads, shared_bytes, cluster) {
     static_assert(sizeof(Parameters) <= 4096);
   }
 
@@ -90,6 +94,11 @@ inline int64_t grid_for(int64_t blocks, const Gpu& gpu) {
 
 inline std::string describe_grid(int64_t blocks, int threads) {
   return text(blocks, blocks == 1 ? " block of " : " blocks of ", threads, " threads");
+}
+
+__device__ inline int thread_number() {
+  // The mask tells the compiler that divisions of this are shifts.
+  return static_cast<int>(threadIdx.x & 1023);
 }
 
 // Calls body(item) for this thread's share of the items.

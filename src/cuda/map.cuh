@@ -78,6 +78,7 @@ concept Raises = requires { &Function::alarm; };
 template <class Function>
 __global__ void __launch_bounds__(kMapThreads)
     map_kernel(const __grid_constant__ MapParameters<Function> map) {
+  await_prior_kernels();
   if constexpr (Begins<Function>) map.function.begin(map.data);
   for_each_item(map.walk.packs(), [&](int64_t pack) { map.function(Step<Function>(map, pack)); });
 }

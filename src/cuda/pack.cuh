@@ -1,6 +1,8 @@
 // A thread's run of elements, moved in one access of up to 16 bytes where memory allows.
 #pragma once
 
+#include <array>
+
 #include "core/portable.h"
 #include "cuda/numbers.cuh"
 
@@ -45,6 +47,13 @@ __device__ T load(const std::byte* from) {
 template <class T>
 __device__ void store(std::byte* to, const T& value) {
   *reinterpret_cast<T*>(to) = value;
+}
+
+// One predicated store to global memory, where the compiler would branch.
+template <class T, int Count>
+__device__ void store_if(std::byte* to, const Pack<T, Count>& pack, bool present) {
+  store_words(to, as < std::array<Unsigned<sizeof pack<4 ? 2 : 4>, (sizeof pack + 3) / 4>>(pack),
+              present);
 }
 
 __host__ __device__ inline bool is_aligned(const void* address, size_t unit = kPackBytes) {

@@ -5,6 +5,13 @@
 
 namespace emulator {
 
+// The manual leaves the rounding of a tensor core's sums open; this is the worst.
+float round_toward_zero(double sum) {
+  const auto nearest = static_cast<float>(sum);
+  const bool beyond = std::abs(nearest) > std::abs(sum) && std::isfinite(nearest);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) - (beyond ? 1 : 0));
+}
+
 float widen_f16(uint16_t bits) {
   const uint32_t magnitude = (bits & 0x7fffU) << 13;
   const float value = magnitude >= 0x7c00U << 13 ? std::bit_cast<float>(magnitude | 0x7f800000U)
@@ -59,10 +66,7 @@ void multiply_matrices(float* sums, const uint32_t* a, std::array<uint32_t, 2> b
       sum += double{lanes[row % 8 * 4 + k % 8 / 2].a[k / 8 * 4 + row / 8 * 2 + k % 2]} *
              lanes[column * 4 + k % 8 / 2].b[k / 8 * 2 + k % 2];
     }
-    // The manual leaves the rounding open; toward zero is the worst.
-    sums[i] = static_cast<float>(sum);
-    if (std::abs(sums[i]) > std::abs(sum) && std::isfinite(sums[i]))
-      sums[i] = std::nextafter(sums[i], 0.0f);
+    sums[i] = round_toward_zero(sum);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "cuda/instructions.cuh"
@@ -17,7 +18,10 @@ using Task = std::function<void()>;
 
 struct CUctx_st {};
 
-struct CUgraphNode_st {};
+struct CUgraphNode_st {
+  emulator::Launch launch;
+  const CUgraphNode_st* after = nullptr;
+};
 
 struct CUgraph_st {
   std::vector<Task> tasks;
@@ -58,7 +62,7 @@ struct Region {
   size_t usable = 0;
 };
 
-constexpr int kMostShared = 99 * 1024;  // the least of any GPU
+constexpr int kMostShared = 227 * 1024;
 
 struct Kernel {
   emulator::Binder bind;
@@ -102,13 +106,13 @@ struct Device {
     for (const auto& [name, each] : streams) finish(*each);
   }
 
-  std::optional<Task> bind(const cudaKernelNodeParams& call) const {
+  std::optional<emulator::Launch> bind(const cudaKernelNodeParams& call) const {
     const Kernel& kernel = kernels.at(call.func);
     if (call.gridDim.x == 0 || call.gridDim.x >> 31 != 0 ||
         call.sharedMemBytes > kernel.shared_limit)
       return std::nullopt;
-    return [config = cudaLaunchConfig_t{call.gridDim, call.blockDim, call.sharedMemBytes},
-            thread = kernel.bind(*call.kernelParams)] { emulator::run_grid(config, thread); };
+    return {
+        {call.gridDim.x, call.blockDim.x, call.sharedMemBytes, 1, kernel.bind(*call.kernelParams)}};
   }
 
   cudaError_t queue(cudaStream_t name, Task task) {
@@ -186,7 +190,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  return give(properties, {"emulated GPU", 8, 0, 4, 0});
+  return give(properties, {"emulated GPU", 9, 0, 4, 0});
 }
 
 cudaError_t cudaDeviceSynchronize() {
@@ -317,19 +321,31 @@ cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned /*flags*/) {
 }
 
 cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t graph,
-                                   const cudaGraphNode_t* dependencies, size_t count,
+                                   const cudaGraphNode_t* /*dependencies*/, size_t /*count*/,
                                    const cudaKernelNodeParams* launch) {
-  demand(
-      graph->nodes.empty() ? count == 0 : count == 1 && *dependencies == graph->nodes.back().get(),
-      "a graph's kernels are a chain");
-  const auto task = Locked()->bind(*launch);
-  if (!task) return cudaErrorInvalidValue;
-  graph->tasks.push_back(*task);
-  return give(node, graph->nodes.emplace_back(std::make_shared<CUgraphNode_st>()).get());
+  const auto bound = Locked()->bind(*launch);
+  if (!bound) return cudaErrorInvalidValue;
+  const auto made = graph->nodes.emplace_back(new CUgraphNode_st{*bound});
+  graph->tasks.emplace_back([made] { run_grid(made->launch); });
+  return give(node, made.get());
+}
+
+cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t node,
+                                            cudaLaunchAttributeID /*attribute*/,
+                                            const cudaLaunchAttributeValue* value) {
+  return give(&node->launch.cluster, value->clusterDim.x);
+}
+
+cudaError_t cudaGraphAddDependencies(cudaGraph_t /*graph*/, const cudaGraphNode_t* from,
+                                     const cudaGraphNode_t* to, const cudaGraphEdgeData* /*edges*/,
+                                     size_t /*count*/) {
+  return give<const CUgraphNode_st*>(&(*to)->after, *from);
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                           unsigned long long /*flags*/) {
+  for (size_t i = 1; i < graph->nodes.size(); ++i)
+    demand(graph->nodes[i]->after == graph->nodes[i - 1].get(), "a graph's kernels are a chain");
   return give(executable, new CUgraph_st(*graph));
 }
 
@@ -354,8 +370,8 @@ void emulator::register_kernel(const void* kernel, Binder bind) {
   thread_context = context;
 }
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, const void* kernel) {
-  return kernel != nullptr ? cudaSuccess : cudaErrorInvalidValue;
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+  return kernel != nullptr ? give(attributes, {90}) : cudaErrorInvalidValue;
 }
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
@@ -366,7 +382,11 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute /*attribu
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
                                 void** arguments) {
   const Locked device;
-  const auto task = device->bind({const_cast<void*>(kernel), config->gridDim, config->blockDim,
-                                  static_cast<unsigned>(config->dynamicSmemBytes), arguments});
-  return task ? device->queue(config->stream, *task) : cudaErrorInvalidValue;
+  auto launch = device->bind({const_cast<void*>(kernel), config->gridDim, config->blockDim,
+                              static_cast<unsigned>(config->dynamicSmemBytes), arguments});
+  if (!launch) return cudaErrorInvalidValue;
+  for (const auto& [id, value] : std::span(config->attrs, config->numAttrs)) {
+    if (id == cudaLaunchAttributeClusterDimension) launch->cluster = value.clusterDim.x;
+  }
+  return device->queue(config->stream, [=] { run_grid(*launch); });
 }

@@ -8,7 +8,9 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <vector>
+#include <list>
+#include <span>
+#include <utility>
 
 #include "cuda/instructions.cuh"
 
@@ -35,28 +37,57 @@ emulator_switch:
 namespace emulator {
 namespace {
 
-constexpr size_t kMostThreads = 256, kStackBytes = 65536 + 192, kSharedRoom = 1 << 17, kPage = 4096;
+constexpr size_t kMostThreads = 512, kMostBlocks = 8;  // of a block, and of a cluster
+constexpr size_t kStackBytes = 65536 + 192, kSharedRoom = 1 << 18, kPage = 4096;
 
-enum class State : uint8_t { kAtWarp, kAtBarrier, kDone };
+enum class State : uint8_t { kReady, kAtWarp, kWaiting, kDone };
 
-struct Copy {
-  std::byte* to;
-  std::array<std::byte, 16> bytes;
-  int group;
+struct Barrier {
+  unsigned arrived = 0;
+  uint8_t round = 0;
+
+  void open_at(unsigned count) {
+    if (arrived == 0 || arrived < count) return;
+    arrived = 0;
+    ++round;
+  }
+
+  void pass(unsigned count) {
+    const uint8_t mine = round;
+    ++arrived;
+    open_at(count);
+    wait_while(round, mine);
+  }
 };
 
 struct Thread {
   void* stack_pointer;
   State state;
-  int exchanges, groups;
-  std::vector<Copy> copies;
+  const uint8_t* awaited;
+  uint8_t unless;
+  int exchanges;
+  bool has_awaited_prior_kernels;
+  Batches copies, products;
 };
 
-std::array<Thread, kMostThreads> threads;
+struct Block {
+  std::array<Thread, kMostThreads> threads;
+  std::byte *shared_begin, *shared_end;
+  std::array<Barrier, 1 + kMostThreads / 128> barriers;  // the block's, and each warpgroup's
+  unsigned alive;
+  // For each warp; two, since a lane may put in its next value before the others have read this.
+  alignas(
+      16) std::array<std::array<std::byte, size_t{64} * kLanes>, 2 * kMostThreads / kLanes> tables;
+};
+
+std::array<Block, kMostBlocks> blocks;
+Block* block = nullptr;
 Thread* current = nullptr;
 void* scheduler = nullptr;
-const std::function<void()>* body = nullptr;
-std::byte *shared_begin = nullptr, *shared_end = nullptr;
+const Launch* running = nullptr;
+Barrier cluster_barrier;
+unsigned alive = 0;  // in the cluster
+std::list<std::function<void()>> deliveries;
 
 std::byte* map_before_a_guard(size_t bytes) {
   auto* start = static_cast<std::byte*>(
@@ -70,54 +101,82 @@ void pause(State state) {
   emulator_switch(&current->stack_pointer, scheduler);
 }
 
+void spoil_shared(const Block& of) {
+  std::memset(of.shared_begin, 0xff, of.shared_end - of.shared_begin);
+}
+
 // A stack that has finished one thread goes on to the next.
 void run_threads() {
   for (;;) {
-    (*body)();
-    demand(current->copies.empty(), "a thread waits for its copies before it ends");
+    running->body();
+    demand(current->copies.empty() && current->products.empty(),
+           "a thread waits for its copies and products before it ends");
+    demand(current->has_awaited_prior_kernels, "every thread waits for the prior kernels");
+    if (--block->alive == 0) spoil_shared(*block);
+    cluster_barrier.open_at(--alive);
     pause(State::kDone);
   }
 }
 
-bool make_stacks() {
+void set_up(Block& fresh) {
+  fresh.shared_end = map_before_a_guard(kSharedRoom) + kSharedRoom;
   std::byte* top = map_before_a_guard(kMostThreads * kStackBytes);
-  for (Thread& thread : threads) {
+  for (Thread& thread : fresh.threads) {
     top += kStackBytes;
     void** const words = reinterpret_cast<void**>(top);
     words[-2] = reinterpret_cast<void*>(run_threads);
     thread.stack_pointer = top - 8 * sizeof(void*);  // below six registers and where to resume
   }
-  return true;
 }
 
-// Returns whether any of its threads is at a barrier.
+// Returns whether any of its threads could go on.
 bool run_warp(unsigned first, unsigned flip) {
-  for (;;) {
-    std::array<int, 3> counts{};
+  for (bool moved = false;; moved = true) {
+    int resumed = 0, met = 0;
     for (unsigned i = 0; i < kLanes; ++i) {
       threadIdx.x = first + (i ^ flip);
-      current = &threads[threadIdx.x];
-      if (current->state != State::kDone) emulator_switch(&scheduler, current->stack_pointer);
-      ++counts[static_cast<size_t>(current->state)];
+      current = &block->threads[threadIdx.x];
+      if (current->state == State::kReady ||
+          (current->state == State::kWaiting && *current->awaited != current->unless)) {
+        emulator_switch(&scheduler, current->stack_pointer);
+        ++resumed;
+      }
+      met += current->state == State::kAtWarp ? 1 : 0;
     }
-    if (counts[0] == 0) return counts[1] > 0;
-    demand(counts[0] == kLanes, "all lanes take part in a warp's operation");
+    for (unsigned i = 0; met == kLanes && i < kLanes; ++i)
+      block->threads[first + i].state = State::kReady;
+    if (resumed == 0) return moved;
   }
 }
 
-void run_block(bool backwards) {
-  std::memset(shared_begin, 0xff, shared_end - shared_begin);
-  for (unsigned i = 0; i < blockDim.x; ++i) {
-    threads[i].state = State::kAtBarrier;
-    threads[i].exchanges = threads[i].groups = 0;
+void run_cluster(unsigned first_block, bool backwards) {
+  const auto in_turn = [=](unsigned i, unsigned count) { return backwards ? count - 1 - i : i; };
+  const unsigned warps = running->threads / kLanes;
+  for (Block& each : std::span(blocks).first(running->cluster)) {
+    if (each.shared_end == nullptr) set_up(each);
+    each.shared_begin = each.shared_end - running->shared_bytes;
+    each.alive = running->threads;
+    spoil_shared(each);
+    for (Thread& thread : std::span(each.threads).first(running->threads)) {
+      thread.state = State::kReady;
+      thread.exchanges = 0;
+      thread.has_awaited_prior_kernels = false;
+    }
   }
-  for (bool waiting = true; waiting;) {
-    waiting = false;
-    for (unsigned i = 0; i < blockDim.x; i += kLanes)
-      waiting |= backwards ? run_warp(blockDim.x - kLanes - i, kLanes - 1) : run_warp(i, 0);
-    for (unsigned i = 0; waiting && i < blockDim.x; ++i)
-      demand(threads[i].state == State::kAtBarrier, "all threads of a block reach a barrier");
+  for (alive = running->cluster * running->threads; alive > 0;) {
+    bool moved = false;
+    for (unsigned i = 0; i < running->cluster * warps; ++i) {
+      const unsigned warp = in_turn(i, running->cluster * warps);
+      block = &blocks[warp / warps];
+      blockIdx.x = first_block + warp / warps;
+      moved |= run_warp(warp % warps * kLanes, backwards ? kLanes - 1 : 0);
+    }
+    if (moved) continue;
+    demand(!deliveries.empty(), "every thread that a barrier or a warp waits for arrives");
+    (backwards ? deliveries.back() : deliveries.front())();
+    backwards ? deliveries.pop_back() : deliveries.pop_front();
   }
+  demand(deliveries.empty(), "a block waits for its copies before it ends");
 }
 
 }  // namespace
@@ -128,61 +187,84 @@ void demand(bool holds, const char* rule) {
   std::abort();
 }
 
-void demand_shared(const std::byte* sixteen_bytes) {
-  demand(sixteen_bytes >= shared_begin && sixteen_bytes + 16 <= shared_end &&
-             (sixteen_bytes - shared_begin) % 16 == 0,
-         "16 bytes of shared memory are aligned and within the block's");
+void demand_shared(const std::byte* start, int bytes) {
+  demand(start >= block->shared_begin && start + bytes <= block->shared_end &&
+             (start - block->shared_begin) % bytes == 0,
+         "an access of shared memory is aligned and within the block's");
 }
 
-void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
-  static std::byte* const shared = map_before_a_guard(kSharedRoom);
-  static bool backwards = make_stacks();
-  demand(config.blockDim.x <= kMostThreads && config.blockDim.x % kLanes == 0 &&
-             config.dynamicSmemBytes % 128 == 0,
-         "a block is up to 8 whole warps, with whole rows of shared memory");
-  shared_end = shared + kSharedRoom;
-  shared_begin = shared_end - config.dynamicSmemBytes;
-  blockDim = config.blockDim;
-  gridDim = config.gridDim;
-  body = &thread;
+void run_grid(const Launch& launch) {
+  static bool backwards = true;
+  demand(launch.threads <= kMostThreads && launch.threads % kLanes == 0 &&
+             launch.shared_bytes % 128 == 0,
+         "a block is up to 16 whole warps, with whole rows of shared memory");
+  demand(launch.cluster <= kMostBlocks && launch.blocks % launch.cluster == 0,
+         "a grid is whole clusters of up to 8 blocks");
+  blockDim = dim3(launch.threads);
+  gridDim = dim3(launch.blocks);
+  running = &launch;
   backwards = !backwards;
-  for (unsigned i = 0; i < gridDim.x; ++i) {
-    blockIdx.x = backwards ? gridDim.x - 1 - i : i;
-    run_block(backwards != (i % 2 == 1));
-  }
+  const unsigned clusters = launch.blocks / launch.cluster;
+  for (unsigned i = 0; i < clusters; ++i)
+    run_cluster((backwards ? clusters - 1 - i : i) * launch.cluster, backwards != (i % 2 == 1));
 }
+
+void wait_while(const uint8_t& byte, uint8_t value) {
+  current->awaited = &byte;
+  current->unless = value;
+  if (byte == value) pause(State::kWaiting);
+}
+
+void defer(std::function<void()> delivery) { deliveries.push_back(std::move(delivery)); }
 
 const void* exchange(const void* mine, size_t bytes) {
-  // Two, since a lane may put in its next value before the others have read this one.
-  alignas(16) static std::array<std::array<std::byte, size_t{64} * kLanes>, 2> tables;
-  std::byte* const table = tables[current->exchanges++ % 2].data();
+  std::byte* const table =
+      block->tables[threadIdx.x / kLanes * 2 + current->exchanges++ % 2].data();
   std::memcpy(table + lane() * bytes, mine, bytes);
   pause(State::kAtWarp);
   return table;
 }
 
-std::byte* shared_memory() { return shared_begin; }
+void await_prior_kernels() { current->has_awaited_prior_kernels = true; }
 
-void copy_async(std::byte* to, const std::byte* from, bool present) {
-  demand_shared(to);
-  demand(reinterpret_cast<uintptr_t>(from) % 16 == 0, "a copy's source is aligned");
-  Copy& copy = current->copies.emplace_back(Copy{to, {}, current->groups});
-  if (present) std::memcpy(copy.bytes.data(), from, 16);
-  std::memset(to, 0xff, 16);
+std::byte* shared_memory() { return block->shared_begin; }
+
+const std::byte* in_block(const std::byte* shared, int rank) {
+  demand(rank >= 0 && std::cmp_less(rank, running->cluster),
+         "a block reads only its own cluster's");
+  return blocks[rank].shared_begin + (shared - block->shared_begin);
 }
 
-void commit_copies() { ++current->groups; }
+void sync_warpgroup(int warpgroup) { block->barriers.at(1 + warpgroup).pass(128); }
 
-void await_copies(int pending) {
-  std::erase_if(current->copies, [=](const Copy& copy) {
-    const bool due = copy.group < current->groups - pending;
-    if (due) std::memcpy(copy.to, copy.bytes.data(), 16);
+void sync_cluster() { cluster_barrier.pass(alive); }
+
+void Batches::finish_all_but(int pending) {
+  std::erase_if(work_, [&](const auto& each) {
+    const bool due = each.first < closed_ - pending;
+    if (due) each.second();
     return due;
   });
 }
 
+Batches& copies() { return current->copies; }
+Batches& products() { return current->products; }
+
+void copy_async(std::byte* to, const std::byte* from, int bytes, bool present) {
+  demand_shared(to, bytes);
+  demand(reinterpret_cast<uintptr_t>(from) % bytes == 0, "a copy's source is aligned");
+  std::array<std::byte, 16> read{};
+  if (present) std::memcpy(read.data(), from, bytes);
+  std::memset(to, 0xff, bytes);
+  copies().add([=] { std::memcpy(to, read.data(), bytes); });
+}
+
+void commit_copies() { copies().close(); }
+
+void await_copies(int pending) { copies().finish_all_but(pending); }
+
 }  // namespace emulator
 
-void __syncthreads() {
-  emulator::pause(emulator::State::kAtBarrier);
-}  // NOLINT(bugprone-reserved-identifier)
+void __syncthreads() {  // NOLINT(bugprone-reserved-identifier)
+  emulator::block->barriers[0].pass(blockDim.x);
+}

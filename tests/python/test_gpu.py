@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -109,19 +110,23 @@ def test_a_session_takes_arrays_of_its_gpu():
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("layout", [np.asarray, channels_last])
 @pytest.mark.parametrize(
-    ("x", "filter", "stride", "plan"),
+    ("x", "filter", "stride", "plans"),
     [
-        ((2, 40, 8, 9), (136, 40, 3, 3), 1, "gemm"),
-        ((3, 72, 8, 8), (40, 72, 1, 1), 1, "gemm"),
+        ((2, 40, 8, 9), (136, 40, 3, 3), 1, "gemm|wgmma"),
+        ((3, 72, 8, 8), (40, 72, 1, 1), 1, "gemm|wgmma"),
         ((1, 600, 4, 4), (16, 600, 3, 3), 2, "split in"),
-        ((1, 3, 21, 21), (32, 3, 7, 7), 2, "gathered"),
+        ((1, 3, 21, 21), (32, 3, 7, 7), 2, "gathered|unfolded"),
         ((2, 24, 11, 9), (24, 1, 3, 3), 2, "direct depthwise"),
-        ((2, 24, 11, 9), (24, 4, 3, 3), 1, "direct groups"),
+        ((2, 24, 11, 9), (24, 4, 3, 3), 1, "direct groups|bundles of 6"),
     ],
 )
-def test_each_convolution_kernel(x, filter, stride, plan, layout, dtype):
+@pytest.mark.parametrize("algorithm", ["auto", "direct"])
+def test_each_convolution_kernel(x, filter, stride, plans, layout, dtype, algorithm):
     x, filter, bias = (normal(*shape, dtype=dtype) for shape in (x, filter, filter[:1]))
     pads, groups = (filter.shape[2] // 2,) * 4, x.shape[1] // filter.shape[1]
-    y = tw.conv2d(*map(to_gpu, (layout(x), filter, bias)), stride, pads, 1, groups)
-    assert plan in tw.last_plan()
+    y = tw.conv2d(
+        *map(to_gpu, (layout(x), filter, bias)), stride, pads, 1, groups, algorithm=algorithm
+    )
+    assert re.search(plans, tw.last_plan())
+    assert algorithm == "auto" or "TF32" not in tw.last_plan()
     assert_convolves(from_gpu(y), x, filter, bias, strides=(stride,) * 2, pads=pads, groups=groups)

@@ -84,6 +84,7 @@ void fold_batch_norm(Graph& graph, Budget& budget) {
       return element(input(node, kMean), c) - bias;
     };
     std::vector<Affine> affines;
+    affines.reserve(channels[0]);
     for (int64_t c = 0; c < channels[0]; ++c) {
       affines.emplace_back(element(input(node, kScale), c), element(input(node, kBias), c), mean(c),
                            element(input(node, kVariance), c), epsilon);

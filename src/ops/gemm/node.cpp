@@ -14,20 +14,14 @@ constexpr std::array kInputs{
 constexpr std::array kOutputs{Port{.name = "y", .types = kFloats, .same_type_as = 0}};
 constexpr Prototype kPrototype{"Gemm", kInputs, kOutputs};
 constexpr std::array kAttributes{AttributePort{"transpose_a", AttributeKind::kInteger, "0"},
-                                 AttributePort{"transpose_b", AttributeKind::kInteger, "0"},
-                                 AttributePort{"algorithm", AttributeKind::kText, "auto"}};
+                                 AttributePort{"transpose_b", AttributeKind::kInteger, "0"}};
 
 // The axes of a and b along which the product sums.
 std::array<size_t, 2> inner_axes(const Arguments& in) {
   return {in.attributes.flag("transpose_a") ? 0U : 1U, in.attributes.flag("transpose_b") ? 1U : 0U};
 }
 
-bool is_direct(const Arguments& in) {
-  return in.attributes.choice("algorithm", {"auto", "direct"}) == 1;
-}
-
 Inferred infer(const Arguments& in) {
-  is_direct(in);
   const Shape &a = in.shape(0), &b = in.shape(1);
   const auto [i, j] = inner_axes(in);
   require(a.size() == 2 && b.size() == 2 && common_size(a[i], b[j]), Status::kBadShape,
@@ -68,8 +62,7 @@ void lower(const Arguments& in, Lowering& out) {
       residual = &in[2];
     }
   }
-  const conv2d::Attributes attributes{.direct = is_direct(in),
-                                      .packed_filter = in[1].constant != nullptr};
+  const conv2d::Attributes attributes{.direct = true, .packed_filter = in[1].constant != nullptr};
   out.emit(out.target.plan(check(inputs, {y.tensor}, attributes)), {&x, &filter, bias, residual},
            {&y});
   if (!in.inputs[3]) return;

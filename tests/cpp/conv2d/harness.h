@@ -44,9 +44,14 @@ class Prepared {
 
 // Those of the device under test.
 inline std::vector<const char*> algorithms() {
-  if (on_gpu())
-    return {"direct", "gemm 128x128", "gemm 128x64", "gemm 64x64", "gemm 128x32", "gemm 128x16"};
-  return {"winograd", "1d winograd", "lanewise", "pixel gemm", "channel gemm"};
+  if (!on_gpu()) return {"winograd", "1d winograd", "lanewise", "pixel gemm", "channel gemm"};
+  std::vector all{"direct",     "gemm 128x128", "gemm 128x64",
+                  "gemm 64x64", "gemm 128x32",  "gemm 128x16"};
+  if (infiniopGetDeviceCount(DevNvGpu) > 0 && Handle().target().gpu->capability == 90) {
+    all.insert(all.end(), {"wgmma", "wgmma 64x64", "wgmma 64x128", "wgmma 256x64", "wgmma 512x64",
+                           "wgmma 256x128", "wgmma 128x256"});
+  }
+  return all;
 }
 
 // A square kernel with equal pads, and contiguous or channels-last x.

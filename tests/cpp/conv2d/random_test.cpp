@@ -32,7 +32,17 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     return random.one_in(3) ? 16 * random.between(1, 5)
                             : random.between(1, random.pick({4, 20, 70, 300}));
   };
-  if (algorithm == "winograd") {
+  if (algorithm.starts_with("wgmma") && random.one_in(4)) {
+    g.groups = random.between(2, 40);
+    g.inputs = random.pick({1, 3, 4, 8, 16, 24});
+    g.outputs = random.one_in(3) ? random.between(1, 33) : g.inputs;
+  } else if (algorithm.starts_with("wgmma")) {
+    // A tile of several bands takes only layers that fill more than half of them.
+    const int64_t least = algorithm.ends_with("x256") ? 128 : algorithm.ends_with("x128") ? 64 : 0;
+    g.groups = random.pick({1, 1, 1, 2});
+    g.inputs = count();
+    g.outputs = least + count();
+  } else if (algorithm == "winograd") {
     g.groups = random.pick({1, 1, 1, 2});
     g.inputs =
         random.one_in(2) ? 16 * random.between(1, 3) : random.between(16, random.pick({40, 130}));
@@ -90,8 +100,11 @@ Geometry draw_geometry(Random& random, std::string_view algorithm) {
     if (algorithm == "1d winograd") draw_transformed_axis(random, g);
     // Planes of whole packs, which a GPU copies as they lie.
     if (algorithm.starts_with("gemm") && random.one_in(3)) g.size[1] = 8 * random.between(1, 3);
+    if (algorithm.starts_with("wgmma") && random.one_in(2)) g.size[1] = 2 * random.between(1, 12);
     g.options.groups = g.groups;
-    if (g.products() < (algorithm.ends_with("winograd") ? 3e6 : 1e6)) return g;
+    if (g.products() <
+        (algorithm.ends_with("winograd") || algorithm.starts_with("wgmma") ? 3e6 : 1e6))
+      return g;
   }
 }
 
@@ -111,7 +124,10 @@ struct Case {
 
 Case draw_case(Random& random, std::string_view algorithm) {
   const Geometry g = draw_geometry(random, algorithm);
-  const DT type = random.pick({F32, F32, F16, BF16, BF16});
+  // The largest of Hopper's tiles have no registers left for f32.
+  const bool narrow =
+      algorithm == "wgmma 512x64" || algorithm == "wgmma 256x128" || algorithm == "wgmma 128x256";
+  const DT type = narrow ? random.pick({F16, BF16}) : random.pick({F32, F32, F16, BF16, BF16});
   const Layout usual = random.pick({Layout::kContiguous, Layout::kChannelsLast});
   const auto layout = [&](Layout likely) {
     return random.one_in(4) ? random.pick({Layout::kContiguous, Layout::kChannelsLast,

@@ -10,6 +10,7 @@
 #include <functional>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, performance-enum-size, misc-misplaced-const)
+#define CUDART_VERSION 13000  // NOLINT(modernize-macro-to-enum)
 #define __host__
 #define __device__
 #define __global__
@@ -55,6 +56,18 @@ T __shfl_xor_sync(unsigned /*lanes*/, T value, int distance) {
   return emulator::exchange(value)[emulator::lane() ^ distance];
 }
 
+inline int __any_sync(unsigned /*lanes*/, bool holds) {
+  const bool* all = emulator::exchange(holds);
+  return std::count(all, all + emulator::kLanes, true) > 0 ? 1 : 0;
+}
+
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t order) {
+  uint32_t result = 0;
+  for (int i = 0; i < 4; ++i)
+    result |= ((uint64_t{high} << 32 | low) >> 8 * (order >> 4 * i & 7) & 0xff) << 8 * i;
+  return result;
+}
+
 inline unsigned long long atomicCAS(unsigned long long* at, unsigned long long expected,
                                     unsigned long long value) {
   const unsigned long long old = *at;
@@ -78,6 +91,12 @@ enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeR
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeClusterDimension,
+  cudaLaunchAttributeProgrammaticStreamSerialization
+};
+inline constexpr int cudaGraphKernelNodePortProgrammatic = 1,
+                     cudaGraphDependencyTypeProgrammatic = 1;
 inline constexpr unsigned cudaStreamNonBlocking = 1, cudaEventDisableTiming = 2,
                           cudaHostRegisterMapped = 2;
 
@@ -91,7 +110,9 @@ using cudaGraphExec_t = cudaGraph_t;
 #define cudaStreamPerThread reinterpret_cast<cudaStream_t>(2)
 // NOLINTEND(performance-no-int-to-ptr)
 
-struct cudaFuncAttributes {};
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
 
 struct cudaPointerAttributes {
   cudaMemoryType type;
@@ -102,6 +123,18 @@ struct cudaDeviceProp {
   int major, minor, multiProcessorCount, pageableMemoryAccess;
 };
 
+struct cudaLaunchAttributeValue {
+  struct {
+    unsigned x, y, z;
+  } clusterDim;
+  int programmaticStreamSerializationAllowed;
+};
+
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  cudaLaunchAttributeValue val;
+};
+
 struct cudaKernelNodeParams {
   void* func;
   dim3 gridDim, blockDim;
@@ -109,10 +142,16 @@ struct cudaKernelNodeParams {
   void** kernelParams;
 };
 
+struct cudaGraphEdgeData {
+  int from_port, type;
+};
+
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   size_t dynamicSmemBytes;
   cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
 };
 
 const char* cudaGetErrorString(cudaError_t error);
@@ -150,6 +189,11 @@ cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags);
 cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t graph,
                                    const cudaGraphNode_t* dependencies, size_t count,
                                    const cudaKernelNodeParams* launch);
+cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t node, cudaLaunchAttributeID attribute,
+                                            const cudaLaunchAttributeValue* value);
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                     const cudaGraphNode_t* to, const cudaGraphEdgeData* edges,
+                                     size_t count);
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                           unsigned long long flags);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);

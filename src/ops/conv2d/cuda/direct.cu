@@ -66,8 +66,9 @@ class Direct final : public Algorithm {
  public:
   Direct(const Problem& problem, const Geometry& g, const cuda::Gpu& gpu, Launch narrow,
          std::optional<Launch> wide)
-      : Algorithm(problem, gpu, "direct", axes_of(problem.filter, g),
-                  is_depthwise(g) ? cuda::kPackBytes / g.width : kBlock),
+      : Algorithm(problem, gpu,
+                  plan_reordering("direct", axes_of(problem.filter, g), g.width,
+                                  is_depthwise(g) ? cuda::kPackBytes / g.width : kBlock, gpu)),
         narrow_(std::move(narrow)),
         wide_(std::move(wide)),
         reads_plain_filter_(is_depthwise(g) && !takes_packed_filter()) {

@@ -59,6 +59,7 @@ __global__ void __launch_bounds__(kDirectThreads)
   constexpr int kColumns = Taps == 3 && kOut == 1 ? 3 : 1;
   const Geometry& g = p.geometry;
 
+  await_prior_kernels();
   for_each_item(p.items, [&](int64_t item) {
     const auto take = [&](const Divisor<int64_t>& size) {
       const auto split = size.divide(item);

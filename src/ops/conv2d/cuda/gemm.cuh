@@ -111,6 +111,7 @@ __global__ void __launch_bounds__(Shape::kThreads, Shape::kResident)
       table[step & 1][chunk] = p.terms.locate(p.geometry, (first + step) * kStepChunks + chunk);
   };
   locate(0);
+  cuda::await_prior_kernels();
 
   S sums{};
   float set_aside[S::kCount];

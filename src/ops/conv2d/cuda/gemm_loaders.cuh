@@ -4,6 +4,7 @@
 // products come between the two. Rows past the end of y repeat its last, and are never written.
 #pragma once
 
+#include "cuda/launch.cuh"
 #include "cuda/pack.cuh"
 #include "ops/conv2d/cuda/gemm_parameters.h"
 
@@ -25,10 +26,7 @@ struct Corner {
   int group, channel;  // within the group
 };
 
-__device__ inline int thread_number() {
-  // The mask tells the compiler that divisions of this are shifts.
-  return static_cast<int>(threadIdx.x & 1023);
-}
+using cuda::thread_number;
 
 // The chunks of one step. Four threads locate them for the block, a step ahead, which takes the
 // divisions and 64-bit products out of everyone else's loop.

@@ -11,6 +11,7 @@ template <class T>
 __global__ void __launch_bounds__(kAddThreads) add_parts(const __grid_constant__ GemmParameters p) {
   const Geometry& g = p.geometry;
   const int64_t elements = p.pixels * p.channels;
+  cuda::await_prior_kernels();
   cuda::for_each_item(elements, [&](int64_t element) {
     const auto at = p.part_row.divide(element);
     const auto pixel = p.locate(p.along_channels ? at.quotient : at.remainder);
@@ -54,7 +55,9 @@ GemmParameters parameters_of(const Geometry& g, const Terms& terms, const GemmTi
 class Gemm final : public Algorithm {
  public:
   Gemm(const Problem& problem, const Geometry& g, const Terms& terms, const cuda::Gpu& gpu)
-      : Algorithm(problem, gpu, "gemm", axes_of(problem.filter), kChunkBytes / g.width),
+      : Algorithm(problem, gpu,
+                  plan_reordering("gemm", channels_last_axes(problem.filter), g.width,
+                                  kChunkBytes / g.width, gpu)),
         tiling_(g, terms.steps(), gpu.multiprocessors, gpu.forced_algorithm),
         loader_(loader_for(g)),
         parameters_(parameters_of(g, terms, tiling_)),
@@ -93,13 +96,6 @@ class Gemm final : public Algorithm {
 
  private:
   using Kernel = cuda::Kernel<GemmParameters>;
-
-  static std::vector<FilterAxis> axes_of(const Tensor& filter) {
-    std::vector<FilterAxis> axes;
-    for (const int axis : {0, 2, 3, 1})
-      axes.push_back({filter.shape[axis], filter.byte_stride(axis)});
-    return axes;
-  }
 
   GemmTiling tiling_;
   Loader loader_;

@@ -1,38 +1,12 @@
 #include "ops/conv2d/cuda/gemm_tiling.h"
 
 #include "core/error.h"
+#include "ops/conv2d/cuda/gemm_cost.h"
 
 namespace tilework::conv2d::on_gpu {
 namespace {
 
-// Cycles of one multiprocessor, from the A100's and H100's published rates. None has been fitted.
-constexpr double kHalfProducts = 1024, kFloatProducts = 100;  // in a cycle
-constexpr double kBytes = 24;                                 // from L2, in a cycle
-constexpr double kGatherPenalty = 1.5;
-constexpr double kLatency = 700;  // of a load
-constexpr double kLaunch = 4000;
-
 constexpr int kMostSplits = 64;
-
-double estimate(const Geometry& g, const GemmTiling& tiling, int multiprocessors) {
-  const GemmTile& tile = kGemmTiles[tiling.tile];
-  const bool gathers = loader_for(g) == Loader::kGather;
-  const double area = tile.pixels * tile.channels;
-  const double multiplying =
-      area * kStepBytes / g.width / (g.width == 4 ? kFloatProducts : kHalfProducts);
-  const double loading =
-      (tile.pixels * (gathers ? kGatherPenalty : 1) + tile.channels) * kStepBytes / kBytes;
-  const double busy = tiling.split_steps * std::max(multiplying, loading) + area * g.width / kBytes;
-  // The gather has one step in flight, and the copies all stages but one.
-  const double waiting = (tiling.split_steps / (gathers ? 1.0 : tile.stages - 1) + 2) * kLatency;
-
-  const int64_t each = ceil_div(tiling.blocks, multiprocessors);
-  const double cycles = std::max(static_cast<double>(each) * busy,
-                                 static_cast<double>(ceil_div(each, tile.resident)) * waiting);
-  if (tiling.splits == 1) return cycles;
-  const double parts = static_cast<double>(g.pixels() * g.channels()) * tiling.splits * 4;
-  return cycles + kLaunch + 2 * parts / multiprocessors / kBytes;
-}
 
 }  // namespace
 
@@ -74,22 +48,29 @@ GemmTiling::GemmTiling(const Geometry& g, int steps, int multiprocessors, std::s
     // Parts are booked only while their blocks are few, so the workspace is bounded.
     const int64_t room =
         int64_t{2} * shape.resident * multiprocessors / std::max<int64_t>(tiles, 1);
+    trial.splits = 1;
+    trial.blocks = tiles;
     const bool wanted = trial.name() == forced;
     for (int parts = 1; parts == 1 || parts <= std::min<int64_t>({room, steps, kMostSplits});
          ++parts) {
-      trial.split_steps = std::max((steps + parts - 1) / parts, 1);
-      trial.splits = std::max((steps + trial.split_steps - 1) / trial.split_steps, 1);
-      trial.blocks = tiles * trial.splits;
-      const double cycles = estimate(g, trial, multiprocessors);
+      trial.split(steps, parts);
+      const double time = estimate(g, trial, multiprocessors, {});
       if (wanted && parts == 1) lowest = std::numeric_limits<double>::infinity();
-      if (cycles >= lowest) continue;
-      lowest = cycles;
+      if (time >= lowest) continue;
+      lowest = time;
       *this = trial;
     }
     if (wanted) break;
   }
   require(blocks <= std::numeric_limits<int32_t>::max(), Status::kBadShape, "y has ", blocks,
           " tiles; expected fewer than 2^31 on a GPU");
+}
+
+void GemmTiling::split(int steps, int parts) {
+  const int64_t tiles = blocks / splits;
+  split_steps = std::max((steps + parts - 1) / parts, 1);
+  splits = std::max((steps + split_steps - 1) / split_steps, 1);
+  blocks = tiles * splits;
 }
 
 std::string GemmTiling::name() const {

@@ -97,6 +97,9 @@ struct GemmTiling {
   int splits = 1, split_steps = 0;
   int64_t channel_tiles = 0, pixel_tiles = 0, blocks = 0;
 
+  // Shares the steps among at most this many parts.
+  void split(int steps, int parts);
+
   std::string name() const;
 };
 

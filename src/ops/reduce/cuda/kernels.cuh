@@ -74,6 +74,7 @@ __global__ void __launch_bounds__(kThreads)
   const int thread = static_cast<int>(threadIdx.x), member = thread >> low_bit & (team - 1);
   const int64_t stride = AlongRows ? p.reduced.stride(kSrc) : p.kept.stride(kSrc);
 
+  cuda::await_prior_kernels();
   for (int64_t task = blockIdx.x; task < p.tasks; task += gridDim.x) {
     const auto at = p.chunks.divide(task);
     const int64_t item =
@@ -132,6 +133,7 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t item = result / p.results, lane = result % p.results;
   const bool live = item < p.kept.packs();
   typename Reducer::Total total = p.reducer.lift(p.reducer.neutral);
+  cuda::await_prior_kernels();
   for (int64_t chunk = member; live && chunk < p.chunks.value(); chunk += team)
     total = Reducer::combine(total, p.partials[result * p.chunks.value() + chunk]);
   total = combine_team<Reducer>(total, 0, p.finish_bits);
