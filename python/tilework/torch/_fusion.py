@@ -80,11 +80,10 @@ class _Captured:
 
     def __init__(self, model: Fusing) -> None:
         self._forward = super(Fusing, type(model)).forward
-        self._children = [(m._modules, dict(m._modules)) for m in model.modules()]
-        self._submodules = list(model.modules())[1:]
-        self._counters = [
-            m._buffers for m in model.modules() if "num_batches_tracked" in m._buffers
-        ]
+        # Dynamo guards the modules too; these lists only keep track of the BatchNorms.
+        self._children = [m._modules for m in model.modules()]
+        self._known_children = [dict(each) for each in self._children]
+        self._norms = [m for m in model.modules() if "num_batches_tracked" in m._buffers]
         self._batches: list[int] = []
         # Dynamo keeps a few graphs for each code object, which models should not have to share.
         code = _call.__code__.replace(co_name=f"forward_{next(self._numbers)}")
@@ -92,7 +91,7 @@ class _Captured:
 
     def __call__(self, model: Fusing, arguments: Any, keywords: Any) -> Any:
         # Training counts no edit of a BatchNorm's mean and variance, but does of its batches.
-        counters = (buffers["num_batches_tracked"] for buffers in self._counters)
+        counters = [norm._buffers["num_batches_tracked"] for norm in self._norms]
         batches = [t._version for t in counters if t is not None and not t.is_inference()]
         if batches != self._batches:
             forget(model.parameters())
@@ -101,11 +100,11 @@ class _Captured:
             return self._compiled(self._forward, model, arguments, keywords)
 
     def has_the_modules(self) -> bool:
-        return all(now == then for now, then in self._children)
+        return self._children == self._known_children
 
     def is_undisturbed(self) -> bool:
-        """Whether no module is training, and no tool is watching every module."""
+        """Whether no BatchNorm is training, and no tool is watching every module."""
         everywhere = nn.modules.module
         if everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks:
             return False
-        return not any(m.training for m in self._submodules)
+        return not any(norm.training for norm in self._norms)
