@@ -24,7 +24,7 @@ def alternate(calls: Calls, rounds: int) -> dict[str, float]:
 
 def _capture(call: Callable[[], object]) -> torch.cuda.CUDAGraph:
     graph = torch.cuda.CUDAGraph()
-    # torch.cuda.graph would collect garbage each time, which takes longer than all the timing.
+    # torch.cuda.graph would empty the allocator's cache for every capture.
     with torch.cuda.stream(_side_stream()):
         call()  # cuDNN chooses its algorithm
         graph.capture_begin()
