@@ -5,6 +5,7 @@ from bench import (
     contention,
     conv2d,
     machine,
+    matmul,
     memory,
     networks,
     other_networks,
@@ -12,5 +13,5 @@ from bench import (
     timing,
 )
 
-SUITES = [conv2d, other_networks, memory, networks, accelerated, contention]
+SUITES = [conv2d, other_networks, matmul, memory, networks, accelerated, contention]
 runner.main("bench", SUITES, machine.measure, timing.alternate)

@@ -1,4 +1,4 @@
-"""torchvision's networks with seeded weights, which the tests use too."""
+"""torchvision's networks and a detector, with seeded weights, which the tests use too."""
 
 import contextlib
 import io
@@ -10,6 +10,8 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn
 from torchvision.models.detection import retinanet_resnet50_fpn
+
+from bench.detector import Detector
 
 
 class _RetinaNet(nn.Module):
@@ -40,7 +42,8 @@ def make_model(name: str) -> nn.Module:
     """In eval mode, with the normalisation statistics of some images."""
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
-        model = _RetinaNet() if name == "retinanet" else torchvision.models.get_model(name)
+        own = {"retinanet": _RetinaNet, "yolo": Detector}
+        model = own[name]() if name in own else torchvision.models.get_model(name)
         model.eval()
         for module in model.modules():
             if isinstance(module, nn.BatchNorm2d):

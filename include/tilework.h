@@ -9,9 +9,12 @@
 #include "tilework/core.h"
 #include "tilework/data_format_dim_map.h"
 #include "tilework/device.h"
+#include "tilework/epilogue.h"
 #include "tilework/gather.h"
 #include "tilework/graph.h"
+#include "tilework/matmul.h"
 #include "tilework/ones_like.h"
+#include "tilework/operators.h"
 #include "tilework/reduce.h"
 #include "tilework/where.h"
 

@@ -6,16 +6,11 @@
 #define TILEWORK_CONV2D_H
 
 #include "core.h"
+#include "epilogue.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-enum {
-  INFINIOP_ACTIVATION_NONE = 0,
-  INFINIOP_ACTIVATION_RELU = 1,
-  INFINIOP_ACTIVATION_CLIP = 2 /* to [clip_min, clip_max] */
-};
 
 enum {
   INFINIOP_CONV2D_AUTO = 0,
@@ -34,10 +29,11 @@ typedef struct infiniopConv2DOptions {
   float clip_max;
   int32_t algorithm;     /* INFINIOP_CONV2D_* */
   int64_t packed_filter; /* 1: run with infiniopConv2DPacked; 0: with infiniopConv2D */
+  double slope;          /* of INFINIOP_ACTIVATION_LEAKY_RELU */
 } infiniopConv2DOptions_t;
 
 #define INFINIOP_CONV2D_OPTIONS_INIT \
-  {sizeof(infiniopConv2DOptions_t), {1, 1}, {0, 0, 0, 0}, {1, 1}, 1, 0, 0.0f, 0.0f, 0, 0}
+  {sizeof(infiniopConv2DOptions_t), {1, 1}, {0, 0, 0, 0}, {1, 1}, 1, 0, 0.0f, 0.0f, 0, 0, 0.01}
 
 typedef struct infiniopConv2DDescriptor* infiniopConv2DDescriptor_t;
 typedef struct infiniopConv2DPackedFilter* infiniopConv2DPackedFilter_t;
@@ -58,7 +54,7 @@ INFINIOP_API infiniopStatus_t infiniopGetConv2DWorkspaceSize(infiniopConv2DDescr
                                                              uint64_t* size);
 INFINIOP_API infiniopStatus_t infiniopDestroyConv2DDescriptor(infiniopConv2DDescriptor_t desc);
 
-/* y may lie exactly over residual, and must not otherwise meet an input or the workspace. */
+/* y may lie exactly over residual, and must not otherwise overlap an input or the workspace. */
 INFINIOP_API infiniopStatus_t infiniopConv2D(infiniopConv2DDescriptor_t desc, void* workspace,
                                              uint64_t workspace_size, void* y, const void* x,
                                              const void* filter, const void* bias,

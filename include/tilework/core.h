@@ -78,7 +78,7 @@ INFINIOP_API infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle,
 INFINIOP_API infiniopStatus_t infiniopDestroyHandle(infiniopHandle_t handle);
 
 /* Waits for the work queued on `stream`; CPU calls finish before they return. If the handle's
- * kernels met a bad value on that stream, returns STATUS_BAD_PARAM for the first, once. */
+ * kernels found a bad value on that stream, returns STATUS_BAD_PARAM for the first, once. */
 INFINIOP_API infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* stream);
 
 /* Strides count elements and may be zero or negative; null strides mean contiguous. */
@@ -90,6 +90,12 @@ INFINIOP_API infiniopStatus_t infiniopDestroyTensorDescriptor(infiniopTensorDesc
 
 /* The message of the calling thread's latest failed call; valid until its next one. */
 INFINIOP_API const char* infiniopGetLastError(void);
+
+/* The end of that message, without the prefix that names the call and the node. */
+INFINIOP_API const char* infiniopGetLastErrorCause(void);
+
+/* 1 if that failure was an index out of range among an input's values, else 0. */
+INFINIOP_API int infiniopLastErrorIsBadIndex(void);
 
 /* One line on the plan of any operator's descriptor, valid as long as the descriptor. */
 INFINIOP_API infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text);

@@ -48,7 +48,9 @@ typedef struct infiniopArgument {
   uint64_t count;
 } infiniopArgument_t;
 
-/* `*output_count` is the room in `outputs` on entry, and the operator's number of outputs on
+#define INFINIOP_MAX_OUTPUTS 4096 /* of a node */
+
+/* `*output_count` is the room in `outputs` on entry, and the node's number of outputs on
  * return. A null `name` is made up. */
 INFINIOP_API infiniopStatus_t infiniopAddGraphNode(infiniopGraph_t graph, infiniopValue_t* outputs,
                                                    uint64_t* output_count, const char* op,
@@ -74,7 +76,9 @@ typedef struct infiniopSession* infiniopSession_t;
 
 #define INFINIOP_DEFAULT_MEMORY_LIMIT (UINT64_C(4) << 30)
 
-/* `memory_limit` bounds, in bytes, the constants, packed filters, intermediate tensors, workspace
+/* On a GPU, a graph with an operator that has no CUDA kernel is refused with STATUS_BAD_DEVICE.
+ *
+ * `memory_limit` bounds, in bytes, the constants, packed filters, intermediate tensors, workspace
  * and outputs of one run. More is refused with STATUS_MEMORY_NOT_ALLOCATED before it is allocated:
  * here if every input's shape is declared, and else by the run. */
 INFINIOP_API infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle,
@@ -85,7 +89,7 @@ INFINIOP_API infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle,
 typedef struct infiniopSessionOptions {
   uint64_t struct_size;
   uint64_t memory_limit;
-  int32_t threads;   /* of the CPU, whatever infiniopSetNumThreads says; 0 follows that call */
+  int32_t threads;   /* of the CPU, whatever infiniopSetNumThreads says; 0 leaves it to that call */
   int32_t algorithm; /* INFINIOP_CONV2D_DIRECT overrides that of every node */
 } infiniopSessionOptions_t;
 
@@ -113,12 +117,13 @@ typedef void* (*infiniopAllocateOutput_t)(void* context, const char* name,
 typedef void (*infiniopReportStep_t)(void* context, const char* node, const char* op,
                                      const char* plan, double seconds);
 
-/* Calls `allocate` for each output in order, and then computes them. After a failure their contents
- * are unspecified, and the session is still usable. `report` may be null; without it, a run on
- * shapes that the session has kept allocates nothing.
+/* Calls `allocate` for each output in order, and then computes them. Where a shape depends on
+ * computed data, the nodes that it needs run first. After a failure the outputs' contents are
+ * unspecified, and the session is still usable. `report` may be null; without it, a run on shapes
+ * that the session has kept allocates nothing.
  *
  * On a GPU, feeds and outputs are its memory, and the run is only queued on `stream`:
- * infiniopSynchronize reports bad values. It waits only to read a feed whose values decide a
+ * infiniopSynchronize reports bad values. It waits only to read a tensor whose values decide a
  * shape, and for `report`. */
 INFINIOP_API infiniopStatus_t infiniopRunSession(infiniopSession_t session,
                                                  const infiniopFeed_t* feeds, uint64_t feed_count,

@@ -99,7 +99,7 @@ std::pair<int64_t, int64_t> Layout::extent() const {
   return {begin, end};
 }
 
-bool Array::meets(const Array& other) const {
+bool Array::overlaps(const Array& other) const {
   const auto [begin, end] = extent();
   const auto [other_begin, other_end] = other.extent();
   const intptr_t apart = reinterpret_cast<intptr_t>(other.data) - reinterpret_cast<intptr_t>(data);

@@ -60,7 +60,7 @@ struct Array : Layout {
   bool writable = false;
   bool copied = false;  // `data` is not the memory of `given`
 
-  bool meets(const Array& other) const;
+  bool overlaps(const Array& other) const;
 };
 
 // Whether the object has an element type of its own, as lists and Python scalars do not.
@@ -121,7 +121,7 @@ inline const std::array<NamedType, 13> kTypes{{{"float32", INFINIOP_F32},
                                                {"bool", INFINIOP_BOOL}}};
 size_t index_of(Type type);
 
-// For types whose fields follow from their kind and size.
+// For types whose kind and size determine their fields.
 Type integer_type(bool is_signed, int64_t bytes);
 std::optional<Type> float_type(int64_t bytes);
 

@@ -1,27 +1,22 @@
 // tw.conv2d, and the packed filters behind tw.Conv2d.
-#include <cmath>
-#include <map>
-
-#include "invoke.h"
+#include "activation.h"
+#include "weights.h"
 
 namespace native {
 namespace {
 
 constexpr const char* kConv2D = "Conv2D";
 
-bool equals(nb::handle object, const char* text) {
-  return PyUnicode_Check(object.ptr()) && PyUnicode_CompareWithASCIIString(object.ptr(), text) == 0;
-}
-
 // Python's spellings of the options.
 struct Options {
   Options(nb::handle strides, nb::handle pads, nb::handle dilations, nb::handle groups,
-          nb::handle activation, nb::handle algorithm) {
+          nb::handle given_activation, nb::handle algorithm)
+      : activation(Activation::read(given_activation, kConv2D)) {
     read_pair(strides, "strides", c.strides);
     read_pair(dilations, "dilations", c.dilations);
     read_pads(pads);
     c.groups = read_integer(groups, {kConv2D, "groups"}, "an integer");
-    read_activation(activation);
+    activation.write(c);
     if (equals(algorithm, "direct")) {
       c.algorithm = INFINIOP_CONV2D_DIRECT;
     } else if (!equals(algorithm, "auto")) {
@@ -51,23 +46,6 @@ struct Options {
     c.pads[1] = c.pads[0];
   }
 
-  void read_activation(nb::handle activation) {
-    const Argument argument{kConv2D, "activation"};
-    constexpr const char* kExpected = "None, 'relu' or (min, max)";
-    if (activation.is_none()) return;
-    c.activation = equals(activation, "relu") ? INFINIOP_ACTIVATION_RELU : INFINIOP_ACTIVATION_CLIP;
-    if (c.activation == INFINIOP_ACTIVATION_RELU) return;
-    const bool sequence = PyTuple_Check(activation.ptr()) || PyList_Check(activation.ptr());
-    if (!sequence || nb::len(activation) != 2)
-      argument.refuse(PyExc_ValueError, activation, kExpected);
-    const auto bound = [&](nb::handle value, float omitted) {
-      return value.is_none() ? omitted
-                             : static_cast<float>(read_number(value, argument, kExpected));
-    };
-    c.clip_min = bound(activation[0], -INFINITY);
-    c.clip_max = bound(activation[1], INFINITY);
-  }
-
   // The dilated kernel's size, or 1 for arguments that the library is about to refuse.
   int64_t reach(const Layout& filter, int axis) const {
     int64_t span = 0;
@@ -89,6 +67,7 @@ struct Options {
   }
 
   infiniopConv2DOptions_t c = INFINIOP_CONV2D_OPTIONS_INIT;
+  Activation activation;
   bool same = false;
 };
 
@@ -129,7 +108,6 @@ struct Conv2D {
   Array *bias, *residual;
   PackedForms* forms;
   const char* name = kConv2D;
-  PyObject* bad_value = PyExc_ValueError;
 
   Layout infer() const {
     const infiniopConv2DOptions_t resolved = options.resolve(x, filter);
@@ -145,10 +123,9 @@ struct Conv2D {
   void create(infiniopHandle_t handle, Plan& plan, std::span<const TensorDescriptor> y) const {
     const infiniopConv2DOptions_t resolved = options.resolve(x, filter);
     infiniopConv2DDescriptor_t desc = nullptr;
-    check(infiniopCreateConv2DDescriptor(
-        handle, &desc, y[0].get(), x.describe().get(), filter.describe().get(),
-        bias != nullptr ? bias->describe().get() : nullptr,
-        residual != nullptr ? residual->describe().get() : nullptr, &resolved));
+    check(infiniopCreateConv2DDescriptor(handle, &desc, y[0].get(), x.describe().get(),
+                                         filter.describe().get(), describe(bias).get(),
+                                         describe(residual).get(), &resolved));
     plan.adopt(desc, infiniopDestroyConv2DDescriptor);
     check(infiniopGetConv2DWorkspaceSize(desc, &plan.workspace_size));
   }
@@ -158,12 +135,10 @@ struct Conv2D {
     return [this, desc, size = plan.workspace_size,
             packed = forms != nullptr ? forms->get(desc, filter) : nullptr](void* workspace, auto y,
                                                                             void* stream) {
-      const void* bias_data = bias != nullptr ? bias->data : nullptr;
-      const void* residual_data = residual != nullptr ? residual->data : nullptr;
       return packed ? infiniopConv2DPacked(desc, workspace, size, y[0], x.data, packed.get(),
-                                           bias_data, residual_data, stream)
-                    : infiniopConv2D(desc, workspace, size, y[0], x.data, filter.data, bias_data,
-                                     residual_data, stream);
+                                           data_of(bias), data_of(residual), stream)
+                    : infiniopConv2D(desc, workspace, size, y[0], x.data, filter.data,
+                                     data_of(bias), data_of(residual), stream);
     };
   }
 
@@ -187,104 +162,67 @@ nb::object conv2d(nb::handle x, nb::handle filter, nb::handle bias, nb::handle s
   return Conv2D{options, input, weights, pointer_to(biases), pointer_to(residuals), nullptr}(out);
 }
 
-// Strides, pads, dilations, groups and the activation's two bounds, as PyTorch's operator takes
-// them.
+// Strides, pads, dilations and groups, as PyTorch's operator takes them.
 nb::tuple conv2d_options(nb::handle x, nb::handle filter, nb::handle strides, nb::handle pads,
-                         nb::handle dilations, nb::handle groups, nb::handle activation,
-                         nb::handle algorithm) {
+                         nb::handle dilations, nb::handle groups, nb::handle algorithm) {
   const infiniopConv2DOptions_t c =
-      Options(strides, pads, dilations, groups, activation, algorithm)
+      Options(strides, pads, dilations, groups, nb::none(), algorithm)
           .resolve(read_array(x, {kConv2D, "x"}), read_array(filter, {kConv2D, "filter"}));
-  const bool clips = c.activation == INFINIOP_ACTIVATION_CLIP;
-  return nb::make_tuple(
-      nb::make_tuple(c.strides[0], c.strides[1]),
-      nb::make_tuple(c.pads[0], c.pads[1], c.pads[2], c.pads[3]),
-      nb::make_tuple(c.dilations[0], c.dilations[1]), c.groups,
-      c.activation == INFINIOP_ACTIVATION_NONE ? nb::none() : nb::cast(clips ? c.clip_min : 0.0f),
-      clips ? nb::cast(c.clip_max) : nb::none());
+  return nb::make_tuple(nb::make_tuple(c.strides[0], c.strides[1]),
+                        nb::make_tuple(c.pads[0], c.pads[1], c.pads[2], c.pads[3]),
+                        nb::make_tuple(c.dilations[0], c.dilations[1]), c.groups);
 }
 
-// Keeps private, read-only NumPy copies of the filter and the bias.
 class PackedConv2D {
  public:
   PackedConv2D(nb::handle filter, nb::handle bias, nb::handle strides, nb::handle pads,
                nb::handle dilations, nb::handle groups, nb::handle activation, nb::handle algorithm)
       : options_(strides, pads, dilations, groups, activation, algorithm),
-        filter_(copy_of(filter, "filter", INFINIOP_F32)) {
-    if (!bias.is_none()) bias_ = copy_of(bias, "bias", filter_.type);
+        weights_(filter, bias, {kConv2D, "filter"}) {
     options_.c.packed_filter = 1;
     check_on_an_empty_batch();
   }
 
   nb::object call(nb::handle x, nb::handle residual, nb::handle out) {
-    Array input = read_array(x, {kConv2D, "x"}, filter_.type);
-    std::optional<Array> residuals = read_optional(residual, {kConv2D, "residual"}, filter_.type);
-    Resident& there = resident_on(input.device);
-    return Conv2D{options_,    input, there.filter, pointer_to(there.bias), pointer_to(residuals),
-                  &there.forms}(out);
+    const Type type = weights_.host().weight.type;
+    Array input = read_array(x, {kConv2D, "x"}, type);
+    std::optional<Array> residuals = read_optional(residual, {kConv2D, "residual"}, type);
+    auto& [filter, bias, forms] = weights_.on(input.device);
+    return Conv2D{options_, input, filter, pointer_to(bias), pointer_to(residuals), &forms}(out);
   }
 
   // The arguments again, in one spelling each.
   nb::dict arguments() const {
     const infiniopConv2DOptions_t& c = options_.c;
-    nb::dict all;
-    all["filter"] = filter_.given.attr("view")();
-    all["bias"] = bias_ ? bias_->given.attr("view")() : nb::none();
+    nb::dict all = weights_.as_arguments();
     all["strides"] = nb::make_tuple(c.strides[0], c.strides[1]);
     all["pads"] = nb::make_tuple(c.pads[0], c.pads[1], c.pads[2], c.pads[3]);
     if (options_.same) all["pads"] = "same";
     all["dilations"] = nb::make_tuple(c.dilations[0], c.dilations[1]);
     all["groups"] = c.groups;
-    all["activation"] = nb::none();
-    if (c.activation == INFINIOP_ACTIVATION_RELU) all["activation"] = "relu";
-    if (c.activation == INFINIOP_ACTIVATION_CLIP)
-      all["activation"] = nb::make_tuple(c.clip_min, c.clip_max);
+    all["activation"] = options_.activation.to_python();
     all["algorithm"] = c.algorithm == INFINIOP_CONV2D_DIRECT ? "direct" : "auto";
     return all;
   }
 
  private:
-  // The weights on one device.
-  struct Resident {
-    Array filter;
-    std::optional<Array> bias;
-    PackedForms forms;
-  };
-
-  Resident& resident_on(int device) {
-    if (const auto found = residents_.find(device); found != residents_.end()) return found->second;
-    Resident made{filter_, bias_};
-    for (Array* array : {&made.filter, pointer_to(made.bias)}) {
-      if (array != nullptr && device != kCpu) *array = copy_to_gpu(*array, device);
-    }
-    return residents_.emplace(device, std::move(made)).first->second;
-  }
-
-  static Array copy_of(nb::handle object, const char* name, Type type) {
-    const nb::object copy = copy_to_numpy(object, {kConv2D, name}, type);
-    copy.attr("flags").attr("writeable") = false;
-    return read_array(copy, {kConv2D, name});
-  }
-
   // So that a bad argument is refused now, and not at the first call.
   void check_on_an_empty_batch() {
+    auto& [filter, bias, forms] = weights_.on(kCpu);
     const int64_t groups = options_.c.groups;
-    const int64_t channels = filter_.rank == 4 && groups > 0 && groups <= filter_.shape[0]
-                                 ? groups * filter_.shape[1]
-                                 : 0;
+    const int64_t channels =
+        filter.rank == 4 && groups > 0 && groups <= filter.shape[0] ? groups * filter.shape[1] : 0;
     const std::array<uint64_t, 4> shape{0, static_cast<uint64_t>(channels),
-                                        static_cast<uint64_t>(options_.reach(filter_, 0)),
-                                        static_cast<uint64_t>(options_.reach(filter_, 1))};
-    Array x{Layout::contiguous(filter_.type, shape)};
-    const Conv2D op{options_, x, filter_, pointer_to(bias_), nullptr, nullptr};
+                                        static_cast<uint64_t>(options_.reach(filter, 0)),
+                                        static_cast<uint64_t>(options_.reach(filter, 1))};
+    Array x{Layout::contiguous(filter.type, shape)};
+    const Conv2D op{options_, x, filter, pointer_to(bias), nullptr, nullptr};
     Plan plan;
     op.create(handle_of(kCpu), plan, std::array{op.infer().describe()});
   }
 
   Options options_;
-  Array filter_;
-  std::optional<Array> bias_;
-  std::map<int, Resident> residents_;
+  Weights<PackedForms> weights_;
 };
 
 }  // namespace
@@ -292,7 +230,7 @@ class PackedConv2D {
 void bind_conv2d(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("conv2d", conv2d, any, any, any, any, any, any, any, any, any, any, any);
-  module.def("conv2d_options", conv2d_options, any, any, any, any, any, any, any, any);
+  module.def("conv2d_options", conv2d_options, any, any, any, any, any, any, any);
   using H = nb::handle;
   nb::class_<PackedConv2D>(module, "PackedConv2D")
       .def(nb::init<H, H, H, H, H, H, H, H>(), any, any, any, any, any, any, any, any)

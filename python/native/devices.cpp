@@ -18,11 +18,7 @@ std::string name_of(int device) {
 // The bad value may be that of an earlier call, which was not checked.
 void synchronize(const Array& like) {
   infiniopHandle_t handle = handle_of(like.device);
-  const infiniopStatus_t status =
-      unlocked([&] { return infiniopSynchronize(handle, like.stream); });
-  const bool index =
-      std::string_view(infiniopGetLastError()).find("; expected it in [") != std::string_view::npos;
-  check(status, index ? PyExc_IndexError : PyExc_ValueError);
+  check(unlocked([&] { return infiniopSynchronize(handle, like.stream); }));
 }
 
 // A copy of the bytes that the array spans. copy(to, from, bytes) fills it.

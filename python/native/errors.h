@@ -16,22 +16,28 @@ namespace nb = nanobind;
   throw nb::python_error();
 }
 
-// `bad_param` is the exception for STATUS_BAD_PARAM, which can also mean a bad index.
-inline void check(infiniopStatus_t status, PyObject* bad_param = PyExc_ValueError) {
+inline PyObject* exception_for(infiniopStatus_t status) {
   switch (status) {
-    case INFINIOP_STATUS_SUCCESS:
-      return;
-    case INFINIOP_STATUS_BAD_PARAM:
-      raise(bad_param, infiniopGetLastError());
     case INFINIOP_STATUS_BAD_TENSOR_DTYPE:
-      raise(PyExc_TypeError, infiniopGetLastError());
+      return PyExc_TypeError;
     case INFINIOP_STATUS_MEMORY_NOT_ALLOCATED:
-      raise(PyExc_MemoryError, infiniopGetLastError());
+      return PyExc_MemoryError;
     case INFINIOP_STATUS_EXECUTION_FAILED:
-      raise(PyExc_RuntimeError, infiniopGetLastError());
+      return PyExc_RuntimeError;
     default:
-      raise(PyExc_ValueError, infiniopGetLastError());
+      return infiniopLastErrorIsBadIndex() != 0 ? PyExc_IndexError : PyExc_ValueError;
   }
+}
+
+// The exception has the library's message, and that without its prefix as `cause`.
+inline void check(infiniopStatus_t status) {
+  if (status == INFINIOP_STATUS_SUCCESS) return;
+  const nb::handle type = exception_for(status);
+  const nb::str cause(infiniopGetLastErrorCause());
+  const nb::object error = type(infiniopGetLastError());
+  error.attr("cause") = cause;
+  PyErr_SetObject(type.ptr(), error.ptr());
+  throw nb::python_error();
 }
 
 // Makes a call of the C ABI without the GIL.

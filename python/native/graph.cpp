@@ -1,24 +1,10 @@
 // The graphs and sessions behind tw.Graph and tw.Session.
-#include <cstring>
-#include <deque>
 #include <map>
-#include <utility>
 
-#include "invoke.h"
+#include "exchange.h"
 
 namespace native {
 namespace {
-
-// Valid as long as the object.
-const char* read_text(nb::handle object, Argument argument) {
-  if (!PyUnicode_Check(object.ptr())) argument.refuse(PyExc_TypeError, object, "a string");
-  Py_ssize_t size = 0;
-  const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
-  if (text == nullptr) throw nb::python_error();
-  if (std::cmp_not_equal(std::strlen(text), size))
-    argument.refuse(PyExc_ValueError, object, "a string without a null character");
-  return text;
-}
 
 class Graph {
  public:
@@ -57,21 +43,9 @@ class Graph {
     return value;
   }
 
-  // Each argument is (name, kind, packed items or a string).
   nb::list node(nb::handle op, nb::handle name, const nb::list& given) const {
-    std::vector<infiniopArgument_t> arguments;
-    for (const nb::handle each : given) {
-      auto& argument = arguments.emplace_back(infiniopArgument_t{
-          read_text(each[0], {"Graph", "a keyword"}), nb::cast<int32_t>(each[1])});
-      if (argument.kind == INFINIOP_ARGUMENT_STRING) {
-        argument.data = read_text(each[2], {"Graph", argument.name});
-      } else {
-        const auto items = nb::cast<nb::bytes>(each[2]);
-        argument.data = items.data();
-        argument.count = items.size() / 8;
-      }
-    }
-    std::array<infiniopValue_t, 4> outputs{};
+    const std::vector<infiniopArgument_t> arguments = read_arguments(given);
+    std::array<infiniopValue_t, INFINIOP_MAX_OUTPUTS> outputs;
     uint64_t count = outputs.size();
     check(infiniopAddGraphNode(get(), outputs.data(), &count, read_text(op, {"Graph", "op"}),
                                name.is_none() ? nullptr : read_text(name, {"Graph", "name"}),
@@ -100,47 +74,6 @@ class Graph {
   std::map<std::string, Type, std::less<>> input_types_;
 };
 
-// One call's inputs, and what the library's callbacks leave. They run without the GIL.
-struct Exchange {
-  template <class Body>
-  static void with_python(void* context, const Body& body) {
-    auto& exchange = *static_cast<Exchange*>(context);
-    const nb::gil_scoped_acquire locked;
-    try {
-      if (!exchange.failure) body(exchange);
-    } catch (...) {
-      exchange.failure = std::current_exception();
-    }
-  }
-
-  static void* allocate_output(void* context, const char* name, infiniopTensorDescriptor_t tensor) {
-    void* data = nullptr;
-    with_python(context, [&](Exchange& self) {
-      const Array result =
-          allocate(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}), self.place);
-      self.outputs.emplace_back(nb::str(name), result);
-      data = result.data;
-    });
-    return data;
-  }
-
-  static void report_step(void* context, const char* node, const char* op, const char* plan,
-                          double seconds) {
-    with_python(context, [&](Exchange& self) {
-      self.steps.attr("append")(nb::make_tuple(node, op, plan, seconds));
-    });
-  }
-
-  nb::dict given;  // a copy, which keeps the names alive
-  std::deque<std::pair<Array, infiniopTensorDescriptor>> inputs;
-  std::vector<infiniopFeed_t> feeds;
-  Array like;   // whose kind the results have
-  Array place;  // beside which they are computed: the same, unless a GPU is fed from the host
-  std::vector<std::pair<nb::object, Array>> outputs;
-  nb::object steps;
-  std::exception_ptr failure;
-};
-
 class Session {
  public:
   Session(const Graph& graph, int device, uint64_t memory_limit, int threads, bool direct)
@@ -152,65 +85,42 @@ class Session {
     session_.reset(made, infiniopDestroySession);
   }
 
-  // `steps` is None, or a list that receives (node, op, plan, seconds).
-  nb::dict run(const nb::dict& inputs, nb::handle steps, nb::handle checks) const {
-    Exchange exchange{.given = inputs, .steps = nb::borrow(steps)};
-    read(exchange);
-    choose_threads(exchange.like);
+  nb::list run(const nb::dict& inputs, nb::handle steps, nb::handle checks) const {
+    Exchange exchange(steps);
+    read(inputs, exchange);
     const infiniopReportStep_t report = steps.is_none() ? nullptr : Exchange::report_step;
-    const infiniopStatus_t status = unlocked([&] {
-      return infiniopRunSession(session_.get(), exchange.feeds.data(), exchange.feeds.size(),
+    const auto run = [&] {
+      return infiniopRunSession(session_.get(), exchange.feeds().data(), exchange.feeds().size(),
                                 Exchange::allocate_output, report, &exchange,
-                                exchange.place.stream);
-    });
-    if (exchange.failure) std::rethrow_exception(exchange.failure);
-    // Once it has its outputs, a run on the CPU fails only on a bad index.
-    check(status,
-          exchange.outputs.empty() || device_ != kCpu ? PyExc_ValueError : PyExc_IndexError);
-    settle(exchange.place, read_truth(checks));
-    nb::dict results;
-    for (const auto& [name, array] : exchange.outputs) {
-      results[name] =
-          to_python(exchange.like.device == device_ ? array : copy_to_host(array, exchange.like),
-                    exchange.like);
-    }
-    return results;
+                                exchange.place().stream);
+    };
+    return exchange.finish(unlocked(run), read_truth(checks));
   }
 
   nb::object draw(const nb::dict& inputs) const {
-    Exchange exchange{.given = inputs};
-    read(exchange);
-    settle(exchange.place, true);
+    Exchange exchange;
+    read(inputs, exchange);
+    settle(exchange.place(), true);
     std::string text;
     const auto write = [](void* context, const char* all) {
       *static_cast<std::string*>(context) = all;
     };
-    check(infiniopDrawSession(session_.get(), exchange.feeds.data(), exchange.feeds.size(), write,
-                              &text));
+    check(infiniopDrawSession(session_.get(), exchange.feeds().data(), exchange.feeds().size(),
+                              write, &text));
     return nb::str(text.data(), text.size());
   }
 
  private:
-  void read(Exchange& exchange) const {
-    for (const auto [key, value] : exchange.given) {
+  // `inputs` is the caller's copy, which keeps the names alive.
+  void read(const nb::dict& inputs, Exchange& exchange) const {
+    for (const auto [key, value] : inputs) {
       const char* name = read_text(key, {"Session", "an input's name"});
       const auto type = input_types_.find(std::string_view(name));
-      auto& [array, tensor] = exchange.inputs.emplace_back();
-      array = read_array(value, {"Session", name},
-                         type != input_types_.end() ? std::optional(type->second) : std::nullopt);
-      if (weight_of(&array) > weight_of(&exchange.like)) exchange.like = array;
+      exchange.add(
+          read_array(value, {"Session", name},
+                     type != input_types_.end() ? std::optional(type->second) : std::nullopt));
     }
-    const bool from_host = device_ != kCpu && exchange.like.device != device_;
-    exchange.place = from_host                         ? own_place(device_)
-                     : device_ == exchange.like.device ? exchange.like
-                                                       : Array();
-    for (auto& [array, tensor] : exchange.inputs) {
-      if (from_host && array.device == kCpu) upload(array, exchange.place);
-      admit(array, exchange.place, "Session");
-      tensor = {array.type, static_cast<uint64_t>(array.rank),
-                reinterpret_cast<uint64_t*>(array.shape.data()), array.strides.data()};
-      exchange.feeds.push_back({array.name, &tensor, array.data});
-    }
+    exchange.move_to(device_, "Session");
   }
 
   int device_;

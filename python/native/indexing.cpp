@@ -28,8 +28,7 @@ nb::object gather(nb::handle data, nb::handle indices, nb::handle axis, nb::hand
                     },
                     [&](auto desc, auto dst, void* stream) {
                       return infiniopGather(desc, dst[0], source.data, positions.data, stream);
-                    },
-                    PyExc_IndexError),
+                    }),
                 key, {{&source}, {&positions}}, out, read_truth(checks));
 }
 
@@ -67,8 +66,7 @@ nb::object data_format_dim_map(nb::handle x, nb::handle src_format, nb::handle d
                     },
                     [&](auto desc, auto y, void* stream) {
                       return infiniopDataFormatDimMap(desc, y[0], axes.data, stream);
-                    },
-                    PyExc_IndexError),
+                    }),
                 key, {{&axes, true}}, out, read_truth(checks));
 }
 

@@ -1,5 +1,8 @@
 #include "invoke.h"
 
+#include <cstring>
+#include <utility>
+
 namespace native {
 namespace {
 
@@ -34,7 +37,7 @@ std::vector<Array> read_outputs(const char* op, nb::handle out, size_t count) {
 bool needs_temporary(std::span<const Array> outputs, std::initializer_list<Input> inputs) {
   return std::ranges::any_of(outputs, [&](const Array& output) {
     return output.copied || std::ranges::any_of(inputs, [&](const Input& input) {
-             if (input.array == nullptr || !output.meets(*input.array)) return false;
+             if (input.array == nullptr || !output.overlaps(*input.array)) return false;
              return !input.in_place || output.data != input.array->data ||
                     !(output == *input.array);
            });
@@ -52,6 +55,16 @@ const Array& choose_place(const char* op, std::initializer_list<Input> inputs,
     if (input.array != nullptr) admit(*input.array, *like, op);
   }
   return *like;
+}
+
+const char* read_text(nb::handle object, Argument argument) {
+  if (!PyUnicode_Check(object.ptr())) argument.refuse(PyExc_TypeError, object, "a string");
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  if (std::cmp_not_equal(std::strlen(text), size))
+    argument.refuse(PyExc_ValueError, object, "a string without a null character");
+  return text;
 }
 
 bool read_truth(nb::handle object) {

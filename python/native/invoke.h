@@ -35,7 +35,6 @@ inline void choose_threads(const Array& like) {
 //   void create(handle, Plan&, outputs)   given a tensor descriptor for each output
 //   auto bind(const Plan&)                a callable (workspace, outputs, stream) -> status, which
 //                                         runs without the GIL
-//   bad_value                             the exception for a bad value in an input
 // `key` holds its attributes. With `checks`, a call on a GPU waits to learn of bad values.
 template <class Operator>
 nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inputs, nb::handle out,
@@ -76,9 +75,7 @@ nb::object invoke(const Operator& op, Key& key, std::initializer_list<Input> inp
   const auto run = op.bind(*plan);
   const Workspace workspace(plan->workspace_size, like);
   choose_threads(like);
-  const infiniopStatus_t status =
-      unlocked([&] { return run(workspace.data(), data, like.stream); });
-  check(status, like.device == kCpu ? op.bad_value : PyExc_ValueError);
+  check(unlocked([&] { return run(workspace.data(), data, like.stream); }));
   settle(like, checks);
 
   for (size_t i = 0; i < kCount; ++i) {
@@ -103,6 +100,10 @@ Type type_beside(nb::handle first, nb::handle second, Argument second_argument, 
 std::optional<Array> read_optional(nb::handle object, Argument argument, std::optional<Type> type);
 
 inline Array* pointer_to(std::optional<Array>& array) { return array ? &*array : nullptr; }
+inline const void* data_of(const Array* array) { return array != nullptr ? array->data : nullptr; }
+inline TensorDescriptor describe(const Array* array) {
+  return array != nullptr ? array->describe() : nullptr;
+}
 
 int64_t read_integer(nb::handle object, Argument argument, const char* expected);
 double read_number(nb::handle object, Argument argument, const char* expected);
@@ -111,6 +112,13 @@ double read_number(nb::handle object, Argument argument, const char* expected);
 int64_t read_integers(nb::handle object, std::span<int64_t> values, Argument argument,
                       const char* expected);
 
+inline bool equals(nb::handle object, const char* text) {
+  return PyUnicode_Check(object.ptr()) && PyUnicode_CompareWithASCIIString(object.ptr(), text) == 0;
+}
+
+// Valid as long as the object.
+const char* read_text(nb::handle object, Argument argument);
+
 bool read_truth(nb::handle object);
 int narrow_axis(int64_t axis, const char* op);
 
@@ -118,6 +126,8 @@ void bind_conv2d(nb::module_& module);
 void bind_elementwise(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_indexing(nb::module_& module);
+void bind_matmul(nb::module_& module);
+void bind_operators(nb::module_& module);
 void bind_reductions(nb::module_& module);
 
 }  // namespace native

@@ -40,5 +40,7 @@ NB_MODULE(_native, module) {
   bind_elementwise(module);
   bind_graphs(module);
   bind_indexing(module);
+  bind_matmul(module);
+  bind_operators(module);
   bind_reductions(module);
 }

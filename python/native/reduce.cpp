@@ -13,7 +13,6 @@ struct Reduce {
   std::array<int, INFINIOP_MAX_RANK> axes{};
   int count = 0;
   int keepdims = 0;
-  PyObject* bad_value = PyExc_ValueError;
 
   Layout infer() const {
     std::array<uint64_t, INFINIOP_MAX_RANK> shape{};

@@ -14,7 +14,6 @@ struct SimpleOperator {
   const Infer& infer;
   const Create& create_descriptor;
   const Run& run;
-  PyObject* bad_value;
 
   void create(infiniopHandle_t handle, Plan& plan,
               std::span<const TensorDescriptor> outputs) const {
@@ -34,9 +33,8 @@ struct SimpleOperator {
 // data, stream).
 template <size_t Outputs = 1, class Desc, class Infer, class Create, class Run>
 auto simple(const char* name, infiniopStatus_t (*destroy)(Desc), const Infer& infer,
-            const Create& create, const Run& run, PyObject* bad_value = PyExc_ValueError) {
-  return SimpleOperator<Desc, Outputs, Infer, Create, Run>{name,   destroy, infer,
-                                                           create, run,     bad_value};
+            const Create& create, const Run& run) {
+  return SimpleOperator<Desc, Outputs, Infer, Create, Run>{name, destroy, infer, create, run};
 }
 
 }  // namespace native

@@ -5,6 +5,8 @@ from tilework._conv2d import Conv2d, conv2d
 from tilework._elementwise import bounding_box_encode, clip, ones_like, where
 from tilework._graph import Graph, TensorType, Value
 from tilework._indexing import coordinates_1d_to_2d, data_format_dim_map, gather
+from tilework._matmul import Linear, matmul
+from tilework._operators import Port, Prototype, call, operators
 from tilework._reduce import reduce_max, reduce_mean, reduce_min, reduce_sum
 from tilework._runtime import (
     devices,
@@ -21,11 +23,15 @@ __version__: str = _native.version()
 __all__ = [
     "Conv2d",
     "Graph",
+    "Linear",
     "NodeTime",
+    "Port",
+    "Prototype",
     "Session",
     "TensorType",
     "Value",
     "bounding_box_encode",
+    "call",
     "clip",
     "conv2d",
     "coordinates_1d_to_2d",
@@ -35,7 +41,9 @@ __all__ = [
     "get_num_threads",
     "instruction_set",
     "last_plan",
+    "matmul",
     "ones_like",
+    "operators",
     "precision",
     "reduce_max",
     "reduce_mean",

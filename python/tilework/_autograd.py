@@ -1,4 +1,4 @@
-"""Hands a call to PyTorch's operators once the native module has met a tensor with a gradient."""
+"""Hands a call to PyTorch's operators once the native module has seen a tensor with a gradient."""
 
 from typing import Any
 

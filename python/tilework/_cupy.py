@@ -1,4 +1,4 @@
-"""What the native module asks of CuPy, once it has met one of its arrays."""
+"""What the native module asks of CuPy, once it has seen one of its arrays."""
 
 import math
 import sys

@@ -1,20 +1,15 @@
 """Graphs of operators, built by name."""
 
 import array
-import numbers
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from tilework import _native
+from tilework import _arguments, _native
 from tilework._typing import Array
-
-# The kinds of infiniopArgument_t.
-_VALUES, _INTEGER, _INTEGERS, _NUMBER, _NUMBERS, _STRING = range(6)
 
 
 @dataclass(frozen=True)
@@ -68,11 +63,7 @@ class Graph:
         or a list of numbers, which becomes a constant. None leaves the argument out. `output`
         names the one output to return.
         """
-        given = [
-            (key, *self._encode(key, value))
-            for key, value in arguments.items()
-            if value is not None
-        ]
+        given = [(key, *self._encode(key, value)) for key, value in _arguments.given(arguments)]
         index = None if output is None else _native.find_output(op, output)
         outputs = tuple(map(self._value, self._native.node(op, name, given)))
         if index is not None:
@@ -86,9 +77,7 @@ class Graph:
     def _value(self, id: int) -> Value:
         dtype, sizes = self._native.type_of(id)
         shape = None if sizes is None else tuple(None if size < 0 else size for size in sizes)
-        return Value(
-            np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype), shape, self._native, id
-        )
+        return Value(_arguments.dtype_named(dtype), shape, self._native, id)
 
     def _id_of(self, key: str, value: object) -> int:
         if not isinstance(value, Value):
@@ -98,24 +87,14 @@ class Graph:
         return value._id
 
     def _encode(self, key: str, given: Any) -> tuple[int, bytes | str]:
-        if isinstance(given, str):
-            return _STRING, given
-        many = isinstance(given, list | tuple)
-        items = list(given) if many else [given]
-        try:
-            if all(isinstance(item, numbers.Integral) for item in items):
-                return _INTEGERS if many else _INTEGER, array.array("q", items).tobytes()
-            if all(isinstance(item, numbers.Real) for item in items):
-                return _NUMBERS if many else _NUMBER, array.array("d", items).tobytes()
-        except OverflowError:
-            raise ValueError(
-                f"Graph: {key} is {reprlib.repr(given)}; expected numbers that fit 64 bits"
-            ) from None
+        if encoded := _arguments.encode("Graph", key, given):
+            return encoded
         values = [
             self.constant(item) if hasattr(item, "__array__") else item  # NumPy, PyTorch, JAX
-            for item in items
+            for item in _arguments.items_of(given)
         ]
-        return _VALUES, array.array("Q", [self._id_of(key, value) for value in values]).tobytes()
+        ids = [self._id_of(key, value) for value in values]
+        return _arguments.Kind.VALUES, array.array("Q", ids).tobytes()
 
 
 def _type_name(dtype: Any) -> str:

@@ -41,7 +41,7 @@ def devices() -> dict[str, str]:
 def synchronize(array: Array) -> None:
     """Waits for the current stream of the array's device and framework.
 
-    Raises the first bad value that a call there has met without checking.
+    Raises the first bad value that a call there has found without checking.
     """
     _native.synchronize(array)
 

@@ -30,7 +30,7 @@ class Session:
             copies the host's there and back.
         memory_limit: The most bytes that one run's constants, packed filters, intermediate tensors
             and outputs may take. More raises `MemoryError` before it is allocated.
-        threads: The session's own CPU thread count. None or 0 follows `set_num_threads`.
+        threads: The session's own CPU thread count. None or 0 leaves it to `set_num_threads`.
         algorithm: `"direct"` keeps every node from using a transform such as Winograd.
     """
 
@@ -55,7 +55,7 @@ class Session:
 
         On a GPU it waits, to raise an error for a bad index, unless `check` is false.
         """
-        return self._native.run(_copy(inputs), None, check)
+        return dict(self._native.run(_copy(inputs), None, check))
 
     def profile(self, inputs: Mapping[str, Array]) -> list[NodeTime]:
         """Runs once, and gives the time of each node that does any work, in order."""

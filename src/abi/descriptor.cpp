@@ -9,7 +9,7 @@ namespace {
 
 int64_t address_of(const void* pointer) { return reinterpret_cast<intptr_t>(pointer); }
 
-bool meet(Range a, Range b) {
+bool overlap(Range a, Range b) {
   return !a.empty() && !b.empty() && a.begin < b.end && b.begin < a.end;
 }
 
@@ -28,6 +28,7 @@ Descriptor::Descriptor(const Prototype& prototype, const Tensors& inputs, const 
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs_.push_back(operand(prototype.inputs[i], inputs[i]));
+    inputs_.back().packed = plan_->packed_input(i) != nullptr;
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs_.push_back(operand(prototype.outputs[i], outputs[i]));
@@ -58,11 +59,34 @@ Range Descriptor::Operand::locate(const void* data, const Target& target) const 
   return {address + extent.begin, address + extent.end};
 }
 
-void Descriptor::check_input(size_t index, const void* data) const {
-  inputs_[index].locate(data, target_);
+const PackedInput* Descriptor::packing_of(size_t input, bool expected) const {
+  const PackedInput* const packing = plan_->packed_input(input);
+  require((packing != nullptr) == expected, Status::kBadParam, "desc was created with packed_",
+          inputs_[input].name, " = ", expected ? 0 : 1, "; this call expects ", expected ? 1 : 0);
+  return packing;
 }
 
-void Descriptor::run(Call call, uint64_t workspace_size, int opaque_input) const {
+Packed Descriptor::pack(size_t input, const void* data, void* stream) const {
+  inputs_[input].locate(data, target_);
+  return {packing_of(input, true)->form, plan_->pack_input(input, data, stream)};
+}
+
+bool Descriptor::accepts(size_t input, const Packed& packed) const {
+  return packing_of(input, true)->form == packed.form;
+}
+
+const void* Descriptor::data_of(size_t input, const Packed* packed) const {
+  const std::string& form = packing_of(input, true)->form;
+  const std::string_view name = inputs_[input].name;
+  const Packed& given = non_null(packed, name);
+  require(given.form == form, Status::kBadParam, name, " was packed as (", given.form,
+          "); expected (", form, ")");
+  return given.data.get();
+}
+
+void Descriptor::require_plain(size_t input) const { packing_of(input, false); }
+
+void Descriptor::run(Call call, uint64_t workspace_size) const {
   const uint64_t needed = this->workspace_size();
   require(workspace_size >= needed, Status::kSmallWorkspace, "workspace_size is ", workspace_size,
           "; expected at least ", needed);
@@ -75,24 +99,27 @@ void Descriptor::run(Call call, uint64_t workspace_size, int opaque_input) const
 
   const auto require_apart = [](std::string_view name, Range bytes, std::string_view other_name,
                                 Range other_bytes) {
-    require(!meet(bytes, other_bytes), Status::kBadParam, name, " overlaps ", other_name,
+    require(!overlap(bytes, other_bytes), Status::kBadParam, name, " overlaps ", other_name,
             "; expected separate memory");
   };
-  std::array<Range, std::tuple_size_v<decltype(call.outputs)>> written;
+  const auto written = [&](size_t i) {
+    const int64_t address = address_of(call.outputs[i]);
+    return Range{address + outputs_[i].extent.begin, address + outputs_[i].extent.end};
+  };
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    written[i] = outputs_[i].locate(call.outputs[i], target_);
-    require_apart(outputs_[i].name, written[i], "workspace", scratch);
+    require_apart(outputs_[i].name, outputs_[i].locate(call.outputs[i], target_), "workspace",
+                  scratch);
     for (size_t j = 0; j < i; ++j) {
-      require_apart(outputs_[i].name, written[i], outputs_[j].name, written[j]);
+      require_apart(outputs_[i].name, written(i), outputs_[j].name, written(j));
     }
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (std::cmp_equal(i, opaque_input)) continue;
+    if (inputs_[i].packed) continue;
     const Range read = inputs_[i].locate(call.inputs[i], target_);
     require_apart("workspace", scratch, inputs_[i].name, read);
     if (inputs_[i].in_place && call.inputs[i] == call.outputs[0]) continue;
     for (size_t j = 0; j < outputs_.size(); ++j) {
-      require_apart(outputs_[j].name, written[j], inputs_[i].name, read);
+      require_apart(outputs_[j].name, written(j), inputs_[i].name, read);
     }
   }
   if (needed > 0) call.workspace += -start & (kCacheLine - 1);

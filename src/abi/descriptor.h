@@ -9,6 +9,12 @@
 
 namespace tilework::abi {
 
+// An input in the form that a plan has asked for.
+struct Packed {
+  std::string form;
+  std::shared_ptr<const void> data;  // in the device's memory
+};
+
 class Descriptor {
  public:
   Descriptor(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
@@ -17,16 +23,21 @@ class Descriptor {
   // The descriptor behind an opaque pointer, which must be one of `prototype`'s operator.
   static const Descriptor& of(const void* desc, const Prototype& prototype);
 
-  const Plan& plan() const { return *plan_; }
   const std::string& description() const { return description_; }
 
   // Includes room to align whatever pointer the caller gives.
   uint64_t workspace_size() const;
 
-  void check_input(size_t index, const void* data) const;
+  // These refuse an input that the descriptor was not created to take packed.
+  Packed pack(size_t input, const void* data, void* stream) const;
+  bool accepts(size_t input, const Packed& packed) const;
+  const void* data_of(size_t input, const Packed* packed) const;  // also refuses another form
 
-  // Checks every pointer, then runs the plan. Input `opaque_input` is not a tensor's data.
-  void run(Call call, uint64_t workspace_size, int opaque_input = -1) const;
+  // And this refuses one that it was.
+  void require_plain(size_t input) const;
+
+  // Checks every pointer, then runs the plan.
+  void run(Call call, uint64_t workspace_size) const;
 
  private:
   struct Operand {
@@ -35,10 +46,13 @@ class Descriptor {
     int64_t alignment = 1;
     Range extent;
     bool in_place = false;  // has the output's type and layout, and may be overwritten
+    bool packed = false;
 
     // Checks the pointer and returns the addresses that the tensor spans.
     Range locate(const void* data, const Target& target) const;
   };
+
+  const PackedInput* packing_of(size_t input, bool expected) const;
 
   const Prototype* prototype_;
   Target target_;

@@ -58,7 +58,7 @@ infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* stream) {
   const infiniopStatus_t status = abi::guard("Synchronize", [&] {
     if (const auto& gpu = abi::non_null(handle, "handle").gpu) bad = gpu->take_bad_value(stream);
   });
-  return bad ? abi::guard(bad->subject, [&] { fail(Status::kBadParam, bad->message); }) : status;
+  return bad ? abi::guard(bad->subject, [&] { throw Error(bad->error); }) : status;
 }
 
 infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name) {

@@ -7,7 +7,16 @@
 #include "ops/target.h"
 #include "tilework/core.h"
 
+namespace tilework::abi {
+
+class CallCache;
+std::shared_ptr<CallCache> make_call_cache();
+
+}  // namespace tilework::abi
+
 struct infiniopHandle : tilework::Target {
+  std::shared_ptr<tilework::abi::CallCache> calls = tilework::abi::make_call_cache();
+
   // With the thread count of this moment.
   tilework::Target now() const {
     tilework::Target target{machine, gpu};

@@ -18,18 +18,18 @@ std::vector<T> parse_list(std::string_view list) {
   return items;
 }
 
-Attribute usual_value(const AttributePort& port) {
+Attribute default_of(const AttributePort& port) {
   switch (port.kind) {
     case AttributeKind::kInteger:
-      return parse_list<int64_t>(port.usual)[0];
+      return parse_list<int64_t>(port.default_value)[0];
     case AttributeKind::kIntegers:
-      return parse_list<int64_t>(port.usual);
+      return parse_list<int64_t>(port.default_value);
     case AttributeKind::kNumber:
-      return parse_list<double>(port.usual)[0];
+      return parse_list<double>(port.default_value)[0];
     case AttributeKind::kNumbers:
-      return parse_list<double>(port.usual);
+      return parse_list<double>(port.default_value);
     default:
-      return Word{port.usual};
+      return Text{port.default_value};
   }
 }
 
@@ -49,8 +49,9 @@ void AttributeMap::set(const AttributePort& port, Attribute value) {
   constexpr std::array kNames{"an integer", "a list of integers", "a number", "a list of numbers",
                               "a string"};
   const auto expected = static_cast<size_t>(port.kind);
-  require(value.index() == expected, Status::kBadType, port.name, " is ", kNames[value.index()],
-          "; expected ", kNames[expected]);
+  require(value.index() == expected || (port.takes_text && std::holds_alternative<Text>(value)),
+          Status::kBadType, port.name, " is ", kNames[value.index()], "; expected ",
+          kNames[expected]);
   require(values_.emplace(port.name, std::move(value)).second, Status::kBadParam, port.name,
           " is given twice");
 }
@@ -58,8 +59,9 @@ void AttributeMap::set(const AttributePort& port, Attribute value) {
 void AttributeMap::complete(std::span<const AttributePort> ports) {
   for (const AttributePort& port : ports) {
     if (values_.contains(port.name)) continue;
-    require(port.usual != nullptr, Status::kBadParam, "the attribute ", port.name, " is missing");
-    values_.emplace(port.name, usual_value(port));
+    require(port.default_value != nullptr, Status::kBadParam, "the attribute ", port.name,
+            " is missing");
+    values_.emplace(port.name, default_of(port));
   }
 }
 
@@ -70,9 +72,9 @@ bool AttributeMap::flag(std::string_view name) const {
 }
 
 size_t AttributeMap::choice(std::string_view name,
-                            std::initializer_list<std::string_view> choices) const {
-  const auto* found = std::ranges::find(choices, word(name));
-  require(found != choices.end(), Status::kBadParam, name, " is ", quoted(word(name)),
+                            std::span<const std::string_view> choices) const {
+  const auto found = std::ranges::find(choices, string(name));
+  require(found != choices.end(), Status::kBadParam, name, " is ", quoted(string(name)),
           "; expected ", listed(choices, std::identity()));
   return found - choices.begin();
 }

@@ -14,16 +14,17 @@ enum class AttributeKind : uint8_t { kInteger, kIntegers, kNumber, kNumbers, kTe
 struct AttributePort {
   std::string_view name;
   AttributeKind kind;
-  const char* usual = nullptr;  // the default, with spaces between a list's items; null if required
+  const char* default_value = nullptr;  // with spaces between a list's items; null if required
+  bool takes_text = false;              // as well as values of its kind
 };
 
 // A type of our own, because libstdc++ 12 cannot unwind from the failed copy of a variant that
 // holds only numbers, vectors and strings.
-struct Word {
+struct Text {
   std::string text;
 };
 
-using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, Word>;
+using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, Text>;
 
 class AttributeMap {
  public:
@@ -41,14 +42,21 @@ class AttributeMap {
   const std::vector<double>& numbers(std::string_view name) const {
     return std::get<std::vector<double>>(values_.at(name));
   }
-  const std::string& word(std::string_view name) const {
-    return std::get<Word>(values_.at(name)).text;
+  const std::string& string(std::string_view name) const {
+    return std::get<Text>(values_.at(name)).text;
+  }
+
+  bool is_text(std::string_view name) const {
+    return std::holds_alternative<Text>(values_.at(name));
   }
 
   bool flag(std::string_view name) const;
 
   // The position of a text attribute's value among `choices`.
-  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  size_t choice(std::string_view name, std::span<const std::string_view> choices) const;
+  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+    return choice(name, std::span(choices));
+  }
 
   // A list of exactly Count numbers.
   template <size_t Count>

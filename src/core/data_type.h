@@ -42,6 +42,7 @@ class TypeSet {
     other.bits_ |= bits_;
     return other;
   }
+  constexpr bool operator==(const TypeSet&) const = default;
   constexpr DataType first() const { return static_cast<DataType>(std::countr_zero(bits_)); }
   constexpr bool contains(DataType type) const {
     return (bits_ >> static_cast<unsigned>(type) & 1U) != 0;

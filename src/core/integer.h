@@ -70,4 +70,10 @@ constexpr Range share(int64_t total, int64_t count, int64_t index) {
   return {begin, begin + size + (index < larger ? 1 : 0)};
 }
 
+// The same in whole units, but for the end of the last share.
+constexpr Range share_in_units(int64_t total, int64_t unit, int64_t count, int64_t index) {
+  const Range units = share(ceil_div(total, unit), count, index);
+  return {units.begin * unit, std::min(total, units.end * unit)};
+}
+
 }  // namespace tilework

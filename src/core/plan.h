@@ -1,20 +1,41 @@
 // A checked problem bound to one device's algorithm.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 
 namespace tilework {
 
+// The addresses of a call's inputs or outputs, which it does not own. Those past the end are null,
+// like any operand that is omitted. Braces make a list that lasts to the end of the statement.
+template <class Pointer>
+class Addresses : public std::span<const Pointer> {
+ public:
+  using std::span<const Pointer>::span;
+  Addresses(std::initializer_list<Pointer> list) : Addresses(list.begin(), list.size()) {}
+
+  Pointer operator[](size_t index) const {
+    return index < this->size() ? this->data()[index] : nullptr;
+  }
+};
+
 // The data of one run, in the order of the operator's prototype.
 struct Call {
-  std::array<const void*, 4> inputs{};
-  std::array<void*, 3> outputs{};
+  Addresses<const void*> inputs;
+  Addresses<void*> outputs;
   std::byte* workspace = nullptr;  // a plan gets it aligned to a cache line
   void* stream = nullptr;
-  std::string_view origin;  // in a graph, the words that open a message about this step
+  std::string_view origin;  // in a graph, the prefix of a message about this step
+};
+
+// An input that a plan reads in a layout of its own.
+struct PackedInput {
+  size_t index;      // among the call's inputs
+  std::string form;  // names the layout: plans of equal form can share the packed data
+  int64_t bytes;
 };
 
 // Immutable once made: any number of threads may run it, each with its own workspace.
@@ -32,6 +53,23 @@ class Plan {
   virtual int64_t workspace_bytes() const { return 0; }
 
   virtual bool raises_flag() const { return false; }
+
+  // For each of these, run() takes what pack_input() made of the tensor's data.
+  virtual std::span<const PackedInput> packed_inputs() const { return {}; }
+
+  // Both `data` and the result are in the device's memory. On a GPU this waits for `stream`.
+  virtual std::shared_ptr<const void> pack_input(size_t /*index*/, const void* /*data*/,
+                                                 void* /*stream*/) const {
+    return nullptr;
+  }
+
+  // Null if that input is read as it lies.
+  const PackedInput* packed_input(size_t index) const {
+    for (const PackedInput& input : packed_inputs()) {
+      if (input.index == index) return &input;
+    }
+    return nullptr;
+  }
 
   // One line: algorithm, instruction set, tiles, split over cores.
   virtual std::string describe() const = 0;

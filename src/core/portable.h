@@ -7,6 +7,13 @@
 #define TILEWORK_HOST_DEVICE
 #endif
 
+// On arithmetic that the kernels of both devices inline.
+#ifdef __CUDACC__
+#define TILEWORK_MATH __device__ inline
+#else
+#define TILEWORK_MATH inline
+#endif
+
 #ifdef __CUDA_ARCH__
 #define TILEWORK_UNROLL_ALL _Pragma("unroll")
 #define TILEWORK_UNROLL_NONE _Pragma("unroll 1")

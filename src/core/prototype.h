@@ -1,4 +1,4 @@
-// An operator's named inputs and outputs, and the checks that follow from them alone.
+// An operator's named inputs and outputs, and the checks that need nothing else.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ struct Port {
   std::string_view alias;   // another name of an output
   bool by_value = false;    // a short list that shapes the result, and so is needed to plan
   bool shape_only = false;  // its values are never read
-  bool variadic = false;    // any number of inputs, as the last port
+  bool variadic = false;    // any number of tensors, as the last port
 };
 
 struct Prototype {
@@ -29,6 +29,7 @@ struct Prototype {
   std::span<const Port> outputs;
 
   const Port& input(size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }
+  const Port& output(size_t index) const { return outputs[std::min(index, outputs.size() - 1)]; }
 };
 
 // One entry for each port; an omitted optional input is empty.

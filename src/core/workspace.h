@@ -1,9 +1,8 @@
-// A plan books its scratch memory when it is made, so that running it allocates nothing.
+// A plan reserves its scratch memory when it is made, so that running it allocates nothing.
 #pragma once
 
 #include <cstddef>
 #include <memory>
-#include <new>
 
 #include "core/error.h"
 #include "core/integer.h"
@@ -13,24 +12,20 @@ namespace tilework {
 inline constexpr int64_t kCacheLine = 64;
 
 // Uninitialised memory that starts a cache line.
-inline std::shared_ptr<std::byte> allocate_lines(int64_t bytes) {
-  constexpr std::align_val_t kAlignment{kCacheLine};
-  return {static_cast<std::byte*>(operator new(bytes, kAlignment)),
-          [=](std::byte* data) { operator delete(data, kAlignment); }};
-}
+std::shared_ptr<std::byte> allocate_lines(int64_t bytes);
 
-// A booked array of T, found again from the start of the workspace.
+// A reserved array of T, found again from the start of the workspace.
 template <class T>
 struct Slot {
   int64_t offset = 0;
   T* in(std::byte* workspace) const { return reinterpret_cast<T*>(workspace + offset); }
 };
 
-class Booking {
+class Reservation {
  public:
-  // Books an array with the given dimensions on cache lines of its own.
+  // Reserves an array with the given dimensions on cache lines of its own.
   template <class T>
-  Slot<T> book(std::initializer_list<int64_t> dimensions) {
+  Slot<T> reserve(std::initializer_list<int64_t> dimensions) {
     const Slot<T> slot{bytes_};
     bytes_ += round_up(saturating_product({saturating_product(dimensions), sizeof(T)}), kCacheLine);
     require(bytes_ <= kSizeLimit, Status::kBadShape,

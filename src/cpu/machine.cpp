@@ -50,13 +50,13 @@ Isa capped(Isa widest) {
 }
 
 // Hypervisors report nothing, or the sum of caches that many cores share.
-int64_t cache_bytes([[maybe_unused]] int level, int64_t least_kib, int64_t usual_kib,
+int64_t cache_bytes([[maybe_unused]] int level, int64_t least_kib, int64_t default_kib,
                     int64_t most_kib) {
   int64_t reported = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
   reported = sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE) / 1024;
 #endif
-  return 1024 * (reported > 0 ? std::clamp(reported, least_kib, most_kib) : usual_kib);
+  return 1024 * (reported > 0 ? std::clamp(reported, least_kib, most_kib) : default_kib);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ inline constexpr int64_t kItemBytes = int64_t{256} * 1024;
 struct Tile {
   Offsets offsets;
   int64_t rows, columns;
-  int64_t index;  // among all tiles, which does not follow the thread count
+  int64_t index;  // among all tiles, which does not depend on the thread count
 };
 
 // Cuts the two innermost axes of a loop into tiles.

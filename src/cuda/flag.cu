@@ -7,17 +7,19 @@
 namespace tilework::cuda {
 
 BadValue Flag::describe() const {
-  std::string message = suspect.origin;
-  const std::string subject(message.empty() ? suspect.op : "Session");
-  if (suspect.complaint != nullptr) return {subject, message + suspect.complaint};
+  const std::string_view prefix = suspect.origin;
+  const std::string subject(prefix.empty() ? suspect.op : "Session");
+  if (suspect.complaint != nullptr)
+    return {subject, {prefix, {Status::kBadParam, suspect.complaint}}};
   uint64_t value = 0;
   for (int i = 0; i < 8; ++i) value |= (first[i] & 0xff) << 8 * i;
   Shape position(suspect.rank);
   auto rest = static_cast<int64_t>(~first[0] >> 8);
   for (int axis = suspect.rank - 1; axis >= 0; rest /= suspect.shape[axis--])
     position[axis] = rest % suspect.shape[axis];
-  return {subject,
-          message + bad_index(suspect.input, position, static_cast<int64_t>(value), suspect.size)};
+  const std::string cause =
+      bad_index(suspect.input, position, static_cast<int64_t>(value), suspect.size);
+  return {subject, {prefix, {Status::kBadParam, cause, /*is_bad_index=*/true}}};
 }
 
 Alarm::Alarm(std::string_view op, const char* input, const Shape& shape, int64_t size)

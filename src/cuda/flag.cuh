@@ -22,7 +22,7 @@ struct Suspect {
 
 // All zeros when clear.
 struct Flag {
-  unsigned long long call;  // the first on the stream to meet a bad value
+  unsigned long long call;  // the first on the stream to find a bad value
   // Each is the complement of a position, above one byte of its value. The first position has the
   // largest of all eight words, whatever order the threads come in.
   unsigned long long first[8];

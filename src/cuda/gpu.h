@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/error.h"
 #include "core/plan.h"
 #include "core/tensor.h"
 
@@ -17,7 +18,8 @@ namespace tilework::cuda {
 struct Flag;
 
 struct BadValue {
-  std::string subject, message;
+  std::string subject;
+  Error error;
 };
 
 // Queues work on the stream that it is given.

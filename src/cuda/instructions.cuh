@@ -36,7 +36,7 @@ __device__ T* opaque(T* pointer) {
   return pointer;
 }
 
-// threadIdx.x, read anew. What follows from it is then worked out where it is used, and does not
+// threadIdx.x, read anew. What depends on it is then worked out where it is used, and does not
 // fill registers from before every enclosing loop.
 __device__ inline int fresh_thread_number() {
   int number;

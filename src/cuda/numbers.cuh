@@ -7,12 +7,20 @@
 #include <type_traits>
 
 #include "core/data_type.h"
+#include "core/type_list.h"
 #include "cuda/instructions.cuh"
 
 namespace tilework::cuda {
 
 enum class F16 : uint16_t {};
 enum class BF16 : uint16_t {};
+
+// In the order of DataType.
+using Elements = std::tuple<F16, BF16, float, double, int8_t, int16_t, int32_t, int64_t, uint8_t,
+                            uint16_t, uint32_t, uint64_t, bool>;
+
+template <class T>
+inline constexpr auto kTypeOf = static_cast<DataType>(kPositionIn<T, Elements>);
 
 template <size_t Bytes>
 using Unsigned = std::conditional_t<

@@ -52,8 +52,9 @@ __device__ void store(std::byte* to, const T& value) {
 // One predicated store to global memory, where the compiler would branch.
 template <class T, int Count>
 __device__ void store_if(std::byte* to, const Pack<T, Count>& pack, bool present) {
-  store_words(to, as < std::array<Unsigned<sizeof pack<4 ? 2 : 4>, (sizeof pack + 3) / 4>>(pack),
-              present);
+  constexpr size_t kBytes = sizeof pack, kWord = kBytes >= 4 ? 4 : 2;
+  using Words = std::array<Unsigned<kWord>, kBytes / kWord>;
+  store_words(to, as<Words>(pack), present);
 }
 
 __host__ __device__ inline bool is_aligned(const void* address, size_t unit = kPackBytes) {

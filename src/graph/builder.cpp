@@ -76,7 +76,7 @@ ValueId Builder::literal(const Node& node, const Port& port, const Attribute& gi
   std::vector<uint64_t> words;
   std::visit(
       [&]<class Given>(const Given& numbers) {
-        if constexpr (std::is_same_v<Given, Word>) {
+        if constexpr (std::is_same_v<Given, Text>) {
           fail(Status::kBadType, port.name,
                " is a string; expected a value of the graph, or numbers");
         } else if constexpr (std::is_arithmetic_v<Given>) {
@@ -133,14 +133,26 @@ void Builder::bind(Node& node, std::span<const Argument> arguments) {
 }
 
 const Node& Builder::add_node(const Operator& op, std::string_view name,
-                              std::span<const Argument> arguments) {
-  Node node{&op, name.empty() ? text(op.name(), "_", graph_.nodes.size()) : std::string(name)};
+                              std::span<const Argument> arguments, size_t room) {
+  return add({&op, name.empty() ? text(op.name(), "_", graph_.nodes.size()) : std::string(name)},
+             arguments, room);
+}
+
+void Builder::add_only_node(const Operator& op, std::span<const Argument> arguments) {
+  const std::vector<ValueId>& outputs = add({&op}, arguments, kLongestList).outputs;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    graph_.outputs.push_back({std::string(op.prototype->output(i).name), outputs[i]});
+}
+
+const Node& Builder::add(Node node, std::span<const Argument> arguments, size_t room) {
   const size_t before = graph_.values.size();
   try {
-    at_node(node.name, op.name(), [&] {
+    at_node(node.name, node.op->name(), [&] {
       bind(node, arguments);
       for (Value& output : graph_.infer(node))
         node.outputs.push_back(graph_.add(std::move(output)));
+      require(node.outputs.size() <= room, Status::kBadParam, "output_count is ", room,
+              "; expected room for ", node.outputs.size(), " outputs");
     });
     return graph_.nodes.emplace_back(std::move(node));
   } catch (...) {

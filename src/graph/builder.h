@@ -24,11 +24,15 @@ class Builder {
   }
   void add_output(std::string_view name, ValueId id);
 
-  // An empty name is made up.
+  // An empty name is made up. A node with more outputs than `room` is refused.
   const Node& add_node(const Operator& op, std::string_view name,
-                       std::span<const Argument> arguments);
+                       std::span<const Argument> arguments, size_t room = kLongestList);
+
+  // For a direct call: the node has no name, and its outputs are the graph's.
+  void add_only_node(const Operator& op, std::span<const Argument> arguments);
 
  private:
+  const Node& add(Node node, std::span<const Argument> arguments, size_t room);
   void bind(Node& node, std::span<const Argument> arguments);
   ValueId literal(const Node& node, const Port& port, const Attribute& given);
 

@@ -32,9 +32,8 @@ class Compiler final : public Lowering {
       const Value& value = graph_.values[output.value];
       budget_.spend(value.bytes());
       results.push_back({value.tensor(), nullptr, add({Home::kOutput, 0, std::ssize(results)})});
-      program_.outputs.push_back(value.tensor());
-      output_of_[output.value] = results.back();
     }
+    for (size_t i = 0; i < results.size(); ++i) output_of_[graph_.outputs[i].value] = &results[i];
 
     for (const Node& node : graph_.nodes) {
       name_ = node.name;
@@ -47,6 +46,7 @@ class Compiler final : public Lowering {
       name_ = graph_.outputs[i].name;
       const Operand& computed = operands_[graph_.outputs[i].value];
       if (computed.buffer != results[i].buffer) copy(computed, results[i]);
+      program_.outputs.push_back(results[i].tensor);
     }
     plan_memory(program_);
     budget_.spend(program_.arena_bytes);
@@ -67,14 +67,16 @@ class Compiler final : public Lowering {
             add({Home::kConstant, count * 8, 0, data})};
   }
 
-  void emit(std::unique_ptr<Plan> plan, std::initializer_list<const Operand*> reads,
-            std::initializer_list<const Operand*> writes) override {
-    const auto copies = [](std::initializer_list<const Operand*> operands) {
+  void emit(std::unique_ptr<Plan> plan, const std::vector<const Operand*>& reads,
+            const std::vector<const Operand*>& writes) override {
+    const auto copies = [](const std::vector<const Operand*>& operands) {
       std::vector<std::optional<Operand>> all;
+      all.reserve(operands.size());
       for (const Operand* operand : operands)
         all.push_back(operand != nullptr ? std::optional(*operand) : std::nullopt);
       return all;
     };
+    program_.most_operands = std::max(program_.most_operands, reads.size() + writes.size());
     std::string origin = plan->raises_flag() ? origin_of(name_, op_) : "";
     program_.steps.push_back({std::move(plan), copies(reads), copies(writes), std::string(name_),
                               op_, std::move(origin)});
@@ -92,20 +94,22 @@ class Compiler final : public Lowering {
     Arguments arguments{*node.op->prototype, node.attributes, {}};
     for (const auto& input : node.inputs)
       arguments.inputs.push_back(input ? std::optional(operands_[*input]) : std::nullopt);
-    if (node.op->view != nullptr) {
-      if (auto view = node.op->view(arguments, graph_.values[node.outputs[0]].shape.value())) {
-        operands_[node.outputs[0]] = std::move(*view);
-        return;
-      }
+    if (node.op->views != nullptr) {
+      Shapes shapes;
+      for (const ValueId id : node.outputs) shapes.push_back(graph_.values[id].shape);
+      std::vector<Operand> views = node.op->views(arguments, shapes);
+      for (size_t i = 0; i < views.size(); ++i) operands_[node.outputs[i]] = std::move(views[i]);
+      if (!views.empty()) return;
     }
     outputs.clear();
     for (const ValueId id : node.outputs) {
-      operands_[id] = output_of_[id]
-                          ? *output_of_[id]
-                          : temporary(choose_layout(*node.op, arguments, graph_.values[id]));
+      Tensor preferred = choose_layout(*node.op, arguments, graph_.values[id]);
+      if (output_of_[id] != nullptr && graph_.feeds_segment) output_of_[id]->tensor = preferred;
+      operands_[id] = output_of_[id] != nullptr ? *output_of_[id] : temporary(preferred);
       outputs.push_back(operands_[id]);
     }
-    if (outputs[0].tensor.elements() == 0) return;
+    if (std::ranges::all_of(outputs, [](const Operand& y) { return y.tensor.elements() == 0; }))
+      return;
     const size_t first = program_.steps.size();
     node.op->lower(arguments, *this);
     // A lone step has the operands of the prototype.
@@ -120,7 +124,7 @@ class Compiler final : public Lowering {
   Budget& budget_;
   Program program_;
   std::vector<Operand> operands_;  // of each value
-  std::vector<std::optional<Operand>> output_of_;
+  std::vector<Operand*> output_of_;
   std::string_view name_, op_;
 };
 

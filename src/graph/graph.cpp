@@ -30,7 +30,6 @@ ValueId Graph::add_constant(const Tensor& tensor, const void* data) {
 }
 
 std::vector<Value> Graph::infer(const Node& node) const {
-  constexpr int64_t kLongestList = int64_t{2} * kMaxRank;
   const Prototype& prototype = *node.op->prototype;
   Arguments arguments{prototype, node.attributes, {}};
   bool inferable = true;
@@ -51,15 +50,14 @@ std::vector<Value> Graph::infer(const Node& node) const {
     }
   }
   check_inputs(prototype, arguments.tensors());
-  const Inferred shape = inferable ? node.op->infer(arguments) : std::nullopt;
+  const Types types = node.op->infer_types(arguments);
+  Shapes shapes = inferable ? node.op->infer_shapes(arguments) : Shapes(types.size());
 
   std::vector<Value> results;
-  for (const Port& port : prototype.outputs) {
-    const DataType type = node.op->output_type != nullptr ? node.op->output_type(node.attributes)
-                          : port.same_type_as >= 0        ? arguments[port.same_type_as].tensor.type
-                                                          : port.types.first();
-    if (shape) Tensor::make(port.name, type, *shape);  // checks the limits
-    results.push_back({type, shape});
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (shapes[i])
+      Tensor::make(prototype.output(i).name, types[i], *shapes[i]);  // checks the limits
+    results.push_back({types[i], std::move(shapes[i])});
   }
   return results;
 }

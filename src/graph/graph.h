@@ -1,4 +1,5 @@
-// Values and the nodes that compute them. A node follows those that it reads, so there is no cycle.
+// Values and the nodes that compute them. A node comes after those that it reads, so there is no
+// cycle.
 #pragma once
 
 #include "ops/operator.h"
@@ -41,6 +42,7 @@ struct Graph {
   std::vector<Value> values;
   std::vector<Node> nodes;
   std::vector<Terminal> inputs, outputs;
+  bool feeds_segment = false;  // its outputs go to no caller, and so need not be contiguous
 
   ValueId add(Value value);
   ValueId add_constant(const Tensor& tensor, const void* data);
@@ -51,18 +53,18 @@ struct Graph {
 
 inline std::string quoted_name(std::string_view name) { return quoted(name, 160); }
 
-// The words that open a message about a node.
+// The prefix of a message about a node. Only a direct call's has no name.
 inline std::string origin_of(std::string_view name, std::string_view op) {
-  return text("node ", quoted_name(name), " (", op, "): ");
+  return name.empty() ? text(op, ": ") : text("node ", quoted_name(name), " (", op, "): ");
 }
 
-// Runs `body`, and opens the message of any failure with the node's name.
+// Runs `body`, and gives the message of any failure that prefix.
 template <class Body>
 decltype(auto) at_node(std::string_view name, std::string_view op, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(error.status(), origin_of(name, op), error.what());
+    throw Error(origin_of(name, op), error);
   }
 }
 
@@ -79,6 +81,7 @@ class Budget {
  public:
   explicit Budget(int64_t limit) : limit_(limit) {}
 
+  int64_t spent() const { return spent_; }
   void check(int64_t bytes) const;
   void spend(int64_t bytes) {
     check(bytes);

@@ -1,6 +1,6 @@
 #include "graph/graphviz.h"
 
-#include "graph/passes/passes.h"
+#include "ops/activation.h"
 
 namespace tilework::graph {
 namespace {
@@ -19,6 +19,13 @@ std::string escaped(std::string_view name) {
     }
   }
   return out;
+}
+
+std::string fused_activation(const Node& node) {
+  const Activation activation =
+      node.op->has_attribute(kActivation.name) ? read_activation(node.attributes) : Activation{};
+  if (activation.is_identity()) return "";
+  return text(" + ", activation.is_clip() ? "Clip" : kActivationNames[activation.function]);
 }
 
 }  // namespace
@@ -41,8 +48,7 @@ std::string to_graphviz(const Graph& graph) {
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     const std::string id = text("node", i);
-    const bool clips = node.is("Conv2D") && has_activation(node);
-    vertex(id, text(node.op->name(), clips ? " + Clip" : "", "\\n", escaped(node.name)), false);
+    vertex(id, text(node.op->name(), fused_activation(node), "\\n", escaped(node.name)), false);
     for (size_t port = 0; port < node.inputs.size(); ++port) {
       if (const auto& input = node.inputs[port]) edge(*input, id, node.port(port).name);
     }

@@ -5,6 +5,7 @@
 namespace tilework::graph {
 
 void Program::reserve(Frame& frame) const {
+  frame.addresses.resize(std::max(frame.addresses.size(), most_operands));
   if (frame.arena_bytes >= arena_bytes) return;
   frame.arena = nullptr;
   frame.arena_bytes = 0;
@@ -12,7 +13,7 @@ void Program::reserve(Frame& frame) const {
   frame.arena_bytes = arena_bytes;
 }
 
-void Program::run_step(const Step& step, const Frame& frame, void* stream) const {
+void Program::run_step(const Step& step, Frame& frame, void* stream) const {
   const auto address = [&](const std::optional<Operand>& operand) -> std::byte* {
     if (!operand) return nullptr;
     const Buffer& buffer = buffers[operand->buffer];
@@ -22,13 +23,18 @@ void Program::run_step(const Step& step, const Frame& frame, void* stream) const
     if (buffer.home == Buffer::Home::kOutput) start = frame.outputs[buffer.at];
     return static_cast<std::byte*>(const_cast<void*>(start)) + operand->offset;
   };
-  Call call{.workspace = frame.arena.get() + workspace, .stream = stream, .origin = step.origin};
-  std::ranges::transform(step.inputs, call.inputs.begin(), address);
-  std::ranges::transform(step.outputs, call.outputs.begin(), address);
+  void** const inputs = frame.addresses.data();
+  void** const outputs = std::ranges::transform(step.inputs, inputs, address).out;
+  std::ranges::transform(step.outputs, outputs, address);
+  const Call call{.inputs = {static_cast<const void* const*>(inputs), step.inputs.size()},
+                  .outputs = {outputs, step.outputs.size()},
+                  .workspace = frame.arena.get() + workspace,
+                  .stream = stream,
+                  .origin = step.origin};
   at_node(step.node, step.op, [&] { step.plan->run(call); });
 }
 
-void Program::run(const Frame& frame, void* stream, const Observer* observer) const {
+void Program::run(Frame& frame, void* stream, const Observer* observer) const {
   using Clock = std::chrono::steady_clock;
   const auto now = [&] {
     if (target.gpu) target.gpu->wait(stream);

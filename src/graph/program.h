@@ -29,6 +29,7 @@ struct Frame {
   std::vector<void*> outputs;
   std::shared_ptr<std::byte> arena;
   int64_t arena_bytes = 0;
+  std::vector<void*> addresses;  // of the step that is running
 };
 
 using Observer = std::function<void(const Step& step, double seconds)>;
@@ -37,14 +38,15 @@ struct Program {
   Target target;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
-  std::vector<Tensor> outputs;  // contiguous
+  std::vector<Tensor> outputs;  // without gaps
+  size_t most_operands = 0;     // of a step
   int64_t arena_bytes = 0;
   int64_t workspace = 0;  // its offset in the arena
 
-  // Grows the frame's arena if it must; otherwise allocates nothing.
+  // Grows the frame if it must; otherwise allocates nothing.
   void reserve(Frame& frame) const;
-  void run(const Frame& frame, void* stream, const Observer* observer = nullptr) const;
-  void run_step(const Step& step, const Frame& frame, void* stream) const;
+  void run(Frame& frame, void* stream, const Observer* observer = nullptr) const;
+  void run_step(const Step& step, Frame& frame, void* stream) const;
 };
 
 // Chooses layouts, plans every node and then the arena. `inputs` have the strides that runs bring.

@@ -16,7 +16,7 @@ bool is_same_on_every_run(const Program& program, const Step& step) {
 }  // namespace
 
 const Replayer::Recording& Replayer::recording_of(const std::shared_ptr<const Program>& program,
-                                                  const Frame& frame) {
+                                                  Frame& frame) {
   std::erase_if(recordings_, [&](const Recording& recording) {
     return recording.program.expired() || recording.arena != frame.arena.get();
   });
@@ -40,7 +40,7 @@ const Replayer::Recording& Replayer::recording_of(const std::shared_ptr<const Pr
   return recordings_.emplace_back(std::move(made));
 }
 
-void Replayer::run(const std::shared_ptr<const Program>& program, const Frame& frame, void* stream,
+void Replayer::run(const std::shared_ptr<const Program>& program, Frame& frame, void* stream,
                    const Observer* observer) {
   if (!fence_) fence_ = program->target.gpu->make_fence();
   fence_->await(stream);

@@ -12,7 +12,7 @@ namespace tilework::graph {
 class Replayer {
  public:
   // Ordered after the previous run, on whichever stream that was, since they share the arena.
-  void run(const std::shared_ptr<const Program>& program, const Frame& frame, void* stream,
+  void run(const std::shared_ptr<const Program>& program, Frame& frame, void* stream,
            const Observer* observer);
 
  private:
@@ -27,7 +27,7 @@ class Replayer {
     std::vector<Stretch> stretches;
   };
 
-  const Recording& recording_of(const std::shared_ptr<const Program>& program, const Frame& frame);
+  const Recording& recording_of(const std::shared_ptr<const Program>& program, Frame& frame);
 
   std::vector<Recording> recordings_;
   std::unique_ptr<cuda::Fence> fence_;

@@ -1,102 +1,35 @@
 #include "graph/session.h"
 
-#include <cstring>
-#include <utility>
-
-#include "core/workspace.h"
 #include "cpu/threads.h"
 
 namespace tilework::graph {
 namespace {
 
-// The values of such an input are compared on every run.
-constexpr int64_t kLargestDecidingInput = 4096;
-
-// The constants that are alive count from the start.
-Budget budget_for(const Graph& graph, int64_t limit) {
-  Budget budget(limit);
-  for (const Value& value : graph.values) {
-    if (value.data) budget.spend(value.bytes());
-  }
-  return budget;
-}
-
-void optimise(Graph& graph, const cpu::Machine& machine, int64_t limit) {
-  remove_dead_nodes(graph);
-  Budget budget = budget_for(graph, limit);
-  fold_constants(graph, machine, budget);
-  fold_batch_norm(graph, budget);
-  remove_dead_nodes(graph);
-  fuse_epilogues(graph);
-  remove_dead_nodes(graph);
-}
-
 void forbid_transforms(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (std::ranges::count(node.op->attributes, "algorithm", &AttributePort::name) > 0)
-      node.attributes.replace("algorithm", Word{"direct"});
+    if (node.op->has_attribute("algorithm")) node.attributes.replace("algorithm", Text{"direct"});
   }
 }
 
-// For each value, whether some node needs its elements in order to be planned.
-std::vector<bool> needed_to_plan(const Graph& graph) {
-  std::vector<bool> needed(graph.values.size());
-  for (size_t index = graph.nodes.size(); index-- > 0;) {
-    const Node& node = graph.nodes[index];
-    const bool result = std::ranges::any_of(node.outputs, [&](ValueId id) { return needed[id]; });
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const std::optional<ValueId>& input = node.inputs[i];
-      if (input && (node.port(i).by_value || (result && !node.port(i).shape_only)))
-        needed[*input] = true;
-    }
+// What is computed while planning runs on the CPU, whatever the device.
+void require_cuda_kernels(const Graph& graph) {
+  const std::vector<bool> while_planning = computed_while_planning(graph);
+  for (const Node& node : graph.nodes) {
+    if (!node.op->on_cuda && !while_planning[node.outputs[0]])
+      at_node(node.name, node.op->name(), refuse_on_cuda);
   }
-  return needed;
 }
 
-void check_data(std::string_view kind, std::string_view name, DataType type,
-                std::span<const int64_t> shape, const void* data, const Target& target) {
-  const bool aligned = reinterpret_cast<intptr_t>(data) % size_of(type) == 0;
-  const bool empty = std::ranges::count(shape, 0) > 0;
-  if (aligned && (empty || (data != nullptr && target.reaches(data)))) return;
-  fail(Status::kBadParam, kind, " ", quoted_name(name),
-       !aligned          ? " is misaligned"
-       : data == nullptr ? " has null data"
-                         : kOutOfReach);
-}
-
-// The elements of a short input, in order.
-void read_values(const Feed& feed, const Target& target, void* stream, std::string& values) {
-  int64_t count = 1;
-  for (const int64_t size : feed.shape) count = saturating_product({count, size});
-  if (count > kLargestDecidingInput) {
-    fail(Status::kBadShape, "input ", quoted_name(feed.name), " has shape ", feed.shape,
-         "; expected at most ", kLargestDecidingInput, " elements, as its values decide a shape");
-  }
-  const int64_t width = size_of(feed.type);
-  values.resize(count * width);
-  if (feed.strides.empty() || (feed.strides.size() == 1 && feed.strides[0] == 1))
-    return target.read(values.data(), feed.data, count * width, stream);
-  for (int64_t i = 0; i < count; ++i) {
-    const char* element = static_cast<const char*>(feed.data);
-    for (int64_t axis = std::ssize(feed.shape) - 1, rest = i; axis >= 0; rest /= feed.shape[axis--])
-      element += rest % feed.shape[axis] * feed.strides[axis] * width;
-    target.read(&values[i * width], element, width, stream);
-  }
+// Spends all that a run of the program needs.
+Program compile_within(const Graph& graph, std::span<const Tensor> inputs, const Target& target,
+                       Budget& budget) {
+  count_constants(graph, budget);
+  Program program = compile(graph, inputs, target, budget);
+  ConstantPlacer::count(program, budget);
+  return program;
 }
 
 }  // namespace
-
-bool Session::Assumption::holds(const Input& input) const {
-  const Feed& feed = *input.feed;
-  if (feed.type != tensor.type || !std::ranges::equal(feed.shape, tensor.shape)) return false;
-  if (tensor.elements() == 0) return true;
-  int64_t contiguous = 1;
-  for (size_t axis = feed.shape.size(); axis-- > 0; contiguous *= feed.shape[axis]) {
-    const int64_t stride = feed.strides.empty() ? contiguous : feed.strides[axis];
-    if (feed.shape[axis] > 1 && stride != tensor.strides[axis]) return false;
-  }
-  return input.values == values;
-}
 
 Session::Session(Graph graph, Target target, int64_t memory_limit, const SessionOptions& options)
     : graph_(std::move(graph)),
@@ -107,25 +40,28 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   const cpu::OwnThreadCount scope(own_threads_);
   if (own_threads_ > 0) target_.machine.threads = cpu::thread_count();
   if (options.direct) forbid_transforms(graph_);
+  expand_measured_nodes(graph_);
   optimise(graph_, target_.machine, memory_limit_);
-  Budget budget = budget_for(graph_, memory_limit_);
-  const std::vector<bool> needed = needed_to_plan(graph_);
+  if (target_.gpu) require_cuda_kernels(graph_);
+  segments_ = cut_into_segments(graph_);
+  entries_.resize(segments_.size());
+
   std::vector<Tensor> tensors;
-  for (const Terminal& input : graph_.inputs) {
-    input_by_name_.emplace(input.name, input_by_name_.size());
-    decides_shape_.push_back(needed[input.value]);
-    if (graph_.values[input.value].known() && !needed[input.value])
-      tensors.push_back(graph_.values[input.value].tensor());
+  for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+    input_by_name_.emplace(graph_.inputs[i].name, i);
+    const Value& input = graph_.values[graph_.inputs[i].value];
+    if (input.known() && !segments_[0].decides_shape[i]) tensors.push_back(input.tensor());
   }
-  // Where every shape is declared, whatever a run would refuse is refused now.
+  // Where every shape is declared, whatever the first segment would refuse is refused now.
+  Budget budget(memory_limit_);
   if (tensors.size() == graph_.inputs.size())
-    ConstantPlacer::count(compile(graph_, tensors, target_, budget), budget);
+    compile_within(segments_[0].graph, tensors, target_, budget);
 }
 
-void Session::read(std::span<const Feed> feeds, void* stream, std::vector<Input>& inputs) const {
-  inputs.resize(graph_.inputs.size());
-  for (Input& input : inputs) input.feed = nullptr;
-  for (const Feed& feed : feeds) {
+void Session::put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds) const {
+  feeds.assign(graph_.inputs.size(), {});
+  const auto is_given = [](const Feed& feed) { return feed.name.data() != nullptr; };
+  for (const Feed& feed : given) {
     const auto found = input_by_name_.find(feed.name);
     if (found == input_by_name_.end()) {
       fail(Status::kBadParam, "there is no input ", quoted_name(feed.name), "; expected ",
@@ -133,87 +69,89 @@ void Session::read(std::span<const Feed> feeds, void* stream, std::vector<Input>
              return quoted_name(input.name);
            }));
     }
-    if (std::exchange(inputs[found->second].feed, &feed) != nullptr)
+    if (is_given(feeds[found->second]))
       fail(Status::kBadParam, "input ", quoted_name(feed.name), " is given twice");
     check_data("input", feed.name, feed.type, feed.shape, feed.data, target_);
+    feeds[found->second] = feed;
   }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].feed == nullptr)
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    if (!is_given(feeds[i]))
       fail(Status::kBadParam, "input ", quoted_name(graph_.inputs[i].name), " is missing");
-    if (decides_shape_[i]) read_values(*inputs[i].feed, target_, stream, inputs[i].values);
   }
 }
 
-std::vector<Session::Assumption> Session::assume(std::span<const Input> inputs) const {
-  std::vector<Assumption> assumptions;
-  for (const auto& [feed, values] : inputs) {
-    const size_t index = assumptions.size();
-    const Value& declared = graph_.values[graph_.inputs[index].value];
-    const std::string name = text("input ", quoted_name(feed->name));
-    require(feed->type == declared.type, Status::kBadType, name, " has type ", feed->type,
-            "; expected ", declared.type);
-    const auto fits = [](int64_t size, int64_t wanted) {
-      return size == wanted || wanted == kUnknown;
-    };
-    require(!declared.shape || std::ranges::equal(feed->shape, *declared.shape, fits),
-            Status::kBadShape, name, " has shape ", feed->shape, "; expected ", declared);
-    assumptions.push_back({Tensor::make(name, feed->type, {feed->shape.begin(), feed->shape.end()},
-                                        {feed->strides.begin(), feed->strides.end()}),
-                           values});
-  }
-  return assumptions;
-}
-
-Graph Session::specialise(std::span<const Assumption> assumptions) const {
+Graph Session::optimised(std::span<const Feed> feeds) const {
   Graph graph = graph_;
-  for (size_t i = 0; i < assumptions.size(); ++i) {
-    Value& input = graph.values[graph.inputs[i].value];
-    input.shape = assumptions[i].tensor.shape;
-    if (!decides_shape_[i]) continue;
-    const auto data = allocate_lines(input.bytes());
-    std::memcpy(data.get(), assumptions[i].values.data(), assumptions[i].values.size());
-    input.data = data;
-  }
+  if (feeds.empty()) return graph;
+  std::vector<Feed> ordered;
+  put_in_order(feeds, ordered);
+  std::vector<Input> inputs;
+  read_inputs(segments_[0], ordered, target_, nullptr, inputs);
+  specialise(graph, assume(graph, inputs), segments_[0].decides_shape);
   optimise(graph, target_.machine, memory_limit_);
   return graph;
 }
 
-Graph Session::optimised(std::span<const Feed> feeds) const {
-  if (feeds.empty()) return graph_;
-  std::vector<Input> inputs;
-  read(feeds, nullptr, inputs);
-  return specialise(assume(inputs));
-}
-
-std::shared_ptr<const Session::Entry> Session::find(std::span<const Input> inputs) {
+std::shared_ptr<const Session::Entry> Session::find(size_t segment, std::span<const Input> inputs) {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
+  Entries& entries = entries_[segment];
+  const auto found = std::ranges::find_if(entries, [&](const auto& entry) {
     return std::ranges::equal(
         entry->assumptions, inputs,
         [](const Assumption& a, const Input& input) { return a.holds(input); });
   });
-  if (found == entries_.end()) return nullptr;
-  entries_.splice(entries_.begin(), entries_, found);
-  return entries_.front();
+  if (found == entries.end()) return nullptr;
+  entries.splice(entries.begin(), entries, found);
+  return entries.front();
 }
 
-std::shared_ptr<const Session::Entry> Session::build(std::span<const Input> inputs) {
+std::shared_ptr<const Session::Entry> Session::build(size_t segment, std::span<const Input> inputs,
+                                                     Budget budget) {
   const std::scoped_lock building(building_);
-  if (auto built_meanwhile = find(inputs)) return built_meanwhile;
+  if (auto built_meanwhile = find(segment, inputs)) return built_meanwhile;
   auto entry = std::make_shared<Entry>();
-  entry->assumptions = assume(inputs);
-  const Graph graph = specialise(entry->assumptions);
-  Budget budget = budget_for(graph, memory_limit_);
+  Graph graph = segments_[segment].graph;
+  entry->assumptions = assume(graph, inputs);
+  specialise(graph, entry->assumptions, segments_[segment].decides_shape);
+  optimise(graph, target_.machine, memory_limit_);
   std::vector<Tensor> tensors;
   for (const Assumption& assumption : entry->assumptions) tensors.push_back(assumption.tensor);
-  entry->program = compile(graph, tensors, target_, budget);
-  ConstantPlacer::count(entry->program, budget);
+  const int64_t before = budget.spent();
+  entry->program = compile_within(graph, tensors, target_, budget);
+  entry->bytes = budget.spent() - before;
   placer_.place(entry->program);
 
   const std::scoped_lock lock(mutex_);
-  entries_.push_front(entry);
-  if (entries_.size() > kMostPrograms) entries_.pop_back();
+  Entries& entries = entries_[segment];
+  entries.push_front(entry);
+  if (entries.size() > kMostPrograms) entries.pop_back();
   return entry;
+}
+
+void Session::place_carried(const Graph& graph, const Program& program, Slot& slot) const {
+  for (const Tensor& tensor : program.outputs) {
+    const size_t index = slot.feeds.size() - graph_.inputs.size();
+    Carried& carried =
+        index < slot.carried.size() ? slot.carried[index] : slot.carried.emplace_back();
+    if (const int64_t bytes = tensor.extent().end; bytes > carried.bytes) {
+      carried = {};
+      carried = {target_.allocate(bytes), bytes};
+    }
+    slot.feeds.push_back({graph.outputs[slot.frame.outputs.size()].name, tensor.type, tensor.shape,
+                          tensor.strides, carried.data.get()});
+    slot.frame.outputs.push_back(carried.data.get());
+  }
+}
+
+void Session::place_outputs(const Program& program, const Allocator& allocate, Frame& frame) const {
+  for (const Tensor& output : program.outputs) {
+    const std::string& name = graph_.outputs[frame.outputs.size()].name;
+    void* data = allocate(name, output);
+    if (data == nullptr && output.elements() > 0)
+      fail(Status::kNoMemory, "no memory was given for output ", quoted_name(name));
+    check_data("output", name, output.type, output.shape, data, target_);
+    frame.outputs.push_back(data);
+  }
 }
 
 void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
@@ -226,31 +164,37 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
     const std::scoped_lock lock(mutex_);
     if (!idle_.empty()) mine.splice(mine.begin(), idle_, idle_.begin());
   }
-  auto& [frame, inputs, replayer, captured] = mine.empty() ? mine.emplace_back() : mine.front();
-  read(feeds, stream, inputs);
-  std::shared_ptr<const Entry> entry = find(inputs);
-  if (!entry) entry = build(inputs);
-  if (capturing) captured = entry;
-  const Program& program = entry->program;
+  Slot& slot = mine.empty() ? mine.emplace_back() : mine.front();
+  Frame& frame = slot.frame;
+  put_in_order(feeds, slot.feeds);
+  slot.inputs.resize(segments_.size());
+  Budget budget(memory_limit_);
 
-  program.reserve(frame);
-  frame.inputs.clear();
-  for (const Input& input : inputs) frame.inputs.push_back(input.feed->data);
-  frame.outputs.clear();
-  for (const Tensor& output : program.outputs) {
-    const std::string& name = graph_.outputs[frame.outputs.size()].name;
-    void* data = allocate(name, output);
-    if (data == nullptr && output.elements() > 0)
-      fail(Status::kNoMemory, "no memory was given for output ", quoted_name(name));
-    check_data("output", name, output.type, output.shape, data, target_);
-    frame.outputs.push_back(data);
-  }
-  if (target_.gpu && !capturing) {
-    replayer.run({entry, &program}, frame, stream, observer);
-  } else {
-    program.run(frame, stream, observer);
+  for (size_t i = 0; i < segments_.size(); ++i) {
+    std::vector<Input>& inputs = slot.inputs[i];
+    read_inputs(segments_[i], slot.feeds, target_, stream, inputs);
+    std::shared_ptr<const Entry>& entry = slot.entries.emplace_back(find(i, inputs));
+    if (!entry) entry = build(i, inputs, budget);
+    budget.spend(entry->bytes);
+    const Program& program = entry->program;
+
+    program.reserve(frame);
+    frame.inputs.clear();
+    for (const Input& input : inputs) frame.inputs.push_back(input.feed->data);
+    frame.outputs.clear();
+    if (i + 1 < segments_.size()) {
+      place_carried(segments_[i].graph, program, slot);
+    } else {
+      place_outputs(program, allocate, frame);
+    }
+    if (target_.gpu && !capturing) {
+      slot.replayer.run({entry, &program}, frame, stream, observer);
+    } else {
+      program.run(frame, stream, observer);
+    }
   }
 
+  if (!capturing) slot.entries.clear();
   const std::scoped_lock lock(mutex_);
   std::list<Slot>& home = capturing ? captured_ : idle_;
   home.splice(home.begin(), mine);

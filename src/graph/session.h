@@ -1,24 +1,18 @@
 // Runs a graph. Any number of threads may share a session.
 //
-// The graph is optimised once as far as its declared shapes allow, and again for each set of input
-// shapes, which gives a program. The latest programs are kept.
+// The graph is optimised once as far as its declared shapes allow, and cut into segments. Each
+// segment is optimised again for each set of its inputs' shapes, which gives a program. The latest
+// programs are kept.
 #pragma once
 
 #include <list>
 
 #include "core/fork_safe_mutex.h"
+#include "graph/feeds.h"
 #include "graph/passes/passes.h"
 #include "graph/replay.h"
 
 namespace tilework::graph {
-
-// An input of a run, in the caller's memory.
-struct Feed {
-  std::string_view name;
-  DataType type{};
-  std::span<const int64_t> shape, strides;  // no strides mean contiguous
-  const void* data = nullptr;
-};
 
 // Gives the memory for an output.
 using Allocator = std::function<void*(const std::string& name, const Tensor& tensor)>;
@@ -30,7 +24,7 @@ struct SessionOptions {
 
 class Session {
  public:
-  static constexpr size_t kMostPrograms = 16;
+  static constexpr size_t kMostPrograms = 16;  // of each segment
 
   Session(Graph graph, Target target, int64_t memory_limit, const SessionOptions& options = {});
 
@@ -41,50 +35,47 @@ class Session {
   Graph optimised(std::span<const Feed> feeds) const;
 
  private:
-  struct Input {
-    const Feed* feed = nullptr;
-    std::string values;  // where they decide a shape
-  };
-
-  // What a program assumes of an input.
-  struct Assumption {
-    Tensor tensor;
-    std::string values;
-
-    bool holds(const Input& input) const;
-  };
-
   struct Entry {
     std::vector<Assumption> assumptions;
     Program program;
+    int64_t bytes;  // that it counts against the memory limit
+  };
+  using Entries = std::list<std::shared_ptr<const Entry>>;  // the latest first
+
+  // The memory of a tensor that one segment hands to later ones.
+  struct Carried {
+    std::shared_ptr<std::byte> data;
+    int64_t bytes = 0;
   };
 
   // What one run at a time uses.
   struct Slot {
     Frame frame;
-    std::vector<Input> inputs;  // in the graph's order
     Replayer replayer;
-    std::shared_ptr<const Entry> captured;
+    std::vector<Feed> feeds;  // in the order that Segment::sources refer to
+    std::vector<Carried> carried;
+    std::vector<std::vector<Input>> inputs;             // of each segment
+    std::vector<std::shared_ptr<const Entry>> entries;  // of the segments so far
   };
 
-  void read(std::span<const Feed> feeds, void* stream, std::vector<Input>& inputs) const;
-  std::vector<Assumption> assume(std::span<const Input> inputs) const;
-  Graph specialise(std::span<const Assumption> assumptions) const;
-  std::shared_ptr<const Entry> find(std::span<const Input> inputs);
-  std::shared_ptr<const Entry> build(std::span<const Input> inputs);
+  void put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds) const;
+  std::shared_ptr<const Entry> find(size_t segment, std::span<const Input> inputs);
+  std::shared_ptr<const Entry> build(size_t segment, std::span<const Input> inputs, Budget budget);
+  void place_carried(const Graph& graph, const Program& program, Slot& slot) const;
+  void place_outputs(const Program& program, const Allocator& allocate, Frame& frame) const;
 
   Graph graph_;
+  std::vector<Segment> segments_;
   Target target_;
   int64_t memory_limit_;
   int own_threads_;
   std::map<std::string_view, size_t> input_by_name_;
-  std::vector<bool> decides_shape_;  // for each input
 
   ForkSafeMutex building_;  // guards the placer
   ConstantPlacer placer_;
 
-  ForkSafeMutex mutex_;                              // guards the lists
-  std::list<std::shared_ptr<const Entry>> entries_;  // the latest first
+  ForkSafeMutex mutex_;           // guards the lists
+  std::vector<Entries> entries_;  // of each segment
   std::list<Slot> idle_;
   std::list<Slot> captured_;  // which callers' CUDA graphs may use at any time
 };

@@ -69,26 +69,20 @@ Inferred first_shape(const Arguments& arguments) { return arguments.shape(0); }
 Inferred broadcast_shape(const Arguments& arguments) {
   Shape result;
   for (size_t port = 0; port < arguments.inputs.size(); ++port) {
-    const Shape& shape = arguments.shape(port);
-    const Shape before = result;
-    if (shape.size() > result.size())
-      result.insert(result.begin(), shape.size() - result.size(), 1);
-    for (size_t i = 1; i <= shape.size(); ++i) {
-      int64_t& size = result[result.size() - i];
-      const int64_t other = shape[shape.size() - i];
-      if (other == 1) continue;
-      const std::optional<int64_t> common = size == 1 ? other : common_size(size, other);
-      require(common.has_value(), Status::kBadShape, arguments.prototype.inputs[port].name,
-              " has shape ", shape, "; expected one that broadcasts with ", before);
-      size = *common;
-    }
+    Inferred both = broadcast_together(result, arguments.shape(port));
+    require(both.has_value(), Status::kBadShape, arguments.prototype.input(port).name,
+            " has shape ", arguments.shape(port), "; expected one that broadcasts with ", result);
+    result = std::move(*both);
   }
   return result;
 }
 
-std::optional<int64_t> common_size(int64_t a, int64_t b) {
-  if (a != b && a != kUnknown && b != kUnknown) return std::nullopt;
-  return std::max(a, b);
+Types prototype_types(const Arguments& arguments) {
+  Types types;
+  for (const Port& port : arguments.prototype.outputs)
+    types.push_back(port.same_type_as >= 0 ? arguments[port.same_type_as].tensor.type
+                                           : port.types.first());
+  return types;
 }
 
 Tensor dense_like(const Tensor& like, const Shape& shape) {

@@ -4,7 +4,6 @@
 #include "ops/operator.h"
 
 #define TILEWORK_FAMILIES(X) \
-  X(arithmetic)              \
   X(batch_norm)              \
   X(bounding_box_encode)     \
   X(cast)                    \
@@ -12,8 +11,10 @@
   X(conv2d)                  \
   X(coordinates)             \
   X(data_format_dim_map)     \
+  X(elementwise)             \
   X(gather)                  \
-  X(gemm)                    \
+  X(matmul)                  \
+  X(nonzero)                 \
   X(ones_like)               \
   X(pool)                    \
   X(reduce)                  \

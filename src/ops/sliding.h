@@ -5,11 +5,10 @@
 
 namespace tilework {
 
-#define TILEWORK_SLIDING_ATTRIBUTES                              \
-  AttributePort{"strides", AttributeKind::kIntegers, "1"},       \
-      AttributePort{"pads", AttributeKind::kIntegers, "0"},      \
-      AttributePort{"dilations", AttributeKind::kIntegers, "1"}, \
-      AttributePort{"auto_pad", AttributeKind::kText, "none"}
+inline constexpr AttributePort kStrides{"strides", AttributeKind::kIntegers, "1"};
+inline constexpr AttributePort kPads{"pads", AttributeKind::kIntegers, "0"};
+inline constexpr AttributePort kDilations{"dilations", AttributeKind::kIntegers, "1"};
+inline constexpr AttributePort kAutoPad{"auto_pad", AttributeKind::kText, "none"};
 
 // An attribute of one value or (h, w), each from 1 to 2^31 - 1.
 std::array<int64_t, 2> read_pair(const AttributeMap& attributes, std::string_view name);

@@ -6,14 +6,24 @@
 
 namespace tilework {
 
+// The caller's guard opens the message with the operator's name.
+[[noreturn]] inline void refuse_on_cuda() {
+  fail(Status::kBadDevice, "the operator has no CUDA kernel; expected the CPU as the device");
+}
+
 struct Target {
   cpu::Machine machine;
   std::shared_ptr<cuda::Gpu> gpu;  // null for the CPU
 
-  // Each family's plan.h declares the two functions, beside its Problem.
+  // Each family's plan.h declares plan_on_cpu beside its Problem, and plan_on_cuda if it has one.
   template <class Problem>
-  auto plan(const Problem& problem) const {
-    return gpu ? plan_on_cuda(problem, *gpu) : plan_on_cpu(problem, machine);
+  std::unique_ptr<Plan> plan(const Problem& problem) const {
+    if (!gpu) return plan_on_cpu(problem, machine);
+    if constexpr (requires { plan_on_cuda(problem, *gpu); }) {
+      return plan_on_cuda(problem, *gpu);
+    } else {
+      refuse_on_cuda();
+    }
   }
 
   std::unique_ptr<Plan> plan_fill(const Tensor& output, uint64_t bits) const;

@@ -1,5 +1,7 @@
 // What a compiled graph looks like inside, and graph mode's C entry points.
+#include "abi/boundary.h"
 #include "graph/builder.h"
+#include "graph/matcher.h"
 #include "graph/session.h"
 #include "support/array.h"
 #include "support/fixtures.h"
@@ -76,7 +78,8 @@ TEST(Passes, ArenaNeverOverlapsLiveBuffers) {
   std::vector<ValueId> values{net.x};
   for (int i = 0; i < 300; ++i) {
     const auto any = [&] { return values[random.between(std::max(0, i - 12), i)]; };
-    const std::vector<ValueId> parts(random.between(1, 4), any());
+    std::vector<ValueId> parts(random.between(1, 4));
+    std::ranges::generate(parts, any);
     const ValueId joined = net.add("Concat", {}, {{"inputs", parts}, {"axis", Attribute(0)}});
     const ValueId mean = net.add("ReduceMean", {{"src", joined}},
                                  {{"axes", Attribute(0)}, {"keepdims", Attribute(1)}});
@@ -133,6 +136,116 @@ TEST(Session, KeepsABoundedNumberOfProgramsAndWarmRunsAllocateNothing) {
   for (int64_t batch = 2; batch <= 17; ++batch) EXPECT_EQ(allocations_for(batch), 0);
   EXPECT_GT(allocations_for(1), 0);
   EXPECT_EQ(y[0], 0.5f);
+}
+
+// How often the pattern is replaced in Add(d, Clip(Mul(d, d), none, 2)) with d = Sub(x, Tanh(x)).
+int64_t matches_of(std::string_view pattern, bool outputs_d = false) {
+  Network net({3});
+  const ValueId d = net.add("Sub", {{"a", net.x}, {"b", net.add("Tanh", {{"x", net.x}})}});
+  const ValueId square = net.add("Mul", {{"a", d}, {"b", d}});
+  Graph graph = net.finish(net.add(
+      "Add", {{"a", d}, {"b", net.add("Clip", {{"src", square}}, {{"max", Attribute(2)}})}}));
+  if (outputs_d) graph.outputs.push_back({"d", d});
+  const Rule rule{pattern, [](const Match& match) {
+                    return std::optional(Node{.op = &tilework::find_operator("Identity"),
+                                              .inputs = {match.id("x")}});
+                  }};
+  Budget budget(0);
+  apply_rules(graph, {&rule, 1}, budget);
+  return std::ranges::count_if(graph.nodes, [](const Node& node) { return node.is("Identity"); });
+}
+
+TEST(Matcher, KnowsNamesOrdersConstantsAndOutsideReaders) {
+  EXPECT_EQ(matches_of("Sub(x, Sigmoid|Tanh(x))"), 1);
+  EXPECT_EQ(matches_of("Sub(_(x), x)"), 0);
+  EXPECT_EQ(matches_of("Sub(x, x)"), 0);
+  EXPECT_EQ(matches_of("Add(Clip(), x)"), 1);
+  EXPECT_EQ(matches_of("Clip(x, none, const)"), 1);
+  EXPECT_EQ(matches_of("Clip(x, const?, const?)"), 1);
+  EXPECT_EQ(matches_of("Clip(x, const)"), 0);
+  EXPECT_EQ(matches_of("Clip(x, _, none)"), 0);
+  EXPECT_EQ(matches_of("Mul(d: Sub(x), d)"), 0);
+  EXPECT_EQ(matches_of("Add(d: Sub(x), Clip(Mul(d, d)))"), 1);
+  EXPECT_EQ(matches_of("Add(d: Sub(x), Clip(Mul(d, d)))", true), 0);
+  for (const char* malformed : {"Add(x", "Add(x y)", "x", "Add(x))"})
+    EXPECT_THROW(matches_of(malformed), tilework::Error) << malformed;
+}
+
+TEST(Session, EarlierSegmentsKeepTheirPlansAndLayoutsAndWarmRunsAllocateNothing) {
+  TILEWORK_CPU_ONLY();
+  Network net({1, 16, 2, 2});
+  const ValueId image = net.conv(net.x);
+  const ValueId kept =
+      net.add("NonZero", {{"x", net.add("Reshape", {{"x", net.x}}, {{"shape", Attribute(-1)}})}});
+  const ValueId picked =
+      net.add("Gather", {{"data", net.add("Reshape", {{"x", image}}, {{"shape", Attribute(-1)}})},
+                         {"indices", kept}});
+  const ValueId total = net.add("ReduceSum", {{"src", picked}});
+  Session session(net.finish(net.add("Mul", {{"a", image}, {"b", total}})), Handle().target(),
+                  1 << 20);
+  std::vector<float> x(64), y(64);
+  std::vector<const tilework::Plan*> convolutions;
+  const Allocator allocate = [&](const std::string&, const Tensor&) { return y.data(); };
+  const Observer observer = [&](const Step& step, double) {
+    if (step.op == "Conv2D") convolutions.push_back(step.plan.get());
+  };
+  const auto run = [&](int count, const Observer* watching) {
+    // Pixel 1 of the first `count` channels.
+    for (int i = 0; i < 64; ++i) x[i] = i % 4 == 1 && i / 4 < count ? -16 : 0;
+    const std::array<int64_t, 4> shape{1, 16, 2, 2};
+    const int64_t before = allocations();
+    session.run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}}, allocate, nullptr,
+                watching);
+    const int64_t made = allocations() - before;
+    for (int i = 0; i < 64; ++i) EXPECT_EQ(y[i], i % 4 == 1 ? count * count * count : 0);
+    return made;
+  };
+  for (const int count : {3, 0, 7}) run(count, &observer);
+  EXPECT_EQ(convolutions, std::vector(3, convolutions.at(0)));
+  for (const int count : {0, 7, 3}) EXPECT_EQ(run(count, nullptr), 0);
+}
+
+TEST(Session, OnAGpuRefusesByNameAnOperatorWithoutAKernel) {
+  TILEWORK_GPU_ONLY();
+  Network net({tilework::kUnknown});
+  const Graph& graph = net.finish(net.add("NonZero", {{"x", net.x}}));
+  const auto create = [&] { const Session session(graph, Handle().target(), 1 << 20); };
+  EXPECT_TRUE(fails(tilework::abi::guard("Session", create), STATUS_BAD_DEVICE,
+                    "(NonZero): the operator has no CUDA kernel"));
+}
+
+TEST(GraphAbi, CallsAnyOperatorByNameAndTellsTheCauseOfAFailure) {
+  const Handle handle;
+  const Array data = Array(F32, {2, 3}).assign({1, -2, 3, -4, 5, -6}), indices(I64, {2}),
+              y(F32, {2, 2});
+  const auto gather = [&](const Values& wanted, int64_t axis) {
+    Array(indices).assign(wanted);
+    const std::array feeds{infiniopFeed_t{"indices", indices.descriptor(), indices.data()},
+                           infiniopFeed_t{"data", data.descriptor(), data.data()}};
+    const infiniopArgument_t argument{"axis", INFINIOP_ARGUMENT_INTEGER, &axis, 1};
+    const auto give = [](void* context, const char*, infiniopTensorDescriptor_t) {
+      return context;
+    };
+    return handle.outcome(infiniopCallOperator(handle, "Gather", feeds.data(), 2, &argument, 1,
+                                               give, y.data(), nullptr));
+  };
+  ASSERT_TRUE(succeeds(gather({2, 0}, 1)));
+  EXPECT_EQ(y.values(), (Values{3, 1, -6, -4}));
+  EXPECT_EQ(gather({2, 3}, 1), STATUS_BAD_PARAM);
+  EXPECT_STREQ(infiniopGetLastErrorCause(), "indices[1] is 3; expected it in [-3, 3)");
+  EXPECT_EQ(infiniopLastErrorIsBadIndex(), 1);
+  EXPECT_TRUE(fails(gather({2, 0}, 5), STATUS_BAD_PARAM, "Gather: axis is 5"));
+  EXPECT_EQ(infiniopLastErrorIsBadIndex(), 0);
+
+  infiniopOperatorInfo_t op{};
+  infiniopPortInfo_t port{};
+  EXPECT_TRUE(fails(infiniopGetOperator(infiniopGetOperatorCount(), &op), STATUS_BAD_PARAM,
+                    "expected less than"));
+  EXPECT_TRUE(fails(infiniopGetOperatorInput("Gather", 2, &port), STATUS_BAD_PARAM, "index is 2"));
+  ASSERT_TRUE(succeeds(infiniopGetOperatorInput("Split", 1, &port)));
+  EXPECT_STREQ(port.name, "sizes");
+  EXPECT_EQ(port.flags, INFINIOP_PORT_OPTIONAL | INFINIOP_PORT_BY_VALUE);
+  EXPECT_EQ(std::vector(port.types, port.types + port.type_count), (std::vector{I32, I64}));
 }
 
 TEST(GraphAbi, RefusesBadPointersAndRunsWarmWithoutAllocating) {

@@ -184,7 +184,7 @@ TEST_F(RandomViews, Reductions) {
     // Storing the exact result rounds, wraps or truncates it as the type does.
     expect(REDUCE(ReduceSum), Array(type, shape).assign(sum).values());
     if (type.exponent > 0) {
-      EXPECT_TRUE(meets_precision(type, REDUCE(ReduceMean).values(), mean));
+      EXPECT_TRUE(passes_precision(type, REDUCE(ReduceMean).values(), mean));
     } else {
       expect(REDUCE(ReduceMean), Array(type, shape).assign(mean).values());
     }
@@ -217,7 +217,7 @@ TEST_F(RandomViews, BoundingBoxEncode) {
     EXPECT_TRUE(succeeds(
         infiniopBoundingBoxEncode(desc, deltas.data(), anchor.data(), truth.data(), nullptr)));
     infiniopDestroyBoundingBoxEncodeDescriptor(desc);
-    EXPECT_TRUE(meets_precision(deltas.type(), deltas.values(), golden, scale));
+    EXPECT_TRUE(passes_precision(deltas.type(), deltas.values(), golden, scale));
     EXPECT_TRUE(deltas.gaps_untouched());
   });
 }

@@ -128,7 +128,7 @@ TEST(NoMemory, IsAStatusAtEveryAllocationAndLeavesObjectsWhole) {
   starve([&] { return infiniopCreateSession(handle, &session, graph, 1 << 20); });
   starve([&] { return infiniopRunSession(session, &feed, 1, give, nullptr, y.data(), nullptr); });
   const auto [golden, scale] = problem.reference();
-  EXPECT_TRUE(meets_precision(F32, y.values(), golden, scale));
+  EXPECT_TRUE(passes_precision(F32, y.values(), golden, scale));
   infiniopDestroySession(session);
   infiniopDestroyGraph(graph);
 }

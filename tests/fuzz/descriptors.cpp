@@ -83,6 +83,49 @@ void conv2d(Draw& draw, DT type) {
       });
 }
 
+void matmul(Draw& draw, DT type) {
+  infiniopMatMulOptions_t options = INFINIOP_MATMUL_OPTIONS_INIT;
+  options.activation = draw.below(4) == 0 ? static_cast<int32_t>(draw.integer()) : 0;
+  options.scale = draw.number();
+  options.packed_b = draw.below(2);
+  Shape left = draw.shape(draw.pick(std::array{2, 3, 1})),
+        right = draw.shape(draw.pick(std::array{2, 3, 1}));
+  if (!left.empty() && !right.empty() && !draw.rarely())
+    right.rbegin()[right.size() > 1 ? 1 : 0] = left.back();
+  Tensor a(draw, type, left), b = like(draw, type, right);
+  std::array<uint64_t, INFINIOP_MAX_RANK> out{};
+  uint64_t rank = 0;
+  accepted(infiniopInferMatMulShape(&rank, out.data(), a.descriptor(), b.descriptor()));
+  const Shape shape(out.begin(), out.begin() + rank);
+  Tensor y = like(draw, type, shape), residual = like(draw, type, shape),
+         bias = like(draw, type, {right.size() > 1 ? right.back() : 1});
+  const bool biased = draw.below(2) == 1, adds = draw.below(2) == 1;
+  const auto create = [&](auto* desc) {
+    return infiniopCreateMatMulDescriptor(handle(), desc, y.descriptor(), a.descriptor(),
+                                          b.descriptor(), biased ? bias.descriptor() : nullptr,
+                                          adds ? residual.descriptor() : nullptr, &options);
+  };
+  attempt(
+      draw, infiniopDestroyMatMulDescriptor,
+      {&a, &b, &y, biased ? &bias : &a, adds ? &residual : &a}, create, [&](auto desc) {
+        if (y.elements() * static_cast<double>(left.back()) > kMostWork || b.elements() > kMostWork)
+          return;
+        void *const c = biased ? bias.data() : nullptr, *const r = adds ? residual.data() : nullptr;
+        with_workspace(desc, infiniopGetMatMulWorkspaceSize, [&](void* workspace, uint64_t size) {
+          if (options.packed_b == 0)
+            return infiniopMatMul(desc, workspace, size, y.data(), a.data(), b.data(), c, r,
+                                  nullptr);
+          infiniopMatMulPackedB_t packed = nullptr;
+          demand(accepted(infiniopCreateMatMulPackedB(desc, &packed, b.data(), nullptr)),
+                 "b packs");
+          const auto status = infiniopMatMulPacked(desc, workspace, size, y.data(), a.data(),
+                                                   packed, c, r, nullptr);
+          infiniopDestroyMatMulPackedB(packed);
+          return status;
+        });
+      });
+}
+
 template <auto Create, auto GetSize, auto Run, auto Destroy>
 void reduce(Draw& draw, DT type) {
   Tensor src(draw, type, draw.shape());
@@ -205,6 +248,7 @@ void elementwise(Draw& draw, DT type) {
 constexpr std::array kOperators{conv2d,
                                 conv2d,
                                 conv2d,
+                                matmul,
                                 elementwise,
                                 gather,
                                 TILEWORK_REDUCE(ReduceMax),

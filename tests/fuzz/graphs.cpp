@@ -3,7 +3,7 @@
 #include <string>
 
 #include "draw.h"
-#include "ops/registry.h"
+#include "ops/operator.h"
 
 namespace fuzz {
 namespace {
@@ -12,13 +12,7 @@ using tilework::AttributeKind, tilework::Operator;
 
 // From the registry, so that a new operator is fuzzed without a word here.
 const std::vector<const Operator*>& operators() {
-  static const auto all = [] {
-    std::vector<const Operator*> list;
-#define TILEWORK_ADD_FAMILY(family) \
-  for (const Operator& op : tilework::family::operators()) list.push_back(&op);
-    TILEWORK_FAMILIES(TILEWORK_ADD_FAMILY)
-    return list;
-  }();
+  static const auto all = tilework::all_operators();
   return all;
 }
 
@@ -40,6 +34,12 @@ constexpr std::array kWords{"none",
                             "float16",
                             "bfloat16",
                             "float32",
+                            "int8",
+                            "uint64",
+                            "float64",
+                            "bool",
+                            "gelu",
+                            "leaky_relu",
                             "not_larger",
                             "not_smaller",
                             "",
@@ -90,8 +90,9 @@ class Network {
       arguments.push_back({c_string(port.name), INFINIOP_ARGUMENT_VALUES, ids.data(), ids.size()});
     }
     for (const tilework::AttributePort& port : op.attributes) {
-      if (port.usual == nullptr || draw_.below(3) == 2)
-        arguments.push_back(literal(port.name, port.kind));
+      if (port.default_value == nullptr || draw_.below(3) == 2)
+        arguments.push_back(literal(
+            port.name, port.takes_text && draw_.below(2) == 1 ? AttributeKind::kText : port.kind));
     }
     std::array<infiniopValue_t, 3> outputs{};
     uint64_t count = outputs.size();

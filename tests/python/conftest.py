@@ -9,6 +9,7 @@ from tilework import _native
 # For each function of the native module: the positions of its arrays, and that of `out`.
 PLACES = {
     "conv2d": ({0, 1, 2, 8}, 10),
+    "matmul": ({0, 1, 2, 4}, 5),
     "clip": ({0}, 3),
     "where": ({0, 1, 2}, 3),
     "ones_like": ({0}, 1),
@@ -62,8 +63,10 @@ def device(request, monkeypatch):
         pytest.skip("too large for the emulator")
     for name, places in PLACES.items():
         monkeypatch.setattr(_native, name, through_gpu(getattr(_native, name), *places))
-    conv, session = _native.PackedConv2D, _native.Session
-    on_gpu = type("PackedConv2D", (conv,), {"call": through_gpu(conv.call, {1, 2}, 3)})
-    monkeypatch.setattr(_native, "PackedConv2D", on_gpu)
+    for name in ("PackedConv2D", "PackedLinear"):
+        layer = getattr(_native, name)
+        on_gpu = type(name, (layer,), {"call": through_gpu(layer.call, {1, 2}, 3)})
+        monkeypatch.setattr(_native, name, on_gpu)
+    session = _native.Session
     monkeypatch.setattr(_native, "Session", lambda graph, _, *rest: session(graph, 0, *rest))
     return "cuda"

@@ -146,7 +146,7 @@ BAD_ARGUMENTS = [
     ({"pads": "full"}, ValueError, "pads is 'full'"),
     ({"groups": 4}, ValueError, "groups is 4; expected it to divide"),
     ({"groups": None}, TypeError, "groups is None"),
-    ({"activation": "gelu"}, ValueError, "activation is 'gelu'"),
+    ({"activation": "swish"}, ValueError, "activation is 'swish'"),
     ({"activation": (0, "six")}, TypeError, "activation is 'six'"),
     ({"activation": (np.nan, 1)}, ValueError, "not NaN"),
     ({"algorithm": "fft"}, ValueError, "algorithm is 'fft'; expected 'auto' or 'direct'"),

@@ -1,4 +1,4 @@
-"""Every benchmark layer meets the precision rule and the bound on the workspace."""
+"""Every benchmark layer keeps to the precision rule and the bound on the workspace."""
 
 import math
 

@@ -91,4 +91,61 @@ def test_a_residual_that_is_also_the_input_survives():
     y = g.add("Add", a=g.add("Conv2D", x=first, filter=W, pads=1), b=first)
     expected = 1 / (1 + np.exp(-CONVOLVED))
     expected = expected + convolve(expected, W, pads=(1, 1, 1, 1))
-    g.check(g.add("Mul", a=y, b=2), expected * 2, ["Conv2D", "Sigmoid", "Conv2D", "Mul"])
+    g.check(g.add("Mul", a=y, b=2), expected * 2, ["Conv2D", "Conv2D", "Mul"])
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.parametrize("layer", ["Conv2D", "MatMul", "Gemm"])
+def test_x_times_its_sigmoid_joins_the_layer(layer, order):
+    g = Network()
+    weights, offsets = normal(288, 8), g.constant(B)
+    flat = g.add("Reshape", x=g.x, shape=[-1, 288])
+    y, sums = {
+        "Conv2D": (g.conv(), CONVOLVED),
+        "MatMul": (g.add("Add", a=offsets, b=g.add("MatMul", a=flat, b=weights)), None),
+        "Gemm": (g.add("Gemm", a=flat, b=weights, c=offsets), None),
+    }[layer]
+    sums = X.reshape(2, -1) @ weights + B if sums is None else sums
+    gated = g.add("Mul", **dict(zip(order, (y, g.add("Sigmoid", x=y)), strict=True)))
+    g.check(gated, sums * sigmoid(sums), [layer])
+
+
+@pytest.mark.parametrize(
+    ("shared", "ops"), [("sums", ["Conv2D", "Silu"]), ("gate", ["Conv2D", "Sigmoid", "Mul"])]
+)
+def test_a_value_that_others_read_is_not_fused_away(shared, ops):
+    g = Network()
+    sums = g.conv()
+    gate = g.add("Sigmoid", x=sums)
+    g.output("other", {"sums": sums, "gate": gate}[shared])
+    g.check(g.add("Mul", a=sums, b=gate), CONVOLVED * sigmoid(CONVOLVED), ops)
+
+
+@pytest.mark.parametrize(
+    ("slope", "ops"), [(1 / 6, ["Conv2D"]), (0.2, ["Conv2D", "HardSigmoid", "Mul"])]
+)
+def test_only_the_standard_slope_is_hard_swish(slope, ops):
+    g = Network()
+    sums = g.conv()
+    y = g.add("Mul", a=sums, b=g.add("HardSigmoid", x=sums, alpha=slope))
+    g.check(y, CONVOLVED * (slope * CONVOLVED + 0.5).clip(0, 1), ops)
+
+
+def test_nothing_moves_past_an_activation():
+    g = Network()
+    weights, bias = normal(6, 6), normal(6)
+    y = g.add("Add", a=g.add("Add", a=g.add("MatMul", a=g.x, b=weights), b=bias), b=g.x)
+    y = g.add("Add", a=g.add("Tanh", x=g.add("LeakyRelu", x=y, alpha=-2)), b=bias)
+    sums = X @ weights + bias + X
+    g.check(y, np.tanh(np.where(sums < 0, -2 * sums, sums)) + bias, ["MatMul", "Tanh", "Add"])
+
+
+def test_a_term_that_only_looks_like_a_bias_stays_apart():
+    g = Network()
+    vector, term = normal(6), normal(6, seed=1)
+    y = g.add("Add", a=g.add("MatMul", a=g.x, b=vector), b=term)
+    g.check(y, X @ vector + term, ["MatMul", "Add"])

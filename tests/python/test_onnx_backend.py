@@ -22,7 +22,7 @@ with warnings.catch_warnings():
 # What the manual says is not supported.
 REFUSED = re.compile(
     r"pool_[13]d|(MaxPool|Conv)[13]d|AvgPool3d|causal_conv|training|resize.*(linear|cubic|tf_crop)"
-    r"|identity_(opt|sequence)"
+    r"|identity_(opt|sequence)|FLOAT[48]|INT[24]|STRING|e8m0"
 )
 
 
@@ -32,7 +32,7 @@ def model_of(case):
 
 def is_ours(case):
     ops = {node.op_type for node in model_of(case).graph.node}
-    return ops <= CONVERTERS.keys() - {"Cast"}
+    return ops <= CONVERTERS.keys()
 
 
 OURS = [case for case in CASES if is_ours(case)]
@@ -41,7 +41,9 @@ SUPPORTED = [case for case in OURS if not REFUSED.search(case.name)]
 
 @on_each_device
 @pytest.mark.parametrize("case", SUPPORTED, ids=lambda case: case.name)
-def test_passes(case):
+def test_passes(case, device):
+    if device == "cuda" and "nonzero" in case.name:
+        pytest.skip("it has no CUDA kernel")
     SUITE(f"{case.name}_cpu").debug()
 
 

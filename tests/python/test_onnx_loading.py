@@ -55,8 +55,8 @@ def test_backend_runs_one_node():
 
 def test_one_message_lists_everything_unsupported():
     model = parse(
-        """a = Tanh (x) b = Tanh (a) c = Resize <mode = "cubic"> (b, "", s) d = Relu <q = 1> (c)
-           e = MaxPool <kernel_shape = [2]> (d) f = my.Relu (e) h = Cast <to = 6> (x)
+        """a = Det (x) b = Det (a) c = Resize <mode = "cubic"> (b, "", s) d = Relu <q = 1> (c)
+           e = MaxPool <kernel_shape = [2]> (d) f = my.Relu (e) h = Cast <to = 14> (x)
            y = Sigmoid (z)""",
         inputs="float[N] x, double[N] z, string[N] t",
         s=np.float32([2]),
@@ -65,12 +65,12 @@ def test_one_message_lists_everything_unsupported():
         load(model)
     assert str(caught.value).splitlines()[1:] == [
         "  the type STRING: input 't'",
-        "  the operator 'Tanh': node 'Tanh_0' and 1 more",
+        "  the operator 'Det': node 'Det_0' and 1 more",
         "  Resize with mode='cubic': node 'Resize_2'",
         "  Relu with the attribute 'q': node 'Relu_3'",
         "  MaxPool that is not 2-D: node 'MaxPool_4'",
         "  the operator 'my.Relu': node 'Relu_5'",
-        "  Cast from float32 to int32: node 'Cast_6'",
+        "  the type COMPLEX64: node 'Cast_6'",
         "  x has type f64; expected f16, bf16 or f32: node 'Sigmoid_7'",
     ]
 

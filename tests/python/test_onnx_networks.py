@@ -20,7 +20,7 @@ make_model = functools.lru_cache(1)(models.make_model)
     "name",
     [
         *("resnet18", "resnet50", "resnext50_32x4d", "mobilenet_v2", "mobilenet_v3_large"),
-        *("efficientnet_b0", "retinanet"),
+        *("efficientnet_b0", "retinanet", "shufflenet_v2_x1_0", "yolo"),
     ],
 )
 def test_matches_onnx_runtime(name, dynamo, tmp_path):

@@ -9,7 +9,6 @@ import io
 import re
 from pathlib import Path
 
-import pytest
 import torch
 from helpers import ROOT, run
 
@@ -54,12 +53,6 @@ def members(name, thing):
                 yield from members(f"{name}.{member}", getattr(thing, member))
 
 
-def refusal(call):
-    with pytest.raises(ValueError, match="; expected ") as raised:
-        call()
-    return re.split(", | or ", str(raised.value).partition("; expected ")[2])
-
-
 def help_of(*command):
     with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
         cli.main([*command, "--help"])
@@ -79,8 +72,8 @@ def surface():
             for i, each in enumerate(schema.arguments):
                 default = f"={each.default_value}" if each.has_default_value() else ""
                 yield f"{schema.name}: {i} {each.name}{default}"
-    for op in refusal(lambda: tw.Graph().add("?")):
-        names = refusal(lambda op=op: tw.Graph().add(op, unheard_of=0))
+    for op, prototype in tw.operators().items():
+        names = *(port.name for port in prototype.inputs), *prototype.attributes
         yield from (f"node {op}: {name}" for name in names)
     for command in ("demo", "info", "run", "compare"):
         flags = re.findall(r"--[a-z-]+", help_of(command))

@@ -43,6 +43,12 @@ CASES = {
             F.conv2d(F.pad(x, p[2:] + p[:2]), w, b, s, 0, d, g) + residual, low, high
         ),
     ),
+    "matmul of vectors": ("matmul", (B, leaf(6, seed=1)), torch.matmul),
+    "matmul with everything": (
+        "matmul",
+        (X, leaf(4, 6, 3), leaf(3), -1.0, 2.0, leaf(2, 4, 7, 3)),
+        lambda a, b, bias, low, high, residual: F.hardtanh(a @ b + bias + residual, low, high),
+    ),
     "clip": ("clip", (TIES, -1, 1.0), F.hardtanh),
     "where": ("where", (MASK, LAST, leaf(4, 1, 1)), torch.where),
     "gather": ("gather", (X, INDICES, -2), lambda x, indices, axis: x[:, :, indices]),
@@ -114,7 +120,7 @@ def test_second_derivatives_and_a_relu_in_place():
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_no_gradient_is_dropped_silently():
-    with pytest.raises(ValueError, match="cannot follow out="):
+    with pytest.raises(ValueError, match="cannot be recorded with out="):
         tw.clip(X, 0, out=torch.empty(X.shape))
     bound = torch.zeros((), requires_grad=True)
     for x in (X, X.detach()):

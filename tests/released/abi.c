@@ -191,6 +191,41 @@ infiniopStatus_t infiniopCreateWhereDescriptor(infiniopHandle_t handle,
 infiniopStatus_t infiniopWhere(infiniopWhereDescriptor_t desc, void* dst, const void* x,
                                const void* y, const void* condition, void* stream);
 infiniopStatus_t infiniopDestroyWhereDescriptor(infiniopWhereDescriptor_t desc);
+const char* infiniopGetLastErrorCause(void);
+int infiniopLastErrorIsBadIndex(void);
+const char* infiniopGetActivationName(int32_t activation);
+infiniopStatus_t infiniopInferMatMulShape(uint64_t* ndim, uint64_t* shape,
+                                          infiniopTensorDescriptor_t a,
+                                          infiniopTensorDescriptor_t b);
+infiniopStatus_t infiniopCreateMatMulDescriptor(
+    infiniopHandle_t handle, infiniopMatMulDescriptor_t* desc, infiniopTensorDescriptor_t y,
+    infiniopTensorDescriptor_t a, infiniopTensorDescriptor_t b, infiniopTensorDescriptor_t bias,
+    infiniopTensorDescriptor_t residual, const infiniopMatMulOptions_t* options);
+infiniopStatus_t infiniopGetMatMulWorkspaceSize(infiniopMatMulDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopDestroyMatMulDescriptor(infiniopMatMulDescriptor_t desc);
+infiniopStatus_t infiniopMatMul(infiniopMatMulDescriptor_t desc, void* workspace,
+                                uint64_t workspace_size, void* y, const void* a, const void* b,
+                                const void* bias, const void* residual, void* stream);
+infiniopStatus_t infiniopCreateMatMulPackedB(infiniopMatMulDescriptor_t desc,
+                                             infiniopMatMulPackedB_t* packed, const void* b,
+                                             void* stream);
+infiniopStatus_t infiniopDestroyMatMulPackedB(infiniopMatMulPackedB_t packed);
+infiniopStatus_t infiniopMatMulPacked(infiniopMatMulDescriptor_t desc, void* workspace,
+                                      uint64_t workspace_size, void* y, const void* a,
+                                      infiniopMatMulPackedB_t b, const void* bias,
+                                      const void* residual, void* stream);
+uint64_t infiniopGetOperatorCount(void);
+infiniopStatus_t infiniopGetOperator(uint64_t index, infiniopOperatorInfo_t* info);
+infiniopStatus_t infiniopGetOperatorInput(const char* op, uint64_t index, infiniopPortInfo_t* info);
+infiniopStatus_t infiniopGetOperatorOutput(const char* op, uint64_t index,
+                                           infiniopPortInfo_t* info);
+infiniopStatus_t infiniopGetOperatorAttribute(const char* op, uint64_t index,
+                                              infiniopAttributeInfo_t* info);
+infiniopStatus_t infiniopCallOperator(infiniopHandle_t handle, const char* op,
+                                      const infiniopFeed_t* feeds, uint64_t feed_count,
+                                      const infiniopArgument_t* arguments, uint64_t argument_count,
+                                      infiniopAllocateOutput_t allocate, void* context,
+                                      void* stream);
 
 typedef uint64_t infiniopValue_t;
 typedef void* (*infiniopAllocateOutput_t)(void*, const char*, infiniopTensorDescriptor_t);
@@ -227,6 +262,27 @@ FIELD(infiniopArgument_t, count, uint64_t, 24);
 FIELD(infiniopFeed_t, name, const char*, 0);
 FIELD(infiniopFeed_t, tensor, infiniopTensorDescriptor_t, 8);
 FIELD(infiniopFeed_t, data, const void*, 16);
+FIELD(infiniopConv2DOptions_t, slope, double, 104);
+FIELD(infiniopMatMulOptions_t, struct_size, uint64_t, 0);
+FIELD(infiniopMatMulOptions_t, scale, float, 8);
+FIELD(infiniopMatMulOptions_t, activation, int32_t, 12);
+FIELD(infiniopMatMulOptions_t, clip_min, float, 16);
+FIELD(infiniopMatMulOptions_t, clip_max, float, 20);
+FIELD(infiniopMatMulOptions_t, slope, double, 24);
+FIELD(infiniopMatMulOptions_t, packed_b, int64_t, 32);
+FIELD(infiniopOperatorInfo_t, name, const char*, 0);
+FIELD(infiniopOperatorInfo_t, input_count, uint64_t, 8);
+FIELD(infiniopOperatorInfo_t, output_count, uint64_t, 16);
+FIELD(infiniopOperatorInfo_t, attribute_count, uint64_t, 24);
+FIELD(infiniopOperatorInfo_t, on_cuda, int32_t, 32);
+FIELD(infiniopPortInfo_t, name, const char*, 0);
+FIELD(infiniopPortInfo_t, flags, uint32_t, 8);
+FIELD(infiniopPortInfo_t, same_type_as, int32_t, 12);
+FIELD(infiniopPortInfo_t, type_count, uint64_t, 16);
+FIELD(infiniopPortInfo_t, types, DT[32], 24);
+FIELD(infiniopAttributeInfo_t, name, const char*, 0);
+FIELD(infiniopAttributeInfo_t, kind, int32_t, 8);
+FIELD(infiniopAttributeInfo_t, default_value, const char*, 16);
 
 VALUE(INFINIOP_STATUS_SUCCESS, 0);
 VALUE(INFINIOP_STATUS_EXECUTION_FAILED, 1);
@@ -279,3 +335,17 @@ VALUE(sizeof(DataLayout), 4);
 VALUE(sizeof(infiniopValue_t), 8);
 VALUE(sizeof(infiniopArgument_t), 32);
 VALUE(sizeof(infiniopFeed_t), 24);
+VALUE(INFINIOP_ACTIVATION_LEAKY_RELU, 3);
+VALUE(INFINIOP_ACTIVATION_SILU, 4);
+VALUE(INFINIOP_ACTIVATION_GELU, 5);
+VALUE(INFINIOP_ACTIVATION_GELU_TANH, 6);
+VALUE(INFINIOP_ACTIVATION_HARDSWISH, 7);
+VALUE(INFINIOP_ACTIVATION_SIGMOID, 8);
+VALUE(INFINIOP_ACTIVATION_TANH, 9);
+VALUE(INFINIOP_PORT_OPTIONAL, 1);
+VALUE(INFINIOP_PORT_VARIADIC, 2);
+VALUE(INFINIOP_PORT_BY_VALUE, 4);
+VALUE(INFINIOP_MAX_OUTPUTS, 4096);
+VALUE(sizeof(infiniopOperatorInfo_t), 40);
+VALUE(sizeof(infiniopPortInfo_t), 152);
+VALUE(sizeof(infiniopAttributeInfo_t), 24);

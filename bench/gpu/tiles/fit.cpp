@@ -5,7 +5,8 @@
 #include <iostream>
 #include <map>
 
-#include "ops/conv2d/cuda/gemm_cost.h"
+#include "cuda/gemm/cost.h"
+#include "ops/conv2d/cuda/gemm_tiling.h"
 #include "ops/conv2d/cuda/hopper/cost.h"
 #include "tiles.h"
 
@@ -89,7 +90,7 @@ class Model {
 
 void fit() {
   Model<hopper::Costs> wgmma;
-  Model<GemmCosts> gemm;
+  Model<gemm::Costs> mma;
   for (std::string text; std::getline(std::cin, text);) {
     const Fields line = split(text, ';');
     if (std::isnan(std::stod(line.at(kNanoseconds)))) continue;
@@ -100,10 +101,11 @@ void fit() {
     if (name.starts_with("gemm")) {
       const int steps = Terms(g).steps();
       const size_t at = line.at(kPlan).find("split in ");
-      GemmTiling tiling(g, steps, multiprocessors, name);
+      gemm::Tiling tiling = choose_tiling(g, multiprocessors, name);
       tiling.split(steps, at == std::string::npos ? 1 : std::stoi(line[kPlan].substr(at + 9)));
-      gemm.add(line,
-               [=](const GemmCosts& costs) { return estimate(g, tiling, multiprocessors, costs); });
+      mma.add(line, [=](const gemm::Costs& costs) {
+        return estimate(extent_of(g), tiling, multiprocessors, costs);
+      });
     } else if (const auto product = hopper::Product::of(g)) {
       for (const hopper::Tiling& tiling : tilings_of(g, *product, false, multiprocessors)) {
         if (tiling.name() != name) continue;
@@ -114,7 +116,7 @@ void fit() {
     }
   }
   wgmma.fit("hopper::Costs");
-  gemm.fit("GemmCosts");
+  mma.fit("gemm::Costs");
 }
 
 }  // namespace tiles

@@ -32,10 +32,10 @@ Fields tilings_to_try(const conv2d::Problem& problem, const cuda::Gpu& gpu) {
     }
   }
   if (g.inputs <= 8) names.emplace_back("direct");
-  for (const GemmTile& tile : kGemmTiles) {
-    if (g.inputs > 1 && tile.channels < 4 * std::max(g.outputs, 8) &&
-        8 * tile.channels > std::min(g.outputs, 256))
-      names.push_back(text("gemm ", tile.pixels, "x", tile.channels));
+  for (const gemm::Tile& tile : gemm::kTiles) {
+    if (g.inputs > 1 && tile.columns < 4 * std::max(g.outputs, 8) &&
+        8 * tile.columns > std::min(g.outputs, 256))
+      names.push_back(text("gemm ", tile.rows, "x", tile.columns));
   }
   return names;
 }
@@ -65,7 +65,7 @@ class Bench {
     *plan_name = plan->describe();
     const bool packs = problem.attributes.packed_filter;
     const std::byte* const filter = noise_.get() + 4096;
-    const auto packed = packs ? plan->pack_filter(filter, stream_).data : nullptr;
+    const auto packed = packs ? plan->pack_input(conv2d::kFilter, filter, stream_) : nullptr;
     const auto run = [&](void* on) {
       plan->run({{noise_.get(), packs ? packed.get() : filter, noise_.get() + 512},
                  {y_.get()},

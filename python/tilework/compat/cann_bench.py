@@ -16,7 +16,7 @@ def conv2_d(
     dilations: Sequence[int] = (1, 1),
     groups: int = 1,
 ) -> torch.Tensor:
-    """`pads` are top, bottom, left, right. It uses no transform, so it meets the strict rule."""
+    """`pads` are top, bottom, left, right. It uses no transform, so it passes the strict rule."""
     y: torch.Tensor = torch.ops.tilework.conv2d(
         x, filter, bias, strides, pads, dilations, groups, algorithm="direct"
     )

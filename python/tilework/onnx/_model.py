@@ -57,7 +57,7 @@ class _Importer:
         except Unsupported as problem:
             raise UnsupportedModelError(f"Tilework does not support {problem}") from None
         self._graph = Graph()
-        self._values: dict[str, Value] = {}  # lacks whatever follows from something unsupported
+        self._values: dict[str, Value] = {}  # lacks whatever depends on something unsupported
         self._tensors = {tensor.name: tensor for tensor in model.graph.initializer}
         self._problems: dict[str, list[str]] = defaultdict(list)
 
@@ -161,4 +161,4 @@ class _Importer:
                 self._values.update(zip(proto.output, results, strict=False))
         except TypeError as error:
             # Such as Conv in f64: it belongs in the same list.
-            self._problems[str(error).partition("): ")[2] or str(error)].append(place)
+            self._problems[getattr(error, "cause", str(error))].append(place)

@@ -77,7 +77,7 @@ ANY = None
 class Converter:
     function: Convert
     attributes: dict[str, Collection[object] | None]  # the values that each may have
-    outputs: int
+    outputs: int | None  # the most, if there is a limit
 
     def problems(self, node: Node) -> Iterator[str]:
         op = node.proto.op_type
@@ -88,7 +88,7 @@ class Converter:
                 yield f"{op} with {name}={value!r}"
         if "kernel_shape" in self.attributes and np.size(node.get("kernel_shape", [1, 1])) != 2:
             yield f"{op} that is not 2-D"
-        if node.wants(self.outputs):
+        if self.outputs is not None and node.wants(self.outputs):
             yield f"{op} with {len(node.proto.output)} outputs"
 
     def convert(self, node: Node) -> Sequence[Value]:
@@ -100,7 +100,7 @@ CONVERTERS: dict[str, Converter] = {}
 
 
 def _converts(
-    *ops: str, outputs: int = 1, **attributes: Collection[object] | None
+    *ops: str, outputs: int | None = 1, **attributes: Collection[object] | None
 ) -> Callable[[Convert], Convert]:
     def register(function: Convert) -> Convert:
         CONVERTERS.update(dict.fromkeys(ops, Converter(function, attributes, outputs)))
@@ -119,11 +119,12 @@ def _direct(op: str, *ports: str, **attributes: str) -> None:
     CONVERTERS[op] = Converter(convert, dict.fromkeys(attributes), 1)
 
 
-for _op in ("Add", "Sub", "Mul", "Div"):
+for _op in ("Add", "Sub", "Mul", "Div", "MatMul"):
     _direct(_op, "a", "b")
-for _op in ("Sigmoid", "HardSwish", "GlobalAveragePool", "Identity"):
+for _op in ("Sigmoid", "Tanh", "HardSwish", "GlobalAveragePool", "Identity", "NonZero"):
     _direct(_op, "x")
 _direct("HardSigmoid", "x", alpha="alpha", beta="beta")
+_direct("LeakyRelu", "x", alpha="alpha")
 _direct("Where", "condition", "x", "y")
 _direct("Gather", "data", "indices", axis="axis")
 _direct("Reshape", "x", "shape", allowzero="allow_zero")
@@ -187,6 +188,20 @@ def _relu(node: Node) -> Any:
     return node.add("Clip", src=node[0], min=0)
 
 
+@_converts("Gelu", approximate=["none", "tanh"])
+def _gelu(node: Node) -> Any:
+    return node.add("GeluTanh" if node.get("approximate") == "tanh" else "Gelu", x=node[0])
+
+
+@_converts("Swish", alpha=ANY)
+def _swish(node: Node) -> Any:
+    if (alpha := node.get("alpha", 1)) == 1:
+        return node.add("Silu", x=node[0])
+    (x,) = node.widened([node.required(0)])
+    gate = node.add("Sigmoid", x=node.add("Mul", a=x, b=alpha))
+    return node.cast(node.add("Mul", a=x, b=gate), node.required(0).dtype)
+
+
 @_converts("Clip", min=ANY, max=ANY)
 def _clip(node: Node) -> Any:
     x, low, high = node.required(0), node.moved("min", 1), node.moved("max", 2)
@@ -234,16 +249,16 @@ def _batch_norm(node: Node) -> Any:
 @_converts("Gemm", alpha=ANY, beta=ANY, transA=ANY, transB=ANY, broadcast=ANY)
 def _gemm(node: Node) -> Any:
     alpha, beta = node.get("alpha", 1), node.get("beta", 1)
-    transposes = {f"transpose_{m.lower()}": bool(node.get(f"trans{m}")) for m in "AB"}
+    attributes = {f"transpose_{m.lower()}": bool(node.get(f"trans{m}")) for m in "AB"}
     operands = [node.required(i) for i in range(2 if node[2] is None or beta == 0 else 3)]
-    dtype = operands[0].dtype
-    if alpha == 1 and (beta == 1 or len(operands) == 2):
-        return node.add("Gemm", **dict(zip("abc", operands, strict=False)), **transposes)
-    # Scaling a factor instead of the product could overflow or vanish where the result does not.
-    a, b, *c = node.widened(operands)
-    term = node.add("Mul", a=c[0], b=beta) if c else None
-    y = node.add("Gemm", a=a, b=b, c=term, alpha=None if alpha == 1 else alpha, **transposes)
-    return node.cast(y, dtype)
+    if beta == 1 or len(operands) == 2:
+        return node.add(
+            "Gemm", **dict(zip("abc", operands, strict=False)), alpha=alpha, **attributes
+        )
+    # In 16 bits, beta times c could overflow or vanish where the result does not.
+    a, b, c = node.widened(operands)
+    y = node.add("Gemm", a=a, b=b, c=node.add("Mul", a=c, b=beta), alpha=alpha, **attributes)
+    return node.cast(y, operands[0].dtype)
 
 
 @_converts("Softmax", axis=ANY)
@@ -258,6 +273,18 @@ def _softmax(node: Node) -> Any:
 def _concat(node: Node) -> Any:
     inputs = [node.required(i) for i in range(max(len(node.inputs), 1))]
     return node.add("Concat", inputs=inputs, axis=node.get("axis", 1 if node.opset < 4 else None))
+
+
+@_converts("Split", outputs=None, axis=ANY, split=ANY, num_outputs=ANY)
+def _split(node: Node) -> Any:
+    count = len(node.proto.output)
+    if node.get("num_outputs", count) != count:
+        raise ValueError(
+            f"node {node.name!r}: num_outputs is {node.get('num_outputs')}; expected {count}"
+        )
+    return node.add(
+        "Split", x=node[0], sizes=node.moved("split", 1), axis=node.get("axis"), num_outputs=count
+    )
 
 
 @_converts("Squeeze", "Unsqueeze", axes=ANY)
@@ -347,11 +374,6 @@ def _dropout(node: Node) -> list[Value]:
     return [x, node.add("ConstantOfShape", shape=node.add("Shape", x=x), value=kept)]
 
 
-# Exporters also wrap sizes in casts that change nothing.
 @_converts("Cast", to=ANY, saturate=ANY, round_mode=ANY)
 def _cast(node: Node) -> Value:
-    x = node.required(0)
-    target = _files.dtype_of(node.get("to"))
-    if target != x.dtype and not (target in _FLOATS and x.dtype in _FLOATS):
-        raise Unsupported(f"Cast from {x.dtype} to {target}")
-    return node.cast(x, target)
+    return node.cast(node.required(0), _files.dtype_of(node.get("to")))

@@ -78,18 +78,9 @@ def _folded(weight: Tensor, bias: Tensor | None, norm: Norm) -> tuple[Tensor, Te
 
 
 def multiply(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`, as a pointwise convolution."""
-    if x.numel() == 0:
-        return F.linear(x, weight, bias)
-    conv = packed(weight, (bias,), None, lambda: tw.Conv2d(weight[..., None, None], bias))
-    y = x.new_empty((*x.shape[:-1], weight.shape[0]))
-    conv(_as_image(x), out=_as_image(y))
+    """`F.linear`, with the weight packed."""
+    y: Tensor = packed(weight, (bias,), None, lambda: tw.Linear(weight, bias))(x)
     return y
-
-
-def _as_image(rows: Tensor) -> Tensor:
-    """One row of pixels, whose channels are the last axis."""
-    return rows.reshape(1, 1, rows.shape[:-1].numel(), rows.shape[-1]).permute(0, 3, 1, 2)
 
 
 def laid(x: Tensor, order: Order) -> Tensor:

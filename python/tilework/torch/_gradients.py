@@ -50,7 +50,7 @@ def _nothing_for(need: object) -> list[None] | None:
 
 
 def _within(gradient: Tensor, x: Tensor, low: float | None, high: float | None) -> Tensor:
-    """None passes where a bound is met."""
+    """None passes where x has reached a bound."""
     if low is not None:
         gradient = torch.where(x > low, gradient, 0)
     return gradient if high is None else torch.where(x < high, gradient, 0)
@@ -77,6 +77,27 @@ def _conv2d(
     if needed[0]:
         for_x = for_x[..., top : top + height, left : left + width]
     return {0: for_x, 1: for_filter, 2: for_bias, 9: gradient}
+
+
+@_gradient_of("matmul", lambda inputs: inputs[3:5] != (None, None))
+def _matmul(
+    gradient: Tensor, needed: list[bool], y: Tensor | None, a: Tensor, b: Tensor, *rest: Any
+) -> dict[int, Tensor | None]:
+    bias, low, high, _ = rest
+    if y is not None:
+        gradient = _within(gradient, y, low, high)
+    # With the axes that a vector leaves out.
+    left, right, matrices = a, b, gradient
+    if b.dim() == 1:
+        right, matrices = b.unsqueeze(-1), matrices.unsqueeze(-1)
+    if a.dim() == 1:
+        left, matrices = a.unsqueeze(0), matrices.unsqueeze(-2)
+    return {
+        0: (matrices @ right.mT).sum_to_size(left.shape).view_as(a) if needed[0] else None,
+        1: (left.mT @ matrices).sum_to_size(right.shape).view_as(b) if needed[1] else None,
+        2: matrices.sum_to_size(bias.shape) if needed[2] else None,
+        5: gradient,
+    }
 
 
 @_gradient_of("clip")

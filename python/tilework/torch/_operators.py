@@ -1,6 +1,7 @@
 """`torch.ops.tilework.*`: each operator's schema, kernel and shape function."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -110,11 +111,22 @@ def _conv2d_result(
     )
 
 
-def _conv2d_under_autocast(device: str, *arguments: Any) -> Any:
+def _matmul(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None = None,
+    min: float | None = None,
+    max: float | None = None,
+    residual: Tensor | None = None,
+) -> Any:
+    return tw.matmul(a, b, bias, activation=(min, max), residual=residual)
+
+
+def _under_autocast(name: str, device: str, *arguments: Any) -> Any:
     dtype = torch.get_autocast_dtype(device)
     eligible = (torch.float32, torch.float16, torch.bfloat16)
     with torch.autocast(device, enabled=False):
-        return torch.ops.tilework.conv2d(
+        return getattr(torch.ops.tilework, name)(
             *(
                 a.to(dtype) if isinstance(a, Tensor) and a.dtype in eligible else a
                 for a in arguments
@@ -156,9 +168,15 @@ _define(
     _conv2d,
     _conv2d_result,
 )
-for _device in ("cpu", "cuda"):
-    _kernel = functools.partial(_conv2d_under_autocast, _device)
-    LIBRARY.impl("conv2d", _kernel, f"Autocast{_device.upper()}")
+_define(
+    "matmul(Tensor a, Tensor b, Tensor? bias=None, float? min=None, float? max=None, "
+    "Tensor? residual=None) -> Tensor",
+    _matmul,
+    lambda a, b, *_: a.new_empty((a @ b).shape),
+)
+for _name, _device in itertools.product(("conv2d", "matmul"), ("cpu", "cuda")):
+    _kernel = functools.partial(_under_autocast, _name, _device)
+    LIBRARY.impl(_name, _kernel, f"Autocast{_device.upper()}")
 _define(
     "clip(Tensor x, Scalar? min=None, Scalar? max=None) -> Tensor",
     _into_like_first(tw.clip),

@@ -1,4 +1,4 @@
-"""Keeps a filter packed for as long as the tensors that it was made from stay as they are."""
+"""Keeps a weight packed for as long as the tensors that it was made from stay as they are."""
 
 import functools
 import weakref
@@ -13,7 +13,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 import tilework as tw
 from tilework._runtime import serves
 
-Conv = TypeVar("Conv", bound=tw.Conv2d | None)
+Layer = TypeVar("Layer", bound=tw.Conv2d | tw.Linear | None)
 _MOST_FORMS = 16  # of one weight
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _fused_steps = 0
@@ -30,7 +30,7 @@ register_optimizer_step_post_hook(_note_step)
 
 class _Form(NamedTuple):
     state: object
-    conv: Any
+    layer: Any
     sources: list[Tensor]  # while their memory is held, no other tensor can have their addresses
 
 
@@ -38,8 +38,8 @@ _forms: dict[int, dict[Hashable, _Form]] = {}  # by the id of a live weight, and
 
 
 def packed(
-    weight: Tensor, others: Sequence[Tensor | None], settings: Hashable, make: Callable[[], Conv]
-) -> Conv:
+    weight: Tensor, others: Sequence[Tensor | None], settings: Hashable, make: Callable[[], Layer]
+) -> Layer:
     """What `make` gave for these settings, unless one of the tensors has changed since."""
     forms = _forms.get(id(weight))
     if forms is None:
@@ -55,8 +55,8 @@ def packed(
         form = forms[settings] = _Form(
             state, make(), [t.detach() for t in sources if t is not None]
         )
-    conv: Conv = form.conv
-    return conv
+    layer: Layer = form.layer
+    return layer
 
 
 def forget(weights: Iterable[Tensor]) -> None:

@@ -1,5 +1,6 @@
 """Takes calls of `tw.conv2d` and the rest on tensors that require grad to PyTorch's operators."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -7,16 +8,19 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from tilework import _native
 from tilework.torch._operators import refuse_tangents
 
+_WITH_EPILOGUE = {"conv2d": "Conv2D", "matmul": "MatMul"}
+
 
 def call(name: str, out: object, *arguments: Any) -> Any:
     if out is not None:
         raise ValueError(
-            f"{name}: a tensor requires grad, which cannot follow out=; "
+            f"{name}: a tensor requires grad, which cannot be recorded with out=; "
             "leave out= out, or use torch.no_grad()"
         )
     refuse_tangents(*arguments)
@@ -24,13 +28,39 @@ def call(name: str, out: object, *arguments: Any) -> Any:
         # To the operator, bounds are plain numbers.
         x, *bounds = _tensors(*arguments)
         return x.clamp(*(None if bound is None else bound.reshape(()) for bound in bounds))
+    curve: Callable[..., Any] = _unchanged
+    if name in _WITH_EPILOGUE:  # whose last argument is the activation
+        bounds_of_clip, curve = _split_activation(arguments[-1], _WITH_EPILOGUE[name])
+        arguments = *arguments[:-1], bounds_of_clip
     adapt = _ADAPTERS.get(name, lambda *same: same)
     adapted = adapt(*arguments)
     # What was made here from lists and arrays joins the caller's tensors.
     device, given = _device_of(arguments), {id(each) for each in arguments}
-    return getattr(torch.ops.tilework, name)(
+    y = getattr(torch.ops.tilework, name)(
         *(a.to(device) if isinstance(a, Tensor) and id(a) not in given else a for a in adapted)
     )
+    return curve(y)
+
+
+def _split_activation(activation: object, name: str) -> tuple[tuple[Any, Any], Callable[..., Any]]:
+    """Into the bounds that the operator clips to, and a function of PyTorch's to apply after it."""
+    match _native.read_activation(activation, name):
+        case None:
+            return (None, None), _unchanged
+        case "relu":
+            return (0.0, None), _unchanged
+        case "gelu_tanh":
+            return (None, None), functools.partial(F.gelu, approximate="tanh")
+        case str(function):
+            return (None, None), getattr(F, function)
+        case (str(function), slope):
+            return (None, None), lambda y: getattr(F, function)(y, slope)
+        case bounds:
+            return bounds, _unchanged
+
+
+def _unchanged(y: Tensor) -> Tensor:
+    return y
 
 
 def _device_of(arguments: tuple[Any, ...]) -> torch.device:
@@ -58,8 +88,14 @@ def _tensors(*arguments: Any) -> list[Any]:
 
 def _conv2d(x: Any, filter: Any, bias: Any, residual: Any, *options: Any) -> tuple[Any, ...]:
     x, filter, bias, residual = _tensors(x, filter, bias, residual)
-    resolved = _native.conv2d_options(x.detach(), filter.detach(), *options)
-    return x, filter, bias, *resolved, residual, options[-1]
+    *window, algorithm, bounds = options
+    resolved = _native.conv2d_options(x.detach(), filter.detach(), *window, algorithm)
+    return x, filter, bias, *resolved, *bounds, residual, algorithm
+
+
+def _matmul(a: Any, b: Any, bias: Any, residual: Any, bounds: Any) -> tuple[Any, ...]:
+    a, b, bias, residual = _tensors(a, b, bias, residual)
+    return a, b, bias, *bounds, residual
 
 
 def _reduce(x: Tensor, axes: Any, keepdims: object) -> tuple[Any, ...]:
@@ -78,6 +114,7 @@ def _indices(given: Any) -> Any:
 
 _ADAPTERS: dict[str, Callable[..., Any]] = {
     "conv2d": _conv2d,
+    "matmul": _matmul,
     "clip": _clip,
     "where": lambda condition, x, y: (*_tensors(condition), *_tensors(x, y)),
     "gather": lambda data, indices, axis: (*_tensors(data), _indices(indices), axis),

@@ -9,7 +9,8 @@ namespace tilework::avx2 {
 
 inline constexpr int kRegisters = 16;
 inline constexpr bool kHasPairDot = false;
-Floats pair_dot(Floats a, Floats b, Floats c);  // never called
+Floats pair_dot(Floats a, Floats b, Floats c);      // never called
+bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return _mm256_fmadd_ps(a, b, c);

@@ -17,10 +17,16 @@ namespace tilework::avx512 {
 inline constexpr int kRegisters = 32;
 inline constexpr bool kHasPairDot = true;
 
-// Only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both sets.
+// Both only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both sets.
 TILEWORK_INLINE Floats pair_dot(Floats a, Floats b, Floats c) {
   asm volatile("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
   return c;
+}
+
+TILEWORK_INLINE bool try_round_to_bf16(Floats v, Halves& rounded) {
+  constexpr int kSubnormal = 0x20;
+  asm volatile("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(v));
+  return _mm512_fpclass_ps_mask(v, kSubnormal) == 0;
 }
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {

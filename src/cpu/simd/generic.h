@@ -7,7 +7,8 @@ namespace tilework::generic {
 
 inline constexpr int kRegisters = 16;
 inline constexpr bool kHasPairDot = false;
-Floats pair_dot(Floats a, Floats b, Floats c);  // never called
+Floats pair_dot(Floats a, Floats b, Floats c);      // never called
+bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }

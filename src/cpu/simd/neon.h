@@ -9,7 +9,8 @@ namespace tilework::neon {
 
 inline constexpr int kRegisters = 32;
 inline constexpr bool kHasPairDot = false;
-Floats pair_dot(Floats a, Floats b, Floats c);  // never called
+Floats pair_dot(Floats a, Floats b, Floats c);      // never called
+bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }

@@ -17,6 +17,7 @@
 //   permute_near(v, index)  the same at its cheapest, within each run of kNearLanes lanes
 //   transpose(rows)         a square of kLanes vectors, in place
 //   kHasPairDot, pair_dot   c plus the dot product of the two bf16 values in each lane of a and b
+//   try_round_to_bf16(v, r) with pair_dot: false if a subnormal lane has been flushed to zero
 #pragma once
 
 #include "cpu/simd/vector.h"

@@ -1,8 +1,9 @@
+#include "graph/passes/fold_batch_norm.h"
+
 #include <cstring>
 
 #include "core/scalar.h"
 #include "core/workspace.h"
-#include "graph/passes/passes.h"
 #include "ops/batch_norm/spec.h"
 #include "ops/conv2d/spec.h"
 
@@ -48,64 +49,40 @@ bool survives_rounding(const Value& filter, const Value& scaled, int64_t channel
 
 }  // namespace
 
-void fold_batch_norm(Graph& graph, Budget& budget) {
-  using namespace batch_norm;
-  using conv2d::kFilter;
-  const Uses uses(graph);
-  const auto fixed = [&](const std::optional<ValueId>& id) {
-    return !id || graph.values[*id].data;
-  };
-  for (Node& node : graph.nodes) {
-    if (!node.is("BatchNormalization") ||
-        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), fixed))
-      continue;
-    const Node* conv = absorbable_conv(graph, uses, node.inputs[kX].value());
-    if (conv == nullptr || conv->inputs[conv2d::kResidual] || !fixed(conv->inputs[kFilter]) ||
-        !fixed(conv->inputs[conv2d::kBias]))
-      continue;
-
-    const auto input = [&](const Node& of, size_t port) -> const Value& {
-      return graph.values[of.inputs[port].value()];
-    };
-    const Value& filter = input(*conv, kFilter);
-    const Tensor tensor = filter.tensor();
-    const Shape channels{tensor.shape.empty() ? 0 : tensor.shape[0]};
-    // Until x's rank is known, nothing has checked these shapes.
-    const auto per_channel = [&](const std::optional<ValueId>& id) {
-      return !id || graph.values[*id].shape == channels;
-    };
-    if (tensor.elements() == 0 || !per_channel(conv->inputs[conv2d::kBias]) ||
-        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), per_channel))
-      continue;
-
-    const double epsilon = node.attributes.number("epsilon");
-    const auto mean = [&](int64_t c) {
-      const double bias = conv->inputs[conv2d::kBias] ? element(input(*conv, conv2d::kBias), c) : 0;
-      return element(input(node, kMean), c) - bias;
-    };
-    std::vector<Affine> affines;
-    affines.reserve(channels[0]);
-    for (int64_t c = 0; c < channels[0]; ++c) {
-      affines.emplace_back(element(input(node, kScale), c), element(input(node, kBias), c), mean(c),
-                           element(input(node, kVariance), c), epsilon);
-    }
-    const int64_t per_output = tensor.elements() / channels[0];
-    auto scaled = make_constant(filter.type, tensor.shape, budget, [&](int64_t i) {
-      return element(filter, i) * affines[i / per_output].factor;
-    });
-    auto shift =
-        make_constant(filter.type, channels, budget, [&](int64_t c) { return affines[c].shift; });
-    if (!scaled || !shift) continue;
-    bool precise = true;
-    for (int64_t c = 0; precise && filter.type != DataType::kF32 && c < channels[0]; ++c) {
-      precise = survives_rounding(filter, *scaled, c, affines[c].factor, mean(c),
-                                  element(input(node, kVariance), c) + epsilon);
-    }
-    if (!precise) continue;
-    absorb(node, *conv);
-    node.inputs[kFilter] = graph.add(std::move(*scaled));
-    node.inputs[conv2d::kBias] = graph.add(std::move(*shift));
+bool fold_batch_norm(const Match& match, Node& conv) {
+  const Value& filter = match.value("filter");
+  const Tensor tensor = filter.tensor();
+  const Shape channels{tensor.shape.empty() ? 0 : tensor.shape[0]};
+  if (tensor.elements() == 0) return false;
+  // Until x's rank is known, nothing has checked these shapes.
+  for (const std::string_view name : {"offset", "scale", "bias", "mean", "variance"}) {
+    if (match.id(name) && match.value(name).shape != channels) return false;
   }
+
+  const double epsilon = match.root.attributes.number("epsilon");
+  const auto of = [&](std::string_view name, int64_t c) {
+    return match.id(name) ? element(match.value(name), c) : 0;
+  };
+  const auto mean = [&](int64_t c) { return of("mean", c) - of("offset", c); };
+  std::vector<batch_norm::Affine> affines;
+  affines.reserve(channels[0]);
+  for (int64_t c = 0; c < channels[0]; ++c)
+    affines.emplace_back(of("scale", c), of("bias", c), mean(c), of("variance", c), epsilon);
+  const int64_t per_output = tensor.elements() / channels[0];
+  auto scaled = make_constant(filter.type, tensor.shape, match.budget, [&](int64_t i) {
+    return element(filter, i) * affines[i / per_output].factor;
+  });
+  auto shift = make_constant(filter.type, channels, match.budget,
+                             [&](int64_t c) { return affines[c].shift; });
+  if (!scaled || !shift) return false;
+  for (int64_t c = 0; filter.type != DataType::kF32 && c < channels[0]; ++c) {
+    if (!survives_rounding(filter, *scaled, c, affines[c].factor, mean(c),
+                           of("variance", c) + epsilon))
+      return false;
+  }
+  conv.inputs[conv2d::kFilter] = match.graph.add(std::move(*scaled));
+  conv.inputs[conv2d::kBias] = match.graph.add(std::move(*shift));
+  return true;
 }
 
 }  // namespace tilework::graph

@@ -55,7 +55,8 @@ void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget) {
       std::vector<Value> outputs = graph.infer(node);
       for (size_t i = 0; i < outputs.size(); ++i)
         graph.values[node.outputs[i]] = std::move(outputs[i]);
-      if (fixed) budget.check(graph.values[node.outputs[0]].bytes());
+      for (size_t i = 0; fixed && i < outputs.size(); ++i)
+        budget.check(graph.values[node.outputs[i]].bytes());
     });
     if (fixed) {
       evaluate(graph, node, machine, budget);

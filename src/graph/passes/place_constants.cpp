@@ -1,27 +1,20 @@
+#include <utility>
+
 #include "graph/passes/passes.h"
-#include "ops/conv2d/plan.h"
 
 namespace tilework::graph {
-namespace {
-
-const conv2d::Conv2DPlan* packing_plan(const Step& step) {
-  const auto* plan = dynamic_cast<const conv2d::Conv2DPlan*>(step.plan.get());
-  return plan != nullptr && plan->takes_packed_filter() ? plan : nullptr;
-}
-
-}  // namespace
 
 void ConstantPlacer::count(const Program& program, Budget& budget) {
   for (const Step& step : program.steps) {
-    if (const auto* plan = packing_plan(step))
-      at_node(step.node, step.op, [&] { budget.spend(plan->packed_bytes()); });
+    for (const PackedInput& packed : step.plan->packed_inputs())
+      at_node(step.node, step.op, [&] { budget.spend(packed.bytes); });
   }
 }
 
-ConstantPlacer::Data ConstantPlacer::find_or_make(const Data& plain, const Shape& strides,
+ConstantPlacer::Data ConstantPlacer::find_or_make(const Data& plain, const Shape& layout,
                                                   const std::string& form,
                                                   const std::function<Data()>& make) {
-  Entry& entry = entries_[{plain.get(), strides, form}];
+  Entry& entry = entries_[{plain.get(), layout, form}];
   Data placed = entry.placed.lock();
   // Once a constant has gone, another may come to lie at its address.
   if (!placed || entry.plain.expired()) {
@@ -45,18 +38,23 @@ void ConstantPlacer::place(Program& program) {
   std::erase_if(entries_, [](const auto& entry) { return entry.second.placed.expired(); });
   const Target& target = program.target;
   for (Step& step : program.steps) {
-    const auto* plan = packing_plan(step);
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       std::optional<Operand>& input = step.inputs[i];
       if (!input || program.buffers[input->buffer].home != Buffer::Home::kConstant) continue;
       const Buffer& plain = program.buffers[input->buffer];
-      const auto pack = [&] {
-        void* const stream = target.gpu ? target.gpu->own_stream() : nullptr;
-        return plan->pack_filter(on_target(plain, target).get(), stream).data;
-      };
-      Data placed = plan != nullptr && i == conv2d::kFilter
-                        ? find_or_make(plain.data, input->tensor.strides, plan->filter_form(), pack)
-                        : on_target(plain, target);
+      Data placed;
+      if (const PackedInput* packed = step.plan->packed_input(i)) {
+        const int64_t offset = std::exchange(input->offset, 0);
+        Shape layout = input->tensor.strides;
+        layout.push_back(offset);
+        placed = find_or_make(plain.data, layout, packed->form, [&] {
+          const Data whole = on_target(plain, target);
+          return step.plan->pack_input(i, static_cast<const std::byte*>(whole.get()) + offset,
+                                       target.gpu ? target.gpu->own_stream() : nullptr);
+        });
+      } else {
+        placed = on_target(plain, target);
+      }
       input->buffer = program.buffers.size();
       program.buffers.push_back({.home = Buffer::Home::kConstant, .data = std::move(placed)});
     }

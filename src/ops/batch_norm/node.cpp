@@ -1,6 +1,6 @@
 // BatchNormalization where no Conv2D has absorbed it.
-#include "ops/arithmetic/plan.h"
 #include "ops/batch_norm/plan.h"
+#include "ops/elementwise/plan.h"
 #include "ops/registry.h"
 
 namespace tilework::batch_norm {
@@ -38,10 +38,14 @@ void lower(const Arguments& in, Lowering& out) {
       in.attributes.number("epsilon")};
   out.emit(out.target.plan(problem), {&in[kScale], &in[kBias], &in[kMean], &in[kVariance]},
            {&factor, &shift});
-  emit(out, arithmetic::Function::kScaleAndShift, out.output(0), {&in[kX], &factor, &shift});
+  elementwise::emit<functions::ScaleAndShift>(out, out.output(0), {&in[kX], &factor, &shift});
 }
 
-constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .attributes = kAttributes,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .on_cuda = true}};
 
 }  // namespace
 

@@ -23,8 +23,12 @@ void lower(const Arguments& in, Lowering& out) {
            {&out.output(0)});
 }
 
-constexpr std::array kOperators{
-    Operator{&kPrototype, kAttributes, infer, lower, nullptr, Prefers::kContiguous}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .attributes = kAttributes,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .layout = Prefers::kContiguous,
+                                         .on_cuda = true}};
 
 }  // namespace
 

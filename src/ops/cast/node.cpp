@@ -5,23 +5,26 @@
 namespace tilework::cast {
 namespace {
 
-constexpr std::array kInputs{Port{.name = "x", .types = kFloats}};
-constexpr std::array kOutputs{Port{.name = "y", .types = kFloats}};
+constexpr std::array kInputs{Port{.name = "x", .types = kAllTypes}};
+constexpr std::array kOutputs{Port{.name = "y", .types = kAllTypes}};
 constexpr Prototype kPrototype{"Cast", kInputs, kOutputs};
 constexpr std::array kAttributes{AttributePort{"to", AttributeKind::kText}};
 
-DataType type_of(const AttributeMap& attributes) {
-  constexpr std::array kTypes{DataType::kF32, DataType::kF16, DataType::kBF16};
-  return kTypes[attributes.choice("to", {"float32", "float16", "bfloat16"})];
+Types infer_types(const Arguments& in) {
+  // NumPy's names, in the order of DataType.
+  return {static_cast<DataType>(in.attributes.choice(
+      "to", {"float16", "bfloat16", "float32", "float64", "int8", "int16", "int32", "int64",
+             "uint8", "uint16", "uint32", "uint64", "bool"}))};
 }
 
 void lower(const Arguments& in, Lowering& out) { emit(out, out.output(0), in[0]); }
 
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
-                                         .infer = first_shape,
+                                         .infer_types = infer_types,
+                                         .infer_shapes = one_shape<first_shape>,
                                          .lower = lower,
-                                         .output_type = type_of}};
+                                         .on_cuda = true}};
 
 }  // namespace
 

@@ -1,58 +1,28 @@
 // Conv2D's part of the C ABI.
 #include "abi/descriptor.h"
+#include "abi/options.h"
 #include "ops/conv2d/plan.h"
 #include "tilework/conv2d.h"
 
 using namespace tilework;
 using conv2d::kPrototype;
 
-struct infiniopConv2DPackedFilter : conv2d::PackedFilter {};
+struct infiniopConv2DPackedFilter : abi::Packed {};
 
 namespace {
 
-conv2d::Clamp read_activation(const infiniopConv2DOptions_t& options) {
-  switch (options.activation) {
-    case INFINIOP_ACTIVATION_NONE:
-      return {};
-    case INFINIOP_ACTIVATION_RELU:
-      return {.low = 0};
-    case INFINIOP_ACTIVATION_CLIP:
-      return {options.clip_min, options.clip_max};
-    default:
-      fail(Status::kBadParam, "activation is ", options.activation,
-           "; expected INFINIOP_ACTIVATION_NONE, _RELU or _CLIP");
-  }
-}
-
-conv2d::Attributes read_options(const infiniopConv2DOptions_t* options) {
-  if (options == nullptr) return {};
-  // When the struct grows, this size stays valid and the fields after it take their defaults.
-  static_assert(sizeof *options == 104);
-  require(options->struct_size == sizeof *options, Status::kBadParam, "options.struct_size is ",
-          options->struct_size, "; expected ", sizeof *options,
-          ", as INFINIOP_CONV2D_OPTIONS_INIT sets it");
-  require(
-      options->algorithm == INFINIOP_CONV2D_AUTO || options->algorithm == INFINIOP_CONV2D_DIRECT,
-      Status::kBadParam, "algorithm is ", options->algorithm,
-      "; expected INFINIOP_CONV2D_AUTO or _DIRECT");
-  require(options->packed_filter == 0 || options->packed_filter == 1, Status::kBadParam,
-          "packed_filter is ", options->packed_filter, "; expected 0 or 1");
-  return {.strides = std::to_array(options->strides),
-          .pads = std::to_array(options->pads),
-          .dilations = std::to_array(options->dilations),
-          .groups = options->groups,
-          .activation = read_activation(*options),
-          .direct = options->algorithm == INFINIOP_CONV2D_DIRECT,
-          .packed_filter = options->packed_filter == 1};
-}
-
-const conv2d::Conv2DPlan& plan_of(infiniopConv2DDescriptor_t desc, bool packed) {
-  const auto& plan =
-      static_cast<const conv2d::Conv2DPlan&>(abi::Descriptor::of(desc, kPrototype).plan());
-  require(plan.takes_packed_filter() == packed, Status::kBadParam,
-          "desc was created with packed_filter = ", packed ? 0 : 1, "; this call expects ",
-          packed ? 1 : 0);
-  return plan;
+conv2d::Attributes read_options(const infiniopConv2DOptions_t* given) {
+  const auto options = abi::read_options<infiniopConv2DOptions_t>(
+      given, INFINIOP_CONV2D_OPTIONS_INIT, "INFINIOP_CONV2D_OPTIONS_INIT",
+      offsetof(infiniopConv2DOptions_t, slope));
+  return {.strides = std::to_array(options.strides),
+          .pads = std::to_array(options.pads),
+          .dilations = std::to_array(options.dilations),
+          .groups = options.groups,
+          .activation = abi::read_activation(options.activation, options.clip_min, options.clip_max,
+                                             options.slope),
+          .direct = abi::read_algorithm(options.algorithm),
+          .packed_filter = abi::read_flag(options.packed_filter, "packed_filter")};
 }
 
 }  // namespace
@@ -90,9 +60,10 @@ infiniopStatus_t infiniopConv2D(infiniopConv2DDescriptor_t desc, void* workspace
                                 uint64_t workspace_size, void* y, const void* x, const void* filter,
                                 const void* bias, const void* residual, void* stream) {
   return abi::guard(kPrototype.name, [&] {
-    plan_of(desc, false);
-    const Call call{{x, filter, bias, residual}, {y}, static_cast<std::byte*>(workspace), stream};
-    abi::Descriptor::of(desc, kPrototype).run(call, workspace_size);
+    const abi::Descriptor& descriptor = abi::Descriptor::of(desc, kPrototype);
+    descriptor.require_plain(conv2d::kFilter);
+    descriptor.run({{x, filter, bias, residual}, {y}, static_cast<std::byte*>(workspace), stream},
+                   workspace_size);
   });
 }
 
@@ -101,8 +72,8 @@ infiniopStatus_t infiniopCreateConv2DPackedFilter(infiniopConv2DDescriptor_t des
                                                   const void* filter, void* stream) {
   return abi::guard(kPrototype.name, [&] {
     auto& result = abi::receiver(packed, "packed");
-    abi::Descriptor::of(desc, kPrototype).check_input(conv2d::kFilter, filter);
-    result = new infiniopConv2DPackedFilter{plan_of(desc, true).pack_filter(filter, stream)};
+    result = new infiniopConv2DPackedFilter{
+        abi::Descriptor::of(desc, kPrototype).pack(conv2d::kFilter, filter, stream)};
   });
 }
 
@@ -115,7 +86,8 @@ infiniopStatus_t infiniopConv2DAcceptsPackedFilter(infiniopConv2DDescriptor_t de
                                                    infiniopConv2DPackedFilter_t packed,
                                                    int* accepts) {
   return abi::guard(kPrototype.name, [&] {
-    const bool same = plan_of(desc, true).filter_form() == abi::non_null(packed, "packed").form;
+    const bool same = abi::Descriptor::of(desc, kPrototype)
+                          .accepts(conv2d::kFilter, abi::non_null(packed, "packed"));
     abi::non_null(accepts, "accepts") = same ? 1 : 0;
   });
 }
@@ -125,12 +97,11 @@ infiniopStatus_t infiniopConv2DPacked(infiniopConv2DDescriptor_t desc, void* wor
                                       infiniopConv2DPackedFilter_t filter, const void* bias,
                                       const void* residual, void* stream) {
   return abi::guard(kPrototype.name, [&] {
-    const std::string& form = plan_of(desc, true).filter_form();
-    const conv2d::PackedFilter& packed = abi::non_null(filter, "filter");
-    require(packed.form == form, Status::kBadParam, "filter was packed as (", packed.form,
-            "); expected (", form, ")");
-    const Call call{
-        {x, packed.data.get(), bias, residual}, {y}, static_cast<std::byte*>(workspace), stream};
-    abi::Descriptor::of(desc, kPrototype).run(call, workspace_size, conv2d::kFilter);
+    const abi::Descriptor& descriptor = abi::Descriptor::of(desc, kPrototype);
+    descriptor.run({{x, descriptor.data_of(conv2d::kFilter, filter), bias, residual},
+                    {y},
+                    static_cast<std::byte*>(workspace),
+                    stream},
+                   workspace_size);
   });
 }

@@ -1,4 +1,5 @@
 // Conv2D in a graph.
+#include "ops/activation.h"
 #include "ops/conv2d/plan.h"
 #include "ops/registry.h"
 #include "ops/sliding.h"
@@ -7,9 +8,13 @@ namespace tilework::conv2d {
 namespace {
 
 constexpr std::array kAttributes{
-    TILEWORK_SLIDING_ATTRIBUTES,
+    kStrides,
+    kPads,
+    kDilations,
+    kAutoPad,
     AttributePort{"groups", AttributeKind::kInteger, "1"},
-    AttributePort{"activation", AttributeKind::kNumbers, "-inf inf"},
+    kActivation,
+    kSlope,
     AttributePort{"algorithm", AttributeKind::kText, "auto"},
 };
 
@@ -19,12 +24,11 @@ Sliding sliding_of(const Arguments& in) {
 }
 
 Attributes read(const Arguments& in, const Sliding& sliding) {
-  const auto [low, high] = in.attributes.floats<2>("activation");
   return {.strides = sliding.strides,
           .pads = sliding.pads,
           .dilations = sliding.dilations,
           .groups = in.attributes.integer("groups"),
-          .activation = {low, high},
+          .activation = read_activation(in.attributes),
           .direct = in.attributes.choice("algorithm", {"auto", "direct"}) == 1,
           .packed_filter = in[kFilter].constant != nullptr};
 }
@@ -42,8 +46,12 @@ void lower(const Arguments& in, Lowering& out) {
            {&in[kX], &in[kFilter], in.optional(kBias), in.optional(kResidual)}, {&out.output(0)});
 }
 
-constexpr std::array kOperators{
-    Operator{&kPrototype, kAttributes, infer, lower, nullptr, Prefers::kChannelsLast}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .attributes = kAttributes,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .layout = Prefers::kChannelsLast,
+                                         .on_cuda = true}};
 
 }  // namespace
 

@@ -1,7 +1,5 @@
 #include "ops/conv2d/spec.h"
 
-#include <cmath>
-
 #include "core/error.h"
 
 namespace tilework::conv2d {
@@ -34,9 +32,7 @@ void check_attributes(const Attributes& attributes) {
   check_range("dilations", attributes.dilations, 1);
   require(attributes.groups >= 1, Status::kBadParam, "groups is ", attributes.groups,
           "; expected at least 1");
-  const auto [low, high] = attributes.activation;
-  require(!std::isnan(low) && !std::isnan(high), Status::kBadParam, "activation clips to [", low,
-          ", ", high, "]; expected bounds that are not NaN");
+  check_activation(attributes.activation);
 }
 
 int64_t output_size(const Tensor& x, const Tensor& filter, const Attributes& attributes,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <limits>
 
+#include "core/epilogue.h"
 #include "core/prototype.h"
 
 namespace tilework::conv2d {
@@ -11,19 +11,12 @@ namespace tilework::conv2d {
 extern const Prototype kPrototype;
 enum Input : uint8_t { kX, kFilter, kBias, kResidual };
 
-// The activation: min(max(value, low), high), with NaN left as it is.
-struct Clamp {
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
-  bool operator==(const Clamp&) const = default;
-};
-
 struct Attributes {
   std::array<int64_t, 2> strides{1, 1};
   std::array<int64_t, 4> pads{};  // top, bottom, left, right
   std::array<int64_t, 2> dilations{1, 1};
   int64_t groups = 1;
-  Clamp activation;
+  Activation activation;
   bool direct = false;  // no transform such as Winograd
   bool packed_filter = false;
 };

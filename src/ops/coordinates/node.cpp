@@ -15,7 +15,8 @@ void lower(const Arguments& in, Lowering& out) {
            {&out.output(0), &out.output(1), &out.output(2)});
 }
 
-constexpr std::array kOperators{Operator{&kPrototype, {}, infer, lower}};
+constexpr std::array kOperators{Operator{
+    .prototype = &kPrototype, .infer_shapes = one_shape<infer>, .lower = lower, .on_cuda = true}};
 
 }  // namespace
 

@@ -9,7 +9,7 @@ constexpr std::array kAttributes{AttributePort{"src_format", AttributeKind::kTex
                                  AttributePort{"dst_format", AttributeKind::kText, "NCHW"}};
 
 Attributes read(const Arguments& in) {
-  return {in.attributes.word("src_format"), in.attributes.word("dst_format")};
+  return {in.attributes.string("src_format"), in.attributes.string("dst_format")};
 }
 
 Inferred infer(const Arguments& in) {
@@ -23,7 +23,11 @@ void lower(const Arguments& in, Lowering& out) {
            {&out.output(0)});
 }
 
-constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .attributes = kAttributes,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .on_cuda = true}};
 
 }  // namespace
 

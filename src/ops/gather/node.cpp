@@ -16,8 +16,12 @@ void lower(const Arguments& in, Lowering& out) {
   out.emit(out.target.plan(problem), {&in[0], &in[1]}, {&out.output(0)});
 }
 
-constexpr std::array kOperators{
-    Operator{&kPrototype, kAttributes, infer, lower, nullptr, Prefers::kContiguous}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .attributes = kAttributes,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .layout = Prefers::kContiguous,
+                                         .on_cuda = true}};
 
 }  // namespace
 

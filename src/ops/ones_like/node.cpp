@@ -9,7 +9,10 @@ void lower(const Arguments& in, Lowering& out) {
   out.emit(out.target.plan(check(in.tensors(), out.output_tensors())), {}, {&out.output(0)});
 }
 
-constexpr std::array kOperators{Operator{&kPrototype, {}, first_shape, lower}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .infer_shapes = one_shape<first_shape>,
+                                         .lower = lower,
+                                         .on_cuda = true}};
 
 }  // namespace
 

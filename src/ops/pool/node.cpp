@@ -9,21 +9,32 @@ namespace {
 constexpr TypeSet kOrdered = kFloats | TypeSet{DataType::kI8, DataType::kU8};
 constexpr std::array kMaxInputs{Port{.name = "x", .types = kOrdered}};
 constexpr std::array kAverageInputs{Port{.name = "x", .types = kFloats}};
-constexpr std::array kOutputs{Port{.name = "y", .types = kOrdered, .same_type_as = 0},
-                              Port{.name = "indices", .types = {DataType::kI64}}};
-constexpr std::array kPrototypes{
-    Prototype{"MaxPool", kMaxInputs, std::span(kOutputs).first(1)},
-    Prototype{"AveragePool", kAverageInputs, std::span(kOutputs).first(1)},
-    Prototype{"MaxPoolWithIndices", kMaxInputs, kOutputs}};
+constexpr Port kY{.name = "y", .types = kOrdered, .same_type_as = 0};
+constexpr std::array kOnlyY{kY};
+constexpr std::array kYAndIndices{kY, Port{.name = "indices", .types = {DataType::kI64}}};
+constexpr Prototype kMaxPool{"MaxPool", kMaxInputs, kOnlyY};
+constexpr Prototype kAveragePool{"AveragePool", kAverageInputs, kOnlyY};
+constexpr Prototype kIndexedPool{"MaxPoolWithIndices", kMaxInputs, kYAndIndices};
 
-// Each operator has the middle ones, and perhaps the first or the last.
-constexpr std::array kAttributes{
-    AttributePort{"count_include_pad", AttributeKind::kInteger, "0"},
-    AttributePort{"kernel_shape", AttributeKind::kIntegers},
-    TILEWORK_SLIDING_ATTRIBUTES,
-    AttributePort{"ceil_mode", AttributeKind::kInteger, "0"},
-    AttributePort{"column_major", AttributeKind::kInteger, "0"},
-};
+constexpr AttributePort kKernelShape{"kernel_shape", AttributeKind::kIntegers};
+constexpr AttributePort kCeilMode{"ceil_mode", AttributeKind::kInteger, "0"};
+constexpr std::array kMaxAttributes{kKernelShape, kStrides, kPads, kDilations, kAutoPad, kCeilMode};
+constexpr std::array kAverageAttributes{
+    kKernelShape,
+    kStrides,
+    kPads,
+    kDilations,
+    kAutoPad,
+    kCeilMode,
+    AttributePort{"count_include_pad", AttributeKind::kInteger, "0"}};
+constexpr std::array kIndexedAttributes{
+    kKernelShape,
+    kStrides,
+    kPads,
+    kDilations,
+    kAutoPad,
+    kCeilMode,
+    AttributePort{"column_major", AttributeKind::kInteger, "0"}};
 
 Sliding sliding_of(const Arguments& in) {
   require(in.rank(0) == 4, Status::kBadShape, "x has shape ", in.shape(0),
@@ -43,27 +54,42 @@ template <Kind K>
 void lower(const Arguments& in, Lowering& out) {
   const Sliding sliding = sliding_of(in);
   const auto axis = [&](size_t i) {
-    return Axis{in.shape(0)[2 + i],  read_pair(in.attributes, "kernel_shape")[i],
-                sliding.strides[i],  sliding.dilations[i],
-                sliding.pads[2 * i], sliding.pads[2 * i + 1]};
+    return Axis{.input = in.shape(0)[2 + i],
+                .taps = read_pair(in.attributes, "kernel_shape")[i],
+                .stride = sliding.strides[i],
+                .dilation = sliding.dilations[i],
+                .pad_before = sliding.pads[2 * i],
+                .pad_after = sliding.pads[2 * i + 1]};
   };
-  const Problem problem{K,
-                        in[0].tensor,
-                        out.output(0).tensor,
-                        axis(0),
-                        axis(1),
-                        K == Kind::kAverage && in.attributes.flag("count_include_pad"),
-                        K == Kind::kMaxWithIndices && in.attributes.flag("column_major")};
+  const Problem problem{
+      .kind = K,
+      .x = in[0].tensor,
+      .y = out.output(0).tensor,
+      .rows = axis(0),
+      .columns = axis(1),
+      .counts_padding = K == Kind::kAverage && in.attributes.flag("count_include_pad"),
+      .column_major = K == Kind::kMaxWithIndices && in.attributes.flag("column_major")};
   out.emit(out.target.plan(problem), {&in[0]},
            {&out.output(0), K == Kind::kMaxWithIndices ? &out.output(1) : nullptr});
 }
 
-constexpr std::span<const AttributePort> kAll(kAttributes);
 constexpr std::array kOperators{
-    Operator{&kPrototypes.at(0), kAll.subspan(1, kAll.size() - 2), infer, lower<Kind::kMax>},
-    Operator{&kPrototypes.at(1), kAll.first(kAll.size() - 1), infer, lower<Kind::kAverage>},
-    Operator{&kPrototypes.at(2), kAll.subspan(1), infer, lower<Kind::kMaxWithIndices>, nullptr,
-             Prefers::kContiguous},
+    Operator{.prototype = &kMaxPool,
+             .attributes = kMaxAttributes,
+             .infer_shapes = one_shape<infer>,
+             .lower = lower<Kind::kMax>,
+             .on_cuda = true},
+    Operator{.prototype = &kAveragePool,
+             .attributes = kAverageAttributes,
+             .infer_shapes = one_shape<infer>,
+             .lower = lower<Kind::kAverage>,
+             .on_cuda = true},
+    Operator{.prototype = &kIndexedPool,
+             .attributes = kIndexedAttributes,
+             .infer_shapes = one_shape<infer>,
+             .lower = lower<Kind::kMaxWithIndices>,
+             .layout = Prefers::kContiguous,
+             .on_cuda = true},
 };
 
 }  // namespace

@@ -40,12 +40,19 @@ void lower(const Arguments& in, Lowering& out) {
 
 template <Kind K>
 constexpr Operator operator_of() {
-  return {&prototype_of(K), kAttributes, infer<K>, lower<K>};
+  return {.prototype = &prototype_of(K),
+          .attributes = kAttributes,
+          .infer_shapes = one_shape<infer<K>>,
+          .lower = lower<K>,
+          .on_cuda = true};
 }
 
 constexpr std::array kOperators{operator_of<Kind::kMax>(), operator_of<Kind::kMin>(),
                                 operator_of<Kind::kMean>(), operator_of<Kind::kSum>(),
-                                Operator{&kPool, {}, infer<Kind::kMean>, lower<Kind::kMean>}};
+                                Operator{.prototype = &kPool,
+                                         .infer_shapes = one_shape<infer<Kind::kMean>>,
+                                         .lower = lower<Kind::kMean>,
+                                         .on_cuda = true}};
 
 }  // namespace
 

@@ -140,7 +140,11 @@ void lower(const Arguments& in, Lowering& out) {
   }
 }
 
-constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .attributes = kAttributes,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .on_cuda = true}};
 
 }  // namespace
 

@@ -85,9 +85,22 @@ void lower_concat(const Arguments& in, Lowering& out) {
   }
 }
 
-constexpr std::array kOperators{Operator{&kShape, kRange, infer_shape, lower_shape},
-                                Operator{&kFill, {}, infer_fill, lower_fill},
-                                Operator{&kConcat, kAxis, infer_concat, lower_concat}};
+constexpr std::array kOperators{
+    Operator{.prototype = &kShape,
+             .attributes = kRange,
+             .infer_shapes = one_shape<infer_shape>,
+             .lower = lower_shape,
+             .on_cuda = true},
+    Operator{.prototype = &kFill,
+             .infer_shapes = one_shape<infer_fill>,
+             .lower = lower_fill,
+             .on_cuda = true},
+    Operator{.prototype = &kConcat,
+             .attributes = kAxis,
+             .infer_shapes = one_shape<infer_concat>,
+             .lower = lower_concat,
+             .on_cuda = true},
+};
 
 }  // namespace
 

@@ -1,6 +1,6 @@
 // Softmax, as steps of the reductions and of elementwise arithmetic.
-#include "ops/arithmetic/plan.h"
 #include "ops/cast/plan.h"
+#include "ops/elementwise/plan.h"
 #include "ops/reduce/plan.h"
 #include "ops/registry.h"
 
@@ -33,9 +33,9 @@ void emit_softmax(Lowering& out, const Operand& y, const Operand& x,
     return to;
   };
   const Operand largest = reduced(reduce::Kind::kMax, x);
-  emit(out, arithmetic::Function::kExpDifference, y, {&x, &largest});
+  elementwise::emit<functions::ExpDifference>(out, y, {&x, &largest});
   const Operand sum = reduced(reduce::Kind::kSum, y);
-  emit(out, arithmetic::Function::kDivide, y, {&y, &sum});
+  elementwise::emit<functions::Divide>(out, y, {&y, &sum});
 }
 
 void lower(const Arguments& in, Lowering& out) {
@@ -49,7 +49,11 @@ void lower(const Arguments& in, Lowering& out) {
   cast::emit(out, y, wide);
 }
 
-constexpr std::array kOperators{Operator{&kPrototype, kAttributes, infer, lower}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .attributes = kAttributes,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .on_cuda = true}};
 
 }  // namespace
 

@@ -87,9 +87,10 @@ Inferred infer_unsqueeze(const Arguments& in) {
 
 // The same elements in the same order. A new axis must lie within one evenly spaced run of old
 // ones.
-std::optional<Operand> reshaped(const Arguments& in, const Shape& shape) {
+std::vector<Operand> reshaped(const Arguments& in, const Shapes& shapes) {
+  const Shape& shape = *shapes[0];
   const Tensor& x = in[0].tensor;
-  if (x.elements() == 0) return in[0].viewed(shape, {});
+  if (x.elements() == 0) return {in[0].viewed(shape, {})};
   Shape strides(shape.size());
   int old = x.rank();
   int64_t left = 1, stride = 0;  // of the run
@@ -97,14 +98,14 @@ std::optional<Operand> reshaped(const Arguments& in, const Shape& shape) {
     while (left % shape[axis] != 0) {
       if (x.shape[--old] == 1) continue;
       if (left == 1) stride = x.strides[old];
-      if (x.strides[old] != stride * left) return std::nullopt;
+      if (x.strides[old] != stride * left) return {};
       left *= x.shape[old];
     }
     strides[axis] = stride;
     stride *= shape[axis];
     left /= shape[axis];
   }
-  return in[0].viewed(shape, strides);
+  return {in[0].viewed(shape, strides)};
 }
 
 void copy_in_order(const Arguments& in, Lowering& out) {
@@ -124,8 +125,8 @@ Shape permuted(const Arguments& in, const Shape& values) {
 
 Inferred infer_transpose(const Arguments& in) { return permuted(in, in.shape(0)); }
 
-std::optional<Operand> transposed(const Arguments& in, const Shape& shape) {
-  return in[0].viewed(shape, permuted(in, in[0].tensor.strides));
+std::vector<Operand> transposed(const Arguments& in, const Shapes& shapes) {
+  return {in[0].viewed(*shapes[0], permuted(in, in[0].tensor.strides))};
 }
 
 struct Cut {
@@ -168,35 +169,130 @@ Inferred infer_slice(const Arguments& in) {
   return shape;
 }
 
-std::optional<Operand> sliced(const Arguments& in, const Shape& shape) {
+std::vector<Operand> sliced(const Arguments& in, const Shapes& shapes) {
   Shape strides = in[0].tensor.strides;
   int64_t shift = 0;
   for (const Cut& cut : read_cuts(in)) {
     shift += cut.start * in[0].tensor.byte_stride(cut.axis);
     strides[cut.axis] *= cut.step;
   }
-  return in[0].viewed(shape, strides, shift);
+  return {in[0].viewed(*shapes[0], strides, shift)};
 }
 
-constexpr std::array kPrototypes{
-    Prototype{"Identity", kOnlyX, kOutputs},     Prototype{"Reshape", kWithShape, kOutputs},
-    Prototype{"Flatten", kOnlyX, kOutputs},      Prototype{"Squeeze", kMaybeAxes, kOutputs},
-    Prototype{"Unsqueeze", kWithAxes, kOutputs}, Prototype{"Transpose", kOnlyX, kOutputs},
-    Prototype{"Slice", kWithRanges, kOutputs},
-};
+// The number of parts is num_outputs, or the length of sizes.
+Types split_types(const Arguments& in) {
+  int64_t count = in.attributes.integer("num_outputs");
+  if (count == 0 && in.inputs[1] && in.rank(1) == 1) count = in.shape(1)[0];
+  require(count >= 1 && count <= kLongestList, Status::kBadParam,
+          "expected num_outputs, or sizes of a known length, to give 1 to ", kLongestList,
+          " parts");
+  return Types(count, in[0].tensor.type);
+}
+
+Shape split_sizes(const Arguments& in, int64_t total) {
+  const int64_t count = std::ssize(split_types(in));
+  if (in.inputs[1]) {
+    Shape sizes = in[1].integers();
+    int64_t sum = 0;
+    for (const int64_t size : sizes)
+      sum =
+          std::min(sum + (size >= 0 && size <= kSizeLimit ? size : kSizeLimit + 1), kSizeLimit + 1);
+    require(std::ssize(sizes) == count && sum <= kSizeLimit && common_size(sum, total),
+            Status::kBadShape, "sizes are ", sizes, "; expected ", count,
+            ", none negative, that add up to the axis of x, of shape ", in.shape(0));
+    return sizes;
+  }
+  Shape sizes(count, total == kUnknown ? kUnknown : ceil_div(total, count));
+  if (total != kUnknown) sizes.back() = total - (count - 1) * sizes[0];
+  require(total == kUnknown || sizes.back() >= 0, Status::kBadShape, "num_outputs is ", count,
+          " for an axis of ", total, "; expected equal parts of which only the last is smaller");
+  return sizes;
+}
+
+int split_axis(const Arguments& in) {
+  return resolve_axis(in.attributes.integer("axis"), "x", in.rank(0));
+}
+
+Shapes split_shapes(const Arguments& in) {
+  const int axis = split_axis(in);
+  Shapes shapes;
+  for (const int64_t size : split_sizes(in, in.shape(0)[axis]))
+    shapes.emplace_back(in.shape(0)).value()[axis] = size;
+  return shapes;
+}
+
+std::vector<Operand> parts(const Arguments& in, const Shapes& shapes) {
+  const int axis = split_axis(in);
+  std::vector<Operand> views;
+  int64_t start = 0;
+  for (const Inferred& shape : shapes) {
+    views.push_back(
+        in[0].viewed(*shape, in[0].tensor.strides, start * in[0].tensor.byte_stride(axis)));
+    start += (*shape)[axis];
+  }
+  return views;
+}
+
+constexpr std::array kMaybeSizes{kX, list("sizes", true)};
+constexpr std::array kParts{
+    Port{.name = "parts", .types = kAllTypes, .same_type_as = 0, .variadic = true}};
+
+constexpr Prototype kIdentity{"Identity", kOnlyX, kOutputs};
+constexpr Prototype kReshape{"Reshape", kWithShape, kOutputs};
+constexpr Prototype kFlatten{"Flatten", kOnlyX, kOutputs};
+constexpr Prototype kSqueeze{"Squeeze", kMaybeAxes, kOutputs};
+constexpr Prototype kUnsqueeze{"Unsqueeze", kWithAxes, kOutputs};
+constexpr Prototype kTranspose{"Transpose", kOnlyX, kOutputs};
+constexpr Prototype kSlice{"Slice", kWithRanges, kOutputs};
+constexpr Prototype kSplit{"Split", kMaybeSizes, kParts};
+
+constexpr std::array kSplitAttributes{AttributePort{"axis", AttributeKind::kInteger, "0"},
+                                      AttributePort{"num_outputs", AttributeKind::kInteger, "0"}};
 constexpr std::array kAllowZero{AttributePort{"allow_zero", AttributeKind::kInteger, "0"}};
 constexpr std::array kAxis{AttributePort{"axis", AttributeKind::kInteger, "1"}};
 constexpr std::array kPerm{AttributePort{"perm", AttributeKind::kIntegers, ""}};
 constexpr std::array kOperators{
-    Operator{&kPrototypes.at(0), {}, first_shape, nullptr, reshaped},
-    Operator{&kPrototypes.at(1), kAllowZero, infer_reshape, copy_in_order, reshaped,
-             Prefers::kContiguous},
-    Operator{&kPrototypes.at(2), kAxis, infer_flatten, copy_in_order, reshaped,
-             Prefers::kContiguous},
-    Operator{&kPrototypes.at(3), {}, infer_squeeze, nullptr, reshaped},
-    Operator{&kPrototypes.at(4), {}, infer_unsqueeze, nullptr, reshaped},
-    Operator{&kPrototypes.at(5), kPerm, infer_transpose, nullptr, transposed},
-    Operator{&kPrototypes.at(6), {}, infer_slice, nullptr, sliced},
+    Operator{.prototype = &kIdentity,
+             .infer_shapes = one_shape<first_shape>,
+             .views = reshaped,
+             .on_cuda = true},
+    Operator{.prototype = &kReshape,
+             .attributes = kAllowZero,
+             .infer_shapes = one_shape<infer_reshape>,
+             .lower = copy_in_order,
+             .views = reshaped,
+             .layout = Prefers::kContiguous,
+             .on_cuda = true},
+    Operator{.prototype = &kFlatten,
+             .attributes = kAxis,
+             .infer_shapes = one_shape<infer_flatten>,
+             .lower = copy_in_order,
+             .views = reshaped,
+             .layout = Prefers::kContiguous,
+             .on_cuda = true},
+    Operator{.prototype = &kSqueeze,
+             .infer_shapes = one_shape<infer_squeeze>,
+             .views = reshaped,
+             .on_cuda = true},
+    Operator{.prototype = &kUnsqueeze,
+             .infer_shapes = one_shape<infer_unsqueeze>,
+             .views = reshaped,
+             .on_cuda = true},
+    Operator{.prototype = &kTranspose,
+             .attributes = kPerm,
+             .infer_shapes = one_shape<infer_transpose>,
+             .views = transposed,
+             .on_cuda = true},
+    Operator{.prototype = &kSlice,
+             .infer_shapes = one_shape<infer_slice>,
+             .views = sliced,
+             .on_cuda = true},
+    Operator{.prototype = &kSplit,
+             .attributes = kSplitAttributes,
+             .infer_types = split_types,
+             .infer_shapes = split_shapes,
+             .views = parts,
+             .on_cuda = true},
 };
 
 }  // namespace

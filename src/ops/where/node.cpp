@@ -13,7 +13,10 @@ void lower(const Arguments& in, Lowering& out) {
            {&out.output(0)});
 }
 
-constexpr std::array kOperators{Operator{&kPrototype, {}, broadcast_shape, lower}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .infer_shapes = one_shape<broadcast_shape>,
+                                         .lower = lower,
+                                         .on_cuda = true}};
 
 }  // namespace
 

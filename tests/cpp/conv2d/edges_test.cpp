@@ -9,7 +9,7 @@ namespace {
 
 void expect_reference(const Convolution& problem, const Array& y) {
   const auto [golden, scale] = problem.reference();
-  EXPECT_TRUE(meets_precision(y.type(), y.values(), golden, scale));
+  EXPECT_TRUE(passes_precision(y.type(), y.values(), golden, scale));
 }
 
 TEST(Conv2D, PadsAreTopBottomLeftRight) {
@@ -68,11 +68,11 @@ TEST(Conv2D, MaskedInputsMeetTheRuleOfTheirAlgorithm) {
         }
       }
     }
-    EXPECT_TRUE(meets_precision(F32, y.values(), golden, nearby));
+    EXPECT_TRUE(passes_precision(F32, y.values(), golden, nearby));
 
     problem.options.algorithm = INFINIOP_CONV2D_DIRECT;
     problem.run(handle, y);
-    EXPECT_TRUE(meets_precision(F32, y.values(), golden, scale));
+    EXPECT_TRUE(passes_precision(F32, y.values(), golden, scale));
   }
 }
 
@@ -113,7 +113,7 @@ TEST(Conv2D, LongSumsDoNotDrift) {
     handle.resize(512, 1);
     const Array y = output_for(problem);
     problem.run(handle, y);
-    EXPECT_TRUE(meets_precision(F32, y.values(), problem.reference().golden)) << algorithm;
+    EXPECT_TRUE(passes_precision(F32, y.values(), problem.reference().golden)) << algorithm;
   }
 }
 

@@ -98,8 +98,8 @@ TEST_F(BadConv2D, Attributes) {
   expect("groups is 0; expected at least 1");
   problem.options.groups = 3;
   expect("groups is 3; expected it to divide the 4 input and 4 output channels");
-  problem.options.activation = 9;
-  expect("activation is 9; expected");
+  problem.options.activation = 99;
+  expect("activation is 99; expected");
   problem.options.activation = INFINIOP_ACTIVATION_CLIP;
   problem.options.clip_max = NAN;
   expect("activation clips to [0, nan]; expected bounds that are not NaN");
@@ -108,7 +108,20 @@ TEST_F(BadConv2D, Attributes) {
   problem.options.packed_filter = 2;
   expect("packed_filter is 2; expected 0 or 1");
   problem.options.struct_size = 0;
-  expect("options.struct_size is 0; expected 104");
+  expect("options.struct_size is 0; expected 112");
+}
+
+TEST(Conv2DOptions, OfTheFirstReleasesSizeAreNotReadPastTheirEnd) {
+  infiniopConv2DOptions_t options = INFINIOP_CONV2D_OPTIONS_INIT;
+  options.struct_size = 104;
+  options.strides[1] = 2;
+  const Buffer stored(104);
+  std::memcpy(stored.data(), &options, 104);
+  std::array<uint64_t, 4> shape{};
+  ASSERT_TRUE(succeeds(infiniopInferConv2DShape(
+      shape.data(), Array(F32, {1, 1, 5, 5}).descriptor(), Array(F32, {1, 1, 1, 1}).descriptor(),
+      reinterpret_cast<infiniopConv2DOptions_t*>(stored.data()))));
+  EXPECT_EQ(shape, (std::array<uint64_t, 4>{1, 1, 5, 3}));
 }
 
 TEST_F(BadConv2D, NullArgumentsAtCreation) {

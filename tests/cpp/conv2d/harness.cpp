@@ -3,22 +3,6 @@
 #include <cmath>
 
 namespace tests {
-namespace {
-
-infiniopTensorDescriptor_t descriptor_of(const std::optional<Array>& array) {
-  return array ? array->descriptor() : nullptr;
-}
-
-void* data_of(const std::optional<Array>& array) { return array ? array->data() : nullptr; }
-
-double activate(const infiniopConv2DOptions_t& options, double value) {
-  if (options.activation == INFINIOP_ACTIVATION_NONE || std::isnan(value)) return value;
-  if (options.activation == INFINIOP_ACTIVATION_RELU) return std::max(value, 0.0);
-  return std::min<double>(std::max<double>(value, options.clip_min), options.clip_max);
-}
-
-}  // namespace
-
 Shape Convolution::output_shape() const {
   Shape shape{x.shape()[0], filter.shape()[0], 0, 0};
   for (size_t i = 0; i < 2; ++i) {
@@ -73,7 +57,7 @@ Convolution::Reference Convolution::reference() const {
     }
     if (bias) add(biases[channel]);
     if (residual) add(residuals[i]);
-    result.golden.push_back(activate(options, sum));
+    result.golden.push_back(activate_as(options, sum));
     result.scale.push_back(std::isfinite(scale) ? scale : 0);
   }
   return result;

@@ -51,7 +51,7 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.groups = random.pick({1, 1, 1, 2});
     g.inputs = random.one_in(3) ? random.between(3, 8) : random.between(16, random.pick({40, 130}));
     g.outputs = count();
-  } else if (algorithm == "lanewise" || algorithm == "direct" || random.one_in(5)) {
+  } else if (algorithm == "depthwise" || algorithm == "direct" || random.one_in(5)) {
     g.groups = random.one_in(8) ? random.between(250, 300) : count();
     g.inputs = random.pick({1, 1, 1, 1, 2, 4});
     g.outputs = random.one_in(4) ? random.between(1, 5) : g.inputs;
@@ -148,8 +148,8 @@ Case draw_case(Random& random, std::string_view algorithm) {
         draw_array(random, type, {channels}, random.pick({Layout::kContiguous, Layout::kView}));
   if (random.one_in(3)) problem.residual = draw_array(random, type, shape, layout(usual), true);
   problem.options.packed_filter = random.between(0, 1);
-  problem.options.activation = random.pick({INFINIOP_ACTIVATION_NONE, INFINIOP_ACTIVATION_NONE,
-                                            INFINIOP_ACTIVATION_RELU, INFINIOP_ACTIVATION_CLIP});
+  problem.options.activation = draw_activation(random);
+  problem.options.slope = -0.25;
   problem.options.clip_min = -1.5f;
   problem.options.clip_max = 6;
 
@@ -205,7 +205,7 @@ void check_in_place(const Handle& handle, const Case& drawn,
   problem.residual = blank_like(drawn.y).assign(drawn.problem.residual->values());
   problem.run(handle, *problem.residual);
   EXPECT_TRUE(
-      meets_precision(drawn.y.type(), problem.residual->values(), expected.golden, expected.scale))
+      passes_precision(drawn.y.type(), problem.residual->values(), expected.golden, expected.scale))
       << "over the residual";
 }
 
@@ -230,8 +230,8 @@ TEST_P(RandomConv2D, MatchesTheReferenceAndRepeatsItsBits) {
                  << plan);
     forced += plan.starts_with(algorithm) ? 1 : 0;
     const Convolution::Reference expected = drawn.problem.reference();
-    EXPECT_TRUE(meets_precision(drawn.y.type(), drawn.y.values(), expected.golden,
-                                drawn.positive ? Values() : expected.scale));
+    EXPECT_TRUE(passes_precision(drawn.y.type(), drawn.y.values(), expected.golden,
+                                 drawn.positive ? Values() : expected.scale));
     EXPECT_TRUE(drawn.y.gaps_untouched());
     check_repeatability(random, handle, drawn);
     if (drawn.problem.residual) check_in_place(handle, drawn, expected);

@@ -53,7 +53,7 @@ TEST(GpuIndexing, StagedRowsShareNoBank) {
     for (int chunk = 0; chunk < kStepChunks; ++chunk) {
       unsigned banks = 0;
       for (int row = first; row < first + 8; ++row)
-        banks |= 15U << staged_offset(row, chunk) / 4 % 32;
+        banks |= 15U << gemm::staged_offset(row, chunk) / 4 % 32;
       EXPECT_EQ(banks, ~0U);
     }
   }
@@ -84,8 +84,8 @@ TEST(GpuTiling, TapsWhollyInPaddingAreSkipped) {
 }
 
 TEST(GpuTiling, SmallProblemsAreSplitAndLargeOnesTakeLargeTiles) {
-  const auto tiling = [](const Geometry& g) { return GemmTiling(g, Terms(g).steps(), 108, ""); };
-  const GemmTiling large = tiling(layer({100000, 256, 200, 200}, {256, 256, 3, 3}, 1));
+  const auto tiling = [](const Geometry& g) { return choose_tiling(g, 108, ""); };
+  const gemm::Tiling large = tiling(layer({100000, 256, 200, 200}, {256, 256, 3, 3}, 1));
   EXPECT_EQ(large.name(), "gemm 128x128");
   EXPECT_EQ(large.splits, 1);
   EXPECT_EQ(large.blocks, int64_t{100000} * 200 * 200 / 128 * 2);

@@ -93,7 +93,7 @@ TEST_F(Streams, CallsAreCapturedAndReplayedOnNewValues) {
     replay();
     EXPECT_TRUE(succeeds(infiniopSynchronize(handle, side)));
     const auto [golden, scale] = problem.reference();
-    EXPECT_TRUE(meets_precision(F16, picked.values(), golden, scale));
+    EXPECT_TRUE(passes_precision(F16, picked.values(), golden, scale));
   }
   index.assign({1});
   replay();

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <random>
 
 #include "support/numbers.h"
@@ -87,5 +88,15 @@ class Array {
   std::byte* origin_;
   std::shared_ptr<infiniopTensorDescriptor> descriptor_;
 };
+
+inline infiniopTensorDescriptor_t descriptor_of(const std::optional<Array>& array) {
+  return array ? array->descriptor() : nullptr;
+}
+inline void* data_of(const std::optional<Array>& array) { return array ? array->data() : nullptr; }
+
+// Half of the time none, and else any of the constants.
+inline int32_t draw_activation(Random& random) {
+  return static_cast<int32_t>(std::max<int64_t>(random.between(-8, INFINIOP_ACTIVATION_TANH), 0));
+}
 
 }  // namespace tests

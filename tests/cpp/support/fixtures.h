@@ -37,7 +37,7 @@ class Handle {
     if (on_gpu()) handle_->gpu->multiprocessors = multiprocessors;
   }
 
-  // The status of a call on the default stream, or of the bad values that it meets later.
+  // The status of a call on the default stream, or of the bad values that it finds later.
   infiniopStatus_t outcome(infiniopStatus_t status) const {
     return status != STATUS_SUCCESS ? status : infiniopSynchronize(*this, nullptr);
   }

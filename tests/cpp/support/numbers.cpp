@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 namespace tests {
 namespace {
@@ -59,8 +60,35 @@ void encode(DT type, double value, std::byte* to) {
   std::memcpy(to, &bits, type.size);
 }
 
-testing::AssertionResult meets_precision(DT type, const Values& actual, const Values& golden,
-                                         const Values& scale) {
+double activate(int32_t activation, double x, double low, double high, double slope) {
+  if (std::isnan(x)) return x;
+  const auto sigmoid = [](double t) { return 1 / (1 + std::exp(-t)); };
+  switch (activation) {
+    case INFINIOP_ACTIVATION_RELU:
+      return std::max(x, 0.0);
+    case INFINIOP_ACTIVATION_CLIP:
+      return std::min(std::max(x, low), high);
+    case INFINIOP_ACTIVATION_LEAKY_RELU:
+      return x < 0 ? slope * x : x;
+    case INFINIOP_ACTIVATION_SILU:
+      return x * sigmoid(x);
+    case INFINIOP_ACTIVATION_GELU:
+      return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+    case INFINIOP_ACTIVATION_GELU_TANH:
+      return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+    case INFINIOP_ACTIVATION_HARDSWISH:
+      return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
+    case INFINIOP_ACTIVATION_SIGMOID:
+      return sigmoid(x);
+    case INFINIOP_ACTIVATION_TANH:
+      return std::tanh(x);
+    default:
+      return x;
+  }
+}
+
+testing::AssertionResult passes_precision(DT type, const Values& actual, const Values& golden,
+                                          const Values& scale) {
   if (actual.size() != golden.size()) return testing::AssertionFailure() << "sizes differ";
   const double threshold = std::ldexp(1, -std::min<int>(type.mantissa, 13));
   const double smallest_normal = std::ldexp(1, 1 - bias_of(type));

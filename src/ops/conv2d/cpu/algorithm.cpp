@@ -7,9 +7,11 @@ namespace tilework::conv2d {
 void Algorithm::set_schedule(Schedule schedule) {
   schedule_ = std::move(schedule);
   schedule_.pack_first &= !layer_.packed;
-  form_ = text(layer_.filter_name, ", ", schedule_.name, ", ", schedule_.packing);
-  scratches_ = workspace_.book<std::byte>({layer_.machine.threads, scratch_.bytes()});
-  if (schedule_.pack_first) packed_ = workspace_.book<float>({schedule_.packed_words});
+  filter_ = {.index = kFilter,
+             .form = text(layer_.filter_name, ", ", schedule_.name, ", ", schedule_.packing),
+             .bytes = saturating_product({schedule_.packed_words, 4})};
+  scratches_ = workspace_.reserve<std::byte>({layer_.machine.threads, scratch_.bytes()});
+  if (schedule_.pack_first) packed_ = workspace_.reserve<float>({schedule_.packed_words});
 }
 
 int64_t Algorithm::workspace_bytes() const { return workspace_.bytes(); }
@@ -27,14 +29,15 @@ void Algorithm::pack_all(const std::byte* filter, float* packed, std::byte* scra
   });
 }
 
-PackedFilter Algorithm::pack_filter(const void* filter, void* /*stream*/) const {
-  Booking booking;
-  booking.book<float>({schedule_.packed_words});
-  const auto packed = allocate_lines(booking.bytes());
+std::shared_ptr<const void> Algorithm::pack_input(size_t /*index*/, const void* filter,
+                                                  void* /*stream*/) const {
+  Reservation reservation;
+  reservation.reserve<float>({schedule_.packed_words});
+  auto packed = allocate_lines(reservation.bytes());
   const auto workspace = allocate_lines(workspace_bytes());
   pack_all(static_cast<const std::byte*>(filter), reinterpret_cast<float*>(packed.get()),
            scratches_.in(workspace.get()));
-  return {form_, packed};
+  return packed;
 }
 
 void Algorithm::run(const Call& call) const {

@@ -7,15 +7,16 @@
 
 namespace tilework::conv2d {
 
-class Algorithm : public Conv2DPlan {
+class Algorithm : public Plan {
  public:
   void run(const Call& call) const final;
   int64_t workspace_bytes() const final;
   std::string describe() const final;
-  bool takes_packed_filter() const final { return layer_.packed; }
-  const std::string& filter_form() const final { return form_; }
-  int64_t packed_bytes() const final { return saturating_product({schedule_.packed_words, 4}); }
-  PackedFilter pack_filter(const void* filter, void* stream) const final;
+  std::span<const PackedInput> packed_inputs() const final {
+    return {&filter_, layer_.packed ? 1U : 0U};
+  }
+  std::shared_ptr<const void> pack_input(size_t index, const void* filter,
+                                         void* stream) const final;
 
  protected:
   explicit Algorithm(Layer layer) : layer_(std::move(layer)) {}
@@ -32,7 +33,7 @@ class Algorithm : public Conv2DPlan {
     bool pack_first = false;
   };
 
-  // Ends each constructor, after the scratch is booked.
+  // Ends each constructor, after the scratch is reserved.
   void set_schedule(Schedule schedule);
 
   virtual void pack(const std::byte* filter, int64_t item, float* packed,
@@ -40,14 +41,14 @@ class Algorithm : public Conv2DPlan {
   virtual void compute(const Operands& operands, int64_t item, std::byte* scratch) const = 0;
 
   const Layer layer_;
-  Booking scratch_;  // of one thread; must not follow the batch
+  Reservation scratch_;  // of one thread; must not depend on the batch size
 
  private:
   void pack_all(const std::byte* filter, float* packed, std::byte* scratch) const;
 
   Schedule schedule_;
-  std::string form_;
-  Booking workspace_;
+  PackedInput filter_{};
+  Reservation workspace_;
   Slot<std::byte> scratches_;
   Slot<float> packed_;
 };
@@ -65,7 +66,7 @@ std::unique_ptr<Algorithm> make_algorithm(const Layer& layer) {
 }
 
 // The algorithms, one file each.
-extern const Candidate kBiasOnly, kWinogradGemm, kWinograd1d, kLanewiseSlide, kPixelGemm,
+extern const Candidate kBiasOnly, kWinogradGemm, kWinograd1d, kDepthwiseSlide, kPixelGemm,
     kChannelGemm;
 
 }  // namespace tilework::conv2d

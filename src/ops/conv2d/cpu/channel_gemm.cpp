@@ -8,6 +8,7 @@ namespace tilework::conv2d {
 namespace {
 
 constexpr int64_t kMostPixels = 512;
+constexpr double kListPixel = 4;  // cycles to enter a pixel in the list of tiles
 
 // Cycles, for one group.
 struct Model {
@@ -37,7 +38,7 @@ struct Model {
             : whole_rows
                 ? cost::product(reads, panels.words(), cost::kCopy / cost::product(lanes))
                 : cost::product(reads, cost::move(layer, panels.words(), layer.x.channel, step));
-    pixel += 4;  // laying the tiles
+    pixel += kListPixel;
   }
 
   double pixel_and_panel, pixel;
@@ -47,7 +48,7 @@ class ChannelGemm final : public Algorithm {
  public:
   explicit ChannelGemm(const Layer& layer)
       : Algorithm(layer),
-        panels_(layer_, layer_.pairs_channels()),
+        panels_(layer_, layer_.gemm_kernel()),
         tiles_(layer_, panels_),
         limit_(largest_block(layer_, kMostPixels, kTileRows,
                              [this](const BlockLimit& limit) {
@@ -58,11 +59,12 @@ class ChannelGemm final : public Algorithm {
                                                          panels_.panel_width()))),
         pack_first_(layer_.pixels() > 2 * limit_.pixels() || panels_.packed_words() <= 4096),
         grid_(layer_, shape()) {
-    tiles_.book(scratch_, limit_, most_channels_);
+    tiles_.reserve(scratch_, limit_, most_channels_);
     set_schedule(
         {.name = std::string(kChannelGemm.name),
          .tiling = text(kTileRows, "x", panels_.panel_width(),
-                        panels_.paired() ? " dot-product tiles, " : " tiles, ", grid_.describe()),
+                        panels_.kernel().depth_step > 1 ? " dot-product tiles, " : " tiles, ",
+                        grid_.describe()),
          .items = grid_.items(),
          .threads = grid_.threads(),
          .packing = panels_.form(),
@@ -82,7 +84,7 @@ class ChannelGemm final : public Algorithm {
             .channel_unit = panels_.panel_width(),
             .most_channels = most_channels_,
             .cycles_for_both = model.pixel_and_panel,
-            .cycles_for_pixel = model.pixel + cost::product(panels_.words(), 0.1),
+            .cycles_for_pixel = model.pixel + cost::product(panels_.words(), cost::kWordFromL2),
             .cycles_for_channel_unit = layer_.packed || pack_first_ ? fetch / 3 : fetch};
   }
 
@@ -105,7 +107,7 @@ class ChannelGemm final : public Algorithm {
 };
 
 std::optional<double> estimate(const Layer& layer) {
-  const FilterPanels panels(layer, layer.pairs_channels());
+  const FilterPanels panels(layer, layer.gemm_kernel());
   const Model model(layer, panels, ChannelTiles(layer, panels).reads_in_place());
   const double pixel = cost::product(panels.panels(), model.pixel_and_panel) + model.pixel;
   const double packing = layer.packed ? 0 : panels.pack_cycles();

@@ -5,9 +5,8 @@
 namespace tilework::conv2d {
 namespace {
 
-bool has_staged_form(const Layer& layer, bool paired) {
-  const bool words = paired || layer.type == DataType::kF32;
-  return words && layer.x.channel == layer.bytes() && layer.x.row % 4 == 0 &&
+bool has_staged_form(const Layer& layer, const gemm::Kernel& kernel) {
+  return layer.type == kernel.operand && layer.x.channel == layer.bytes() && layer.x.row % 4 == 0 &&
          layer.x.column % 4 == 0 && !layer.rows.padded() && !layer.columns.padded();
 }
 
@@ -16,20 +15,20 @@ bool has_staged_form(const Layer& layer, bool paired) {
 ChannelTiles::ChannelTiles(const Layer& layer, const FilterPanels& panels)
     : layer_(&layer),
       panels_(panels),
-      in_place_(has_staged_form(layer, panels.paired())),
+      in_place_(has_staged_form(layer, panels.kernel())),
       pitch_(unaliased_pitch(panels.chunk_words())) {}
 
 int64_t ChannelTiles::input_words(const BlockLimit& limit) const {
   return saturating_product({Window(*layer_, limit.block()).pixels(), pitch_});
 }
 
-void ChannelTiles::book(Booking& scratch, const BlockLimit& limit, int64_t most_channels) {
+void ChannelTiles::reserve(Reservation& scratch, const BlockLimit& limit, int64_t most_channels) {
   const int64_t channels = round_up(most_channels, panels_.panel_width());
-  tiles_ = scratch.book<ListedTile>({TileList::capacity(limit.pixels())});
-  if (!in_place_) window_ = scratch.book<float>({input_words(limit)});
-  if (!layer_->packed) panel_ = scratch.book<float>({panels_.part_words()});
-  bias_ = scratch.book<float>({channels});
-  sums_ = scratch.book<float>(
+  tiles_ = scratch.reserve<ListedTile>({TileList::capacity(limit.pixels())});
+  if (!in_place_) window_ = scratch.reserve<float>({input_words(limit)});
+  if (!layer_->packed) panel_ = scratch.reserve<float>({panels_.part_words()});
+  bias_ = scratch.reserve<float>({channels});
+  sums_ = scratch.reserve<float>(
       {limit.pixels(), panels_.chunks() > 1 ? channels : panels_.panel_width()});
 }
 
@@ -72,14 +71,15 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
     const Range words = piece(panels_.words(), panels_.chunk_words(), chunk);
     const int64_t first_input =
-        item.group * layer.inputs + words.begin * (panels_.paired() ? 2 : 1);
+        item.group * layer.inputs + words.begin * panels_.kernel().depth_step;
     const std::byte* x = operands.x + layer.x.offset(block.sample, first_input, 0, 0);
     const float* input = window_.in(scratch);
     if (in_place_) {
       input = reinterpret_cast<const float*>(
           x + layer.x.offset(0, 0, window.rows.first.start, window.columns.first.start));
     } else {
-      stage_window(layer, window, {x, words.size(), panels_.paired(), window_.in(scratch), pitch_});
+      stage_window(layer, window,
+                   {x, words.size(), &panels_.kernel(), window_.in(scratch), pitch_});
     }
 
     for (int64_t channel = item.channels.begin; channel < item.channels.end;
@@ -92,9 +92,9 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
       const bool direct = last && may_store_directly && width == part.channels.size();
       TileOutput out{.data = sums,
                      .pitch = width,
-                     .column_bias = chunk == 0 ? bias_.in(scratch) + done : nullptr,
                      .partial = chunk > 0 ? sums : nullptr,
-                     .partial_pitch = width};
+                     .partial_pitch = width,
+                     .column_bias = chunk == 0 ? bias_.in(scratch) + done : nullptr};
       if (direct) aim_at_y(layer, operands, block, base + channel, &Strides::column, out);
 
       const float* next = nullptr;
@@ -103,12 +103,12 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
       } else if (operands.packed != nullptr && !last) {
         next = operands.packed + panels_.offset(part_at(item.channels.begin, chunk + 1));
       }
-      const Panel panel{panels_.fetch(operands, part, panel_.in(scratch)), width, panels_.paired(),
-                        next};
+      const gemm::Panel panel{panels_.fetch(operands, part, panel_.in(scratch)), width, next};
       if (tiles) {
-        tiles->multiply(layer.kernels, input, layer.rows.taps, words.size(), panel, out);
+        tiles->multiply(panels_.kernel(), input, layer.rows.taps, words.size(), panel, out);
       } else {
-        multiply_rows(layer.kernels, input, steps.column, block.pixels(), words.size(), panel, out);
+        multiply_rows(panels_.kernel(), input, steps.column, block.pixels(), words.size(), panel,
+                      out);
       }
       if (last && !direct) {
         finish_by_pixel(layer, operands, block, {base + channel, base + part.channels.end}, sums,

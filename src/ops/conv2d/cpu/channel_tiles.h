@@ -6,7 +6,7 @@
 #include "core/workspace.h"
 #include "ops/conv2d/cpu/filter_panels.h"
 #include "ops/conv2d/cpu/grid.h"
-#include "ops/conv2d/cpu/panel_product.h"
+#include "ops/conv2d/cpu/tile_list.h"
 #include "ops/conv2d/cpu/window.h"
 
 namespace tilework::conv2d {
@@ -21,7 +21,7 @@ class ChannelTiles {
   // The words that a block's input occupies in cache.
   int64_t input_words(const BlockLimit& limit) const;
 
-  void book(Booking& scratch, const BlockLimit& limit, int64_t most_channels);
+  void reserve(Reservation& scratch, const BlockLimit& limit, int64_t most_channels);
 
   // The item's channels must begin at a panel.
   void compute(const Operands& operands, const Grid::Item& item, std::byte* scratch) const;

@@ -3,7 +3,7 @@
 
 namespace tilework::conv2d {
 
-std::unique_ptr<Conv2DPlan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
   const Layer layer(problem, machine);
   if (kBiasOnly.estimate(layer)) return kBiasOnly.make(layer);
 
@@ -11,7 +11,7 @@ std::unique_ptr<Conv2DPlan> plan_on_cpu(const Problem& problem, const cpu::Machi
   const Candidate* best = &kChannelGemm;
   double lowest = std::numeric_limits<double>::infinity();
   for (const Candidate* candidate :
-       {&kWinogradGemm, &kWinograd1d, &kLanewiseSlide, &kPixelGemm, &kChannelGemm}) {
+       {&kWinogradGemm, &kWinograd1d, &kDepthwiseSlide, &kPixelGemm, &kChannelGemm}) {
     const std::optional<double> cycles = candidate->estimate(layer);
     if (!cycles) continue;
     if (candidate->name == machine.forced_algorithm) return candidate->make(layer);

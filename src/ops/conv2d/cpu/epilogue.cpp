@@ -4,9 +4,9 @@ namespace tilework::conv2d {
 namespace {
 
 // The matrix whose first element is `pixel` columns into row `row` of the block.
-Destination destination(const Layer& layer, const Operands& operands, const Block& block,
-                        int64_t channel, int64_t row, int64_t pixel, int64_t Strides::* row_axis,
-                        int64_t Strides::* column_axis) {
+gemm::Destination destination(const Layer& layer, const Operands& operands, const Block& block,
+                              int64_t channel, int64_t row, int64_t pixel,
+                              int64_t Strides::* row_axis, int64_t Strides::* column_axis) {
   const auto at = [&](const Strides& strides) {
     return strides.offset(block.sample, channel, block.rows.begin + row,
                           block.columns.begin + pixel);
@@ -28,7 +28,7 @@ void stage_bias(const Layer& layer, const Operands& operands, Range channels, fl
   if (staged > 0) {
     const Source from{operands.bias + channels.begin * layer.bias_stride, layer.type, 0,
                       layer.bias_stride};
-    layer.kernels.staging->stage(from, 1, staged, {out, 0});
+    layer.kernels.f32->pack(from, 1, staged, {out, 0});
     for (int64_t i = 0; i < staged; ++i) out[i] += 0.0f;
   }
   std::fill(out + staged, out + round_up(channels.size(), layer.kernels.lanes), 0.0f);
@@ -38,9 +38,9 @@ void finish_by_pixel(const Layer& layer, const Operands& operands, const Block& 
                      Range channels, const float* sums, int64_t pitch) {
   const int64_t run = layer.flat(block) ? block.pixels() : block.columns.size();
   for (int64_t row = 0; row * run < block.pixels(); ++row) {
-    layer.kernels.staging->finish(sums + row * run * pitch, pitch, run, channels.size(),
-                                  destination(layer, operands, block, channels.begin, row, 0,
-                                              &Strides::column, &Strides::channel));
+    layer.store(sums + row * run * pitch, pitch, run, channels.size(),
+                destination(layer, operands, block, channels.begin, row, 0, &Strides::column,
+                            &Strides::channel));
   }
 }
 
@@ -48,10 +48,9 @@ void finish_by_channel(const Layer& layer, const Operands& operands, const Block
                        Range channels, const float* sums, int64_t pitch, int64_t first_pixel) {
   const int64_t run = layer.flat(block) ? block.pixels() : block.columns.size();
   for (int64_t row = 0; row * run < block.pixels(); ++row) {
-    layer.kernels.staging->finish(sums + row * run + first_pixel, pitch, channels.size(),
-                                  run - first_pixel,
-                                  destination(layer, operands, block, channels.begin, row,
-                                              first_pixel, &Strides::channel, &Strides::column));
+    layer.store(sums + row * run + first_pixel, pitch, channels.size(), run - first_pixel,
+                destination(layer, operands, block, channels.begin, row, first_pixel,
+                            &Strides::channel, &Strides::column));
   }
 }
 

@@ -25,21 +25,13 @@ inline void aim_at_y(const Layer& layer, const Operands& operands, const Block& 
   };
   out.data = reinterpret_cast<float*>(operands.y + at(layer.y));
   out.pitch = layer.y.*row_axis / 4;
-  out.activation = layer.clamp();
+  out.activation = layer.activation_or_null();
   out.ahead =
       2 * (row_axis == &Strides::column ? kTileRows * out.pitch : layer.kernels.panel_width());
   if (layer.has_residual) {
     out.residual = reinterpret_cast<const float*>(operands.residual + at(layer.residual));
     out.residual_pitch = layer.residual.*row_axis / 4;
   }
-}
-
-// The same output, `rows` down and `columns` across.
-inline TileOutput shifted(TileOutput out, int64_t rows, int64_t columns) {
-  out.data += rows * out.pitch + columns;
-  if (out.partial != nullptr) out.partial += rows * out.partial_pitch + columns;
-  if (out.residual != nullptr) out.residual += rows * out.residual_pitch + columns;
-  return out;
 }
 
 }  // namespace tilework::conv2d

@@ -5,10 +5,10 @@
 
 namespace tilework::conv2d {
 
-FilterPanels::FilterPanels(const Layer& layer, bool paired, int64_t longest_chunk)
+FilterPanels::FilterPanels(const Layer& layer, const gemm::Kernel& kernel, int64_t longest_chunk)
     : layer_(&layer),
-      paired_(paired),
-      words_(paired ? layer.inputs / 2 : layer.inputs),
+      kernel_(&kernel),
+      words_(layer.inputs / kernel.depth_step),
       padded_outputs_(round_up(layer.outputs, layer.kernels.lanes)) {
   const int64_t lanes = layer.kernels.lanes;
   panel_width_ = std::min(layer.kernels.panel_width(), padded_outputs_);
@@ -36,18 +36,18 @@ int64_t FilterPanels::packed_words() const {
 
 std::string FilterPanels::form() const {
   return text("panels of ", panel_width_, " in vectors of ", layer_->kernels.lanes, ", chunks of ",
-              chunk_words_, paired_ ? " pairs" : "");
+              chunk_words_, " ", kernel_->name, " words");
 }
 
 void FilterPanels::pack(const std::byte* filter, const Part& part, float* out) const {
   const Layer& layer = *layer_;
   const Strides& strides = layer.filter;
-  const auto stage = layer.kernels.staging->stage;
+  const auto stage = kernel_->pack;
   const int64_t taps = layer.taps();
   const int64_t words = part.words.size();
   const int64_t channels = part.channels.size();
   const int64_t width = width_of(part.channels);
-  const int64_t word_stride = strides.channel * (paired_ ? 2 : 1);
+  const int64_t word_stride = strides.channel * kernel_->depth_step;
   if (channels < width) std::fill_n(out, taps * words * width, 0.0f);
 
   Source from{.data = filter + (part.group * layer.outputs + part.channels.begin) * strides.sample +
@@ -55,9 +55,8 @@ void FilterPanels::pack(const std::byte* filter, const Part& part, float* out) c
               .type = layer.type,
               .row_stride = strides.column,
               .column_stride = strides.sample,
-              .paired = paired_,
-              .pair_stride = strides.channel};
-  if (taps > 1 && layer.flat_filter() && !paired_) {
+              .depth_stride = strides.channel};
+  if (taps > 1 && layer.flat_filter() && kernel_->depth_step == 1) {
     stage(from, words * taps, channels, {out, words * width, taps, width});
   } else if (taps > 2 && layer.flat_taps() && strides.column == layer.bytes()) {
     for (int64_t word = 0; word < words; ++word, from.data += word_stride) {

@@ -20,9 +20,10 @@ class FilterPanels {
   };
 
   // `layer` must outlive this object.
-  FilterPanels(const Layer& layer, bool paired, int64_t longest_chunk = kLongestChunk);
+  FilterPanels(const Layer& layer, const gemm::Kernel& kernel,
+               int64_t longest_chunk = kLongestChunk);
 
-  bool paired() const { return paired_; }
+  const gemm::Kernel& kernel() const { return *kernel_; }
   int64_t words() const { return words_; }
   int64_t chunk_words() const { return chunk_words_; }
   int64_t chunks() const { return ceil_div(words_, chunk_words_); }
@@ -53,7 +54,7 @@ class FilterPanels {
 
  private:
   const Layer* layer_;
-  bool paired_;
+  const gemm::Kernel* kernel_;
   int64_t words_, panel_width_, padded_outputs_, chunk_words_;
 };
 

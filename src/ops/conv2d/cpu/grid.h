@@ -1,32 +1,14 @@
 // Cuts a layer into work items: blocks of pixels by ranges of output channels.
 //
-// The cut follows the batch and the thread count, so nothing that changes a result may follow it.
+// The cut depends on the batch size and the thread count, so no result may depend on the cut.
 #pragma once
 
+#include "cpu/split.h"
 #include "ops/conv2d/cpu/layer.h"
 
 namespace tilework::conv2d {
 
-// A cut of pixels x channels, counted in units that are never divided.
-struct SplitProblem {
-  int64_t copies;  // of the whole problem, such as samples
-  int64_t pixel_units, most_pixel_units;
-  int64_t channel_units, most_channel_units;
-  double cycles_for_both;      // for a pixel unit with a channel unit
-  double cycles_for_pixels;    // for each pixel unit of an item: staging the input
-  double cycles_for_channels;  // for each channel unit of an item: fetching the filter
-};
-
-struct Split {
-  int64_t pixel_blocks = 1;
-  int64_t channel_blocks = 1;
-  int threads = 1;  // one where the work is not worth waking the others
-};
-
-// The cut with which the busiest thread finishes first.
-Split choose_split(const SplitProblem& problem, int threads);
-
-// The largest block that scratch memory is booked for.
+// The largest block that scratch memory is reserved for.
 struct BlockLimit {
   int64_t rows, columns;
 
@@ -77,7 +59,7 @@ class Grid {
  private:
   Shape shape_;
   int64_t batch_, height_, width_;
-  Split split_;
+  cpu::Split split_;
   int64_t row_blocks_ = 1, column_blocks_ = 1;
 };
 

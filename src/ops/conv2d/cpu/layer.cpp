@@ -30,9 +30,12 @@ bool is_identity(const Axis& axis) {
 }
 
 Kernels kernels_for(cpu::Isa isa) {
-  return {TILEWORK_FOR_ISA(isa, kFloatLanes), &TILEWORK_FOR_ISA(isa, kGemm),
-          &TILEWORK_FOR_ISA(isa, kStaging),   &TILEWORK_FOR_ISA(isa, kLanewise),
-          &TILEWORK_FOR_ISA(isa, kWinograd),  &TILEWORK_FOR_ISA(isa, kLines)};
+  const gemm::Kernel& f32 = gemm::f32_kernel(isa);
+  return {.lanes = f32.lanes,
+          .f32 = &f32,
+          .depthwise = &TILEWORK_FOR_ISA(isa, kDepthwise),
+          .winograd = &TILEWORK_FOR_ISA(isa, kWinograd),
+          .lines = &TILEWORK_FOR_ISA(isa, kLines)};
 }
 
 }  // namespace
@@ -55,7 +58,8 @@ Layer::Layer(const Problem& problem, const cpu::Machine& machine)
       direct(problem.attributes.direct),
       packed(problem.attributes.packed_filter),
       machine(machine),
-      kernels(kernels_for(machine.isa)) {
+      kernels(kernels_for(machine.isa)),
+      store(gemm::kernel_for(machine.isa, type, 0).store) {
   const Range live_rows = trim(rows);
   const Range live_columns = trim(columns);
   filter_offset = filter.offset(0, 0, live_rows.begin, live_columns.begin);

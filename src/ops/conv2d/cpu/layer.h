@@ -36,22 +36,23 @@ struct Layer {
   int64_t filter_offset = 0;  // of the first tap that was kept
   int64_t bias_stride = 0;
   bool has_residual;
-  Clamp activation;
+  Activation activation;
   bool direct, packed;
   std::string filter_name;  // its type and shape, and the taps that were kept
 
   cpu::Machine machine;
   Kernels kernels;
+  gemm::StoreFunction* store;  // the fastest into y, whichever kernel makes the sums
 
   int64_t bytes() const { return size_of(type); }
   int64_t taps() const { return rows.taps * columns.taps; }
   int64_t pixels() const { return rows.output * columns.output; }
-  const Clamp* clamp() const { return activation == Clamp{} ? nullptr : &activation; }
-
-  // Whether a matrix product can take two input channels at a time.
-  bool pairs_channels() const {
-    return type == DataType::kBF16 && machine.isa == cpu::Isa::kAvx512Bf16 && inputs % 2 == 0;
+  const Activation* activation_or_null() const {
+    return activation.is_identity() ? nullptr : &activation;
   }
+
+  // For the direct algorithms. A word of its reduction is adjacent input channels.
+  const gemm::Kernel& gemm_kernel() const { return gemm::kernel_for(machine.isa, type, inputs); }
 
   // Whether the filter's taps, or its taps and input channels, lie at one stride: filter.column.
   bool flat_taps() const { return filter.row == columns.taps * filter.column; }

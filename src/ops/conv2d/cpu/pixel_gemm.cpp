@@ -14,24 +14,36 @@ namespace tilework::conv2d {
 namespace {
 
 constexpr int64_t kMostPixels = 1024;
-constexpr int64_t kLongestChunk = 256;  // steps of the reduction
-constexpr double kIndexing = 1.1;       // a step also loads an offset, and prefetches
+constexpr int64_t kLongestChunk = 256;                // steps of the reduction
+constexpr double kIndexing = 1.1;                     // a step also loads an offset, and prefetches
+constexpr double kStartRow = 2, kStartPaddedRow = 8;  // cycles, to stage a row of a plane
+
+// Pairs repay a half-empty last word, unless their planes have to be gathered.
+const gemm::Kernel& kernel_of(const Layer& layer) {
+  const bool pads = layer.inputs > 1 && layer.x.column == layer.bytes();
+  return gemm::kernel_for(layer.machine.isa, layer.type,
+                          pads ? round_up(layer.inputs, 2) : layer.inputs);
+}
 
 struct Tiling {
   explicit Tiling(const Layer& layer)
-      : paired(layer.pairs_channels()),
-        words(paired ? layer.inputs / 2 : layer.inputs),
+      : kernel(kernel_of(layer)),
+        words(ceil_div(layer.inputs, kernel.depth_step)),
+        whole_words(layer.inputs / kernel.depth_step),
         chunk_words(even_piece(words, kLongestChunk / layer.taps())),
         chunks(ceil_div(words, chunk_words)),
         phases(layer.rows.dilation == 1 ? std::min(layer.rows.stride, layer.rows.taps)
                                         : layer.rows.taps),
         halo((layer.rows.taps - 1) / phases),
-        taps_innermost(layer.flat_filter() && (!paired || layer.taps() == 1)),
+        taps_innermost(layer.flat_filter() && (kernel.depth_step == 1 || layer.taps() == 1)),
         rows(even_piece(layer.outputs, kTileRows)),
-        vectors(layer.kernels.gemm->widest[rows - 1]) {}
+        vectors(kernel.widest[rows - 1]) {}
 
-  bool paired;
-  int64_t words, chunk_words, chunks;
+  const gemm::Kernel& kernel;
+  int64_t words;
+  // An odd last channel, such as a stem's third, is packed as f32: that is a pair with a zero.
+  int64_t whole_words;
+  int64_t chunk_words, chunks;
   int64_t phases;       // tap row t reads plane t % phases, t / phases rows down
   int64_t halo;         // the rows that a plane has beyond the block's
   bool taps_innermost;  // the reduction runs [word][tap], as in a plain filter, or else [tap][word]
@@ -54,7 +66,7 @@ struct Model {
     const int64_t width = layer.columns.output;
     const int64_t cross = layer.inputs > 2 ? layer.x.channel : 0;
     const double row = cost::move(layer, width, layer.x.column * layer.columns.stride, cross) +
-                       (layer.columns.padded() ? 8 : 2);
+                       (layer.columns.padded() ? kStartPaddedRow : kStartRow);
     pixel =
         cost::product(tiling.words, tiling.phases, layer.columns.taps, row / cost::product(width));
     channel =
@@ -65,8 +77,9 @@ struct Model {
   }
 
   static bool reads_filter_in_place(const Layer& layer, const Tiling& tiling) {
-    return tiling.taps_innermost && (tiling.paired || layer.type == DataType::kF32) &&
-           layer.filter.column == layer.bytes() && layer.filter.sample % 4 == 0;
+    return tiling.taps_innermost && tiling.whole_words == tiling.words &&
+           layer.type == tiling.kernel.operand && layer.filter.column == layer.bytes() &&
+           layer.filter.sample % 4 == 0;
   }
 
   double pixel_and_channel, pixel, channel;
@@ -86,19 +99,20 @@ class PixelGemm final : public Algorithm {
         filter_in_place_(Model::reads_filter_in_place(layer_, tiling_)),
         grid_(layer_, shape()) {
     const int64_t depth = tiling_.chunk_words * layer_.taps();
-    planes_ = scratch_.book<float>({planes_words(limit_)});
-    offsets_ = scratch_.book<int64_t>({depth});
-    filter_rows_ = scratch_.book<float>({kTileRows, depth});
-    bias_ = scratch_.book<float>({round_up(most_channels_, layer_.kernels.lanes)});
-    sums_ = scratch_.book<float>(
+    planes_ = scratch_.reserve<float>({planes_words(limit_)});
+    offsets_ = scratch_.reserve<int64_t>({depth});
+    filter_rows_ = scratch_.reserve<float>({kTileRows, depth});
+    bias_ = scratch_.reserve<float>({round_up(most_channels_, layer_.kernels.lanes)});
+    sums_ = scratch_.reserve<float>(
         {tiling_.chunks > 1 ? most_channels_ : kTileRows, sums_pitch(limit_.pixels())});
     set_schedule(
         {.name = std::string(kPixelGemm.name),
          .tiling = text(tiling_.rows, "x", tiling_.vectors * layer_.kernels.lanes,
-                        tiling_.paired ? " dot-product tiles, " : " tiles, ", grid_.describe()),
+                        tiling_.kernel.depth_step > 1 ? " dot-product tiles, " : " tiles, ",
+                        grid_.describe()),
          .items = grid_.items(),
          .threads = grid_.threads(),
-         .packing = text("chunks of ", tiling_.chunk_words, tiling_.paired ? " pairs" : "",
+         .packing = text("chunks of ", tiling_.chunk_words, " ", tiling_.kernel.name, " words",
                          tiling_.taps_innermost ? ", taps innermost" : ""),
          .packed_words =
              saturating_product({layer_.groups, layer_.outputs, tiling_.words, layer_.taps()}),
@@ -109,7 +123,7 @@ class PixelGemm final : public Algorithm {
  private:
   Grid::Shape shape() const {
     const Model model(layer_, tiling_);
-    const double fetch = cost::product(tiling_.words, layer_.taps(), 0.1);
+    const double fetch = cost::product(tiling_.words, layer_.taps(), cost::kWordFromL2);
     return {.limit = limit_,
             .column_unit = tiling_.vectors * layer_.kernels.lanes,
             .groups = layer_.groups,
@@ -132,13 +146,20 @@ class PixelGemm final : public Algorithm {
                                plane_pitch(limit.rows, limit.columns)});
   }
 
+  // Calls body(the words' range within the chunk, the function that packs them).
+  template <class Body>
+  void for_each_packing(Range chunk, const Body& body) const {
+    const int64_t whole = std::min(chunk.end, tiling_.whole_words) - chunk.begin;
+    if (whole > 0) body(Range{0, whole}, tiling_.kernel.pack);
+    if (whole < chunk.size()) body(Range{whole, chunk.size()}, layer_.kernels.f32->pack);
+  }
+
   // Planes are [phase][tap column][word].
-  void stage_planes(const std::byte* x, const Block& block, int64_t words, bool zero,
-                    float* planes) const {
+  void stage_planes(const std::byte* x, const Block& block, int64_t words,
+                    gemm::PackFunction* stage, bool zero, float* planes) const {
     const int64_t width = block.columns.size();
     const int64_t pitch = plane_pitch(block.rows.size(), width);
-    const int64_t word_stride = layer_.x.channel * (tiling_.paired ? 2 : 1);
-    const auto stage = layer_.kernels.staging->stage;
+    const int64_t word_stride = layer_.x.channel * tiling_.kernel.depth_step;
     for (int64_t phase = 0; phase < tiling_.phases; ++phase) {
       const Run rows{layer_.rows.position(block.rows.begin, phase), layer_.rows.stride,
                      block.rows.size() + (layer_.rows.taps - 1 - phase) / tiling_.phases};
@@ -166,9 +187,9 @@ class PixelGemm final : public Algorithm {
                     .type = layer_.type,
                     .row_stride = by_row ? word_stride : row_stride,
                     .column_stride = columns.step * layer_.x.column,
-                    .paired = tiling_.paired,
-                    .pair_stride = layer_.x.channel};
-        Staging to{planes + live_rows.begin * width + live_columns.begin, by_row ? pitch : width};
+                    .depth_stride = layer_.x.channel};
+        gemm::Staging to{planes + live_rows.begin * width + live_columns.begin,
+                         by_row ? pitch : width};
         for (int64_t i = 0; i < (by_row ? live_rows.size() : words); ++i) {
           stage(from, by_row ? words : live_rows.size(), live_columns.size(), to);
           from.data += by_row ? row_stride : word_stride;
@@ -194,7 +215,7 @@ class PixelGemm final : public Algorithm {
   }
 
   const std::byte* filter_at(const std::byte* filter, int64_t channel, int64_t word) const {
-    return filter + layer_.filter.offset(channel, word * (tiling_.paired ? 2 : 1), 0, 0);
+    return filter + layer_.filter.offset(channel, word * tiling_.kernel.depth_step, 0, 0);
   }
 
   // Writes one contiguous row of the reduction for each of `channels`.
@@ -202,18 +223,18 @@ class PixelGemm final : public Algorithm {
     const Strides& strides = layer_.filter;
     const int64_t depth = words.size() * layer_.taps();
     const std::byte* first = filter_at(filter, channels.begin, words.begin);
-    const auto stage = layer_.kernels.staging->stage;
-    Source from{first,          layer_.type,
-                strides.sample, strides.channel * (tiling_.paired ? 2 : 1),
-                tiling_.paired, strides.channel};
-    if (tiling_.taps_innermost && !tiling_.paired) {
+    Source from{first, layer_.type, strides.sample, strides.channel * tiling_.kernel.depth_step,
+                strides.channel};
+    if (tiling_.taps_innermost && tiling_.kernel.depth_step == 1) {
       from.column_stride = strides.column;
-      return stage(from, channels.size(), depth, {out, depth});
+      return tiling_.kernel.pack(from, channels.size(), depth, {out, depth});
     }
     for (int64_t tap = 0; tap < layer_.taps(); ++tap) {
-      from.data =
-          first + strides.offset(0, 0, tap / layer_.columns.taps, tap % layer_.columns.taps);
-      stage(from, channels.size(), words.size(), {out + tap * words.size(), depth});
+      for_each_packing(words, [&](Range some, gemm::PackFunction* stage) {
+        from.data = first + strides.offset(0, some.begin * tiling_.kernel.depth_step,
+                                           tap / layer_.columns.taps, tap % layer_.columns.taps);
+        stage(from, channels.size(), some.size(), {out + tap * words.size() + some.begin, depth});
+      });
     }
   }
 
@@ -230,7 +251,7 @@ class PixelGemm final : public Algorithm {
   }
 
   void fetch_filter(const Operands& operands, Range channels, Range words, std::byte* scratch,
-                    IndexedOperands& in) const {
+                    gemm::IndexedOperands& in) const {
     in.a_pitch = in.depth;
     if (operands.packed != nullptr) {
       in.a = operands.packed + packed_offset(channels.begin, words);
@@ -245,10 +266,10 @@ class PixelGemm final : public Algorithm {
   }
 
   // Multiplies the tiles that cover `pixels`, which begins at a whole vector.
-  void multiply(IndexedOperands in, int64_t rows, Range pixels, const TileOutput& out) const {
-    const auto& kernels = layer_.kernels.gemm->indexed[tiling_.paired ? 1 : 0][rows - 1];
+  void multiply(gemm::IndexedOperands in, int64_t rows, Range pixels, const TileOutput& out) const {
+    const auto& kernels = tiling_.kernel.indexed[rows - 1];
     const int64_t lanes = layer_.kernels.lanes;
-    const int64_t widest = layer_.kernels.gemm->widest[rows - 1];
+    const int64_t widest = tiling_.kernel.widest[rows - 1];
     const float* const planes = in.b;
     int64_t pixel = pixels.begin;
     for (int64_t left = ceil_div(pixels.size(), lanes); left > 0;) {
@@ -256,7 +277,7 @@ class PixelGemm final : public Algorithm {
       const int64_t vectors = left >= 2 * widest ? widest : left > widest ? (left + 1) / 2 : left;
       in.b = planes + pixel;
       in.tiles = std::max<int64_t>(left / widest - (left % widest == 0 ? 0 : 1), 1);
-      kernels[vectors - 1](in, shifted(out, 0, pixel));
+      kernels[vectors - 1](in, out.shifted(0, pixel));
       pixel += in.tiles * vectors * lanes;
       left -= in.tiles * vectors;
     }
@@ -277,15 +298,20 @@ class PixelGemm final : public Algorithm {
 
     for (int64_t chunk = 0; chunk < tiling_.chunks; ++chunk) {
       const Range words = piece(tiling_.words, tiling_.chunk_words, chunk);
-      const int64_t first_input = group * layer_.inputs + words.begin * (tiling_.paired ? 2 : 1);
+      const int64_t first_input = group * layer_.inputs + words.begin * tiling_.kernel.depth_step;
       const bool last = chunk + 1 == tiling_.chunks;
-      stage_planes(operands.x + layer_.x.offset(block.sample, first_input, 0, 0), block,
-                   words.size(), chunk == 0, planes_.in(scratch));
+      for_each_packing(words, [&](Range some, gemm::PackFunction* stage) {
+        const int64_t input = first_input + some.begin * tiling_.kernel.depth_step;
+        stage_planes(operands.x + layer_.x.offset(block.sample, input, 0, 0), block, some.size(),
+                     stage, chunk == 0,
+                     planes_.in(scratch) +
+                         some.begin * plane_pitch(block.rows.size(), block.columns.size()));
+      });
       if (chunk == 0 || last) lay_offsets(block, words.size(), offsets_.in(scratch));
 
-      IndexedOperands in{.b = planes_.in(scratch),
-                         .offsets = offsets_.in(scratch),
-                         .depth = words.size() * layer_.taps()};
+      gemm::IndexedOperands in{.b = planes_.in(scratch),
+                               .offsets = offsets_.in(scratch),
+                               .depth = words.size() * layer_.taps()};
       for (Range channels{all.begin, all.begin}; channels.end < all.end;) {
         const int64_t left = all.end - channels.end;
         const int64_t rows =
@@ -295,9 +321,9 @@ class PixelGemm final : public Algorithm {
         float* const sums = sums_.in(scratch) + (tiling_.chunks > 1 ? done * pitch : 0);
         const TileOutput buffered{.data = sums,
                                   .pitch = pitch,
-                                  .row_bias = chunk == 0 ? bias_.in(scratch) + done : nullptr,
                                   .partial = chunk > 0 ? sums : nullptr,
-                                  .partial_pitch = pitch};
+                                  .partial_pitch = pitch,
+                                  .row_bias = chunk == 0 ? bias_.in(scratch) + done : nullptr};
         fetch_filter(operands, channels, words, scratch, in);
         const int64_t split = last ? direct_pixels : 0;
         if (split > 0) {

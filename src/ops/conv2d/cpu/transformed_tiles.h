@@ -12,7 +12,7 @@ namespace tilework::conv2d {
 struct TileTarget {
   float* data;
   int64_t row_pitch, column_pitch;
-  const Clamp* activation;
+  const Activation* activation;
 };
 
 // Finishes `item`, which is one panel of whole tiles of the size `tile` but for the image's edges.
@@ -38,7 +38,7 @@ void finish_tiles(const Layer& layer, const Operands& operands, const Grid::Item
     std::byte* y = operands.y + layer.y.offset(block.sample, channels.begin, block.rows.begin,
                                                block.columns.begin);
     const TileTarget target{reinterpret_cast<float*>(y), layer.y.row / 4, layer.y.column / 4,
-                            layer.clamp()};
+                            layer.activation_or_null()};
     if (transform(block, target)) return;
   } else if (through_sums(block)) {
     return;

@@ -25,15 +25,14 @@ void stage_pixels(const Layer& layer, const Run& rows, const Run& columns, int64
   const int64_t width = live_columns.size();
   const int64_t row_stride = rows.step * layer.x.row;
   const int64_t row_pitch = row_pixels * to.pitch;
-  const auto stage = layer.kernels.staging->stage;
+  const auto stage = to.kernel->pack;
   float* out = to.data + live_rows.begin * row_pitch + live_columns.begin * to.pitch;
   Source from{.data = to.x + layer.x.offset(0, 0, rows.start + live_rows.begin * rows.step,
                                             columns.start + live_columns.begin * columns.step),
               .type = layer.type,
               .row_stride = columns.step * layer.x.column,
-              .column_stride = layer.x.channel * (to.paired ? 2 : 1),
-              .paired = to.paired,
-              .pair_stride = layer.x.channel};
+              .column_stride = layer.x.channel * to.kernel->depth_step,
+              .depth_stride = layer.x.channel};
 
   if (to.pitch == to.words && from.row_stride == to.words * from.column_stride) {
     // An image row is one run of words on both sides.

@@ -46,7 +46,7 @@ struct Window {
 struct ChannelStaging {
   const std::byte* x;  // the sample's first channel to stage
   int64_t words;
-  bool paired;
+  const gemm::Kernel* kernel;  // whose words they become
   float* data;
   int64_t pitch;
 };
@@ -62,11 +62,5 @@ void zero_padding(const Layer& layer, const Window& window, float* data, int64_t
 // Zeroes what lies outside rows x columns in a matrix of cells of `cell` words each.
 void zero_outside(float* data, int64_t row_pitch, int64_t height, int64_t width, int64_t cell,
                   Range rows, Range columns);
-
-// A pitch of at least `words` at which consecutive rows fall in different cache sets.
-constexpr int64_t unaliased_pitch(int64_t words) { return words % 128 == 0 ? words + 16 : words; }
-
-// An odd number of cache lines: many rows at this pitch spread evenly over all the sets.
-constexpr int64_t odd_lines(int64_t words) { return (ceil_div(words, 16) | 1) * 16; }
 
 }  // namespace tilework::conv2d

@@ -20,6 +20,10 @@ constexpr int64_t kMostTiles = 11 * kTileRows;
 constexpr int64_t kStagedChannels = 16;
 constexpr int64_t kChunk = 56;  // not a power of two, at which a chunk's nine taps share cache sets
 
+// Cycles to transform one vector of channels: a tile's inputs, its outputs, and nine taps.
+constexpr double kInputTransform = 150, kOutputTransform = 130, kFilterTransform = 45;
+constexpr int64_t kNewInputs = kTile * kSide;  // pixels staged for each tile of a row
+
 // A dilated layer is several plain ones, on the lattices of every dilation-th pixel.
 struct Lattice {
   Lattice(const Layer& whole, const FilterPanels& panels, int64_t row_phase, int64_t column_phase)
@@ -39,8 +43,12 @@ struct Lattice {
     const auto thin = [&layer](Axis& axis, int64_t phase, int64_t Strides::* stride) {
       const int64_t step = axis.dilation;
       const int64_t first = first_input(axis, phase);
-      axis = {ceil_div(axis.input - first, step), ceil_div(axis.output - phase, step), 3, 1, 1,
-              (first - phase + axis.pad) / step};
+      axis = {.input = ceil_div(axis.input - first, step),
+              .output = ceil_div(axis.output - phase, step),
+              .taps = 3,
+              .stride = 1,
+              .dilation = 1,
+              .pad = (first - phase + axis.pad) / step};
       for (Strides* strides : {&layer.x, &layer.y, &layer.residual}) strides->*stride *= step;
     };
     thin(layer.rows, row_phase, &Strides::row);
@@ -84,17 +92,19 @@ struct Tiling {
     const int64_t tile_rows = even_piece(per_sample, kTileRows);
     const double product = cost::product(layer.inputs, cost::tile_step(tile_rows, vectors)) +
                            cost::product(stores_transform ? 1 : panels.chunks(), cost::kTile);
-    tile_and_panel = kPoints * product / cost::product(tile_rows) + cost::product(vectors, 130);
+    tile_and_panel =
+        kPoints * product / cost::product(tile_rows) + cost::product(vectors, kOutputTransform);
     if (!layer.stores_directly(&Strides::channel)) {
-      tile_and_panel += 16 * cost::move(layer, panels.panel_width(), layer.y.channel,
-                                        layer.y.column * layer.columns.dilation);
+      tile_and_panel += kTile * kTile *
+                        cost::move(layer, panels.panel_width(), layer.y.channel,
+                                   layer.y.column * layer.columns.dilation);
     }
-    tile = cost::product(ceil_div(layer.inputs, lanes), 150);
+    tile = cost::product(ceil_div(layer.inputs, lanes), kInputTransform);
     if (layer.x.channel != layer.bytes()) {
-      tile += 24 * cost::move(layer, layer.inputs, layer.x.channel,
-                              layer.x.column * layer.columns.dilation);
+      tile += kNewInputs * cost::move(layer, layer.inputs, layer.x.channel,
+                                      layer.x.column * layer.columns.dilation);
     }
-    transform_panel = cost::product(layer.inputs, vectors, 45) +
+    transform_panel = cost::product(layer.inputs, vectors, kFilterTransform) +
                       (layer.packed ? 0 : panels.pack_cycles() / cost::product(panels.panels()));
   }
 
@@ -110,7 +120,7 @@ class Winograd final : public Algorithm {
  public:
   explicit Winograd(const Layer& layer)
       : Algorithm(layer),
-        panels_(layer_, false, kChunk),
+        panels_(layer_, *layer_.kernels.f32, kChunk),
         tiling_(layer_, panels_),
         tiles_(layer_.batch * tiling_.per_sample),
         in_place_(layer_.x.channel == layer_.bytes() && layer_.inputs % layer_.kernels.lanes == 0),
@@ -118,36 +128,36 @@ class Winograd final : public Algorithm {
         products_pitch_(odd_lines(tiling_.most * panels_.panel_width())),
         transformed_words_(
             tiling_.stores_transform ? saturating_product({panels_.packed_words(), 4}) : 0),
-        split_(choose_split(
-            {.copies = layer_.groups,
-             .pixel_units = std::max<int64_t>(tiles_, 1),
-             .most_pixel_units = tiling_.most,
-             .channel_units = panels_.panels(),
-             .most_channel_units = panels_.panels(),
-             .cycles_for_both = tiling_.tile_and_panel,
-             .cycles_for_pixels = tiling_.tile,
-             .cycles_for_channels = tiling_.transform_panel / (tiling_.stores_transform ? 2 : 1)},
-            layer_.machine.threads)) {
+        split_(cpu::choose_split({.copies = layer_.groups,
+                                  .row_units = std::max<int64_t>(tiles_, 1),
+                                  .most_row_units = tiling_.most,
+                                  .column_units = panels_.panels(),
+                                  .most_column_units = panels_.panels(),
+                                  .cycles_for_both = tiling_.tile_and_panel,
+                                  .cycles_for_row_unit = tiling_.tile,
+                                  .cycles_for_column_unit =
+                                      tiling_.transform_panel / (tiling_.stores_transform ? 2 : 1)},
+                                 layer_.machine.threads)) {
     for (int64_t row = 0; row < layer_.rows.dilation; ++row) {
       for (int64_t column = 0; column < layer_.columns.dilation; ++column) {
         lattices_.emplace_back(layer_, panels_, row, column)
-            .direct.book(scratch_, {kTile, kTile}, panels_.panel_width());
+            .direct.reserve(scratch_, {kTile, kTile}, panels_.panel_width());
       }
     }
     const int64_t width = panels_.panel_width();
-    if (!in_place_) staged_ = scratch_.book<float>({tiling_.most, kPoints, kStagedChannels});
-    inputs_ = scratch_.book<float>({kPoints, inputs_pitch_});
-    taps_ = scratch_.book<float>({panels_.part_words()});
-    filter_row_ = scratch_.book<float>({kSide, odd_lines(panels_.chunk_words() * width)});
-    products_ = scratch_.book<float>({kPoints, products_pitch_});
-    bias_ = scratch_.book<float>({width});
-    sums_ = scratch_.book<float>({tiling_.most, kTile * kTile, width});
+    if (!in_place_) staged_ = scratch_.reserve<float>({tiling_.most, kPoints, kStagedChannels});
+    inputs_ = scratch_.reserve<float>({kPoints, inputs_pitch_});
+    taps_ = scratch_.reserve<float>({panels_.part_words()});
+    filter_row_ = scratch_.reserve<float>({kSide, odd_lines(panels_.chunk_words() * width)});
+    products_ = scratch_.reserve<float>({kPoints, products_pitch_});
+    bias_ = scratch_.reserve<float>({width});
+    sums_ = scratch_.reserve<float>({tiling_.most, kTile * kTile, width});
     set_schedule(
         {.name = std::string(kWinogradGemm.name),
          .tiling = text("F(4x4, 3x3), ", kTileRows, "x", width, " tiles, blocks of ",
-                        ceil_div(tiles_, split_.pixel_blocks), " image tiles by ",
-                        ceil_div(panels_.panels(), split_.channel_blocks) * width, " channels"),
-         .items = tiles_ > 0 ? split_.pixel_blocks * layer_.groups * split_.channel_blocks : 0,
+                        ceil_div(tiles_, split_.row_blocks), " image tiles by ",
+                        ceil_div(panels_.panels(), split_.column_blocks) * width, " channels"),
+         .items = tiles_ > 0 ? split_.row_blocks * layer_.groups * split_.column_blocks : 0,
          .threads = split_.threads,
          .packing = text(panels_.form(), tiling_.stores_transform ? ", transformed" : ""),
          .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
@@ -229,7 +239,7 @@ class Winograd final : public Algorithm {
         x += layer.x.offset(0, 0, rows.start, columns.start);
       } else {
         stage_pixels(layer, rows, columns, columns.count,
-                     {x, count, false, staged_.in(scratch), step});
+                     {x, count, layer_.kernels.f32, staged_.in(scratch), step});
         x = reinterpret_cast<const std::byte*>(staged_.in(scratch));
         in.column_stride = step * 4;
         in.row_stride = columns.count * in.column_stride;
@@ -247,10 +257,10 @@ class Winograd final : public Algorithm {
   }
 
   // The products of some points, for one panel and a range of input channels.
-  void multiply(Range points, int64_t tiles, Range words, const Panel& panel, int64_t panel_step,
-                std::byte* scratch) const {
+  void multiply(Range points, int64_t tiles, Range words, const gemm::Panel& panel,
+                int64_t panel_step, std::byte* scratch) const {
     float* const products = products_.in(scratch) + points.begin * products_pitch_;
-    multiply_series(layer_.kernels,
+    multiply_series(panels_.kernel(),
                     inputs_.in(scratch) + points.begin * inputs_pitch_ + words.begin,
                     tiling_.tile_pitch, tiles, words.size(), panel,
                     {.data = products,
@@ -267,7 +277,7 @@ class Winograd final : public Algorithm {
       const float* filter = operands.packed + transformed_offset(group, channels);
       const int64_t step = layer_.inputs * width;
       return multiply({0, kPoints}, tiles, {0, layer_.inputs},
-                      {filter, width, false, filter + kPoints * step}, step, scratch);
+                      {filter, width, filter + kPoints * step}, step, scratch);
     }
     float* const transformed = filter_row_.in(scratch);
     for (int64_t chunk = 0; chunk < panels_.chunks(); ++chunk) {
@@ -279,8 +289,8 @@ class Winograd final : public Algorithm {
         layer_.kernels.winograd->filter(taps, size, row, transformed, pitch);
         // The next chunk of a packed filter follows this one.
         const float* next = layer_.packed ? taps + 9 * size + row * size * 3 / 2 : nullptr;
-        multiply({row * kSide, (row + 1) * kSide}, tiles, words, {transformed, width, false, next},
-                 pitch, scratch);
+        multiply({row * kSide, (row + 1) * kSide}, tiles, words, {transformed, width, next}, pitch,
+                 scratch);
       }
     }
   }
@@ -319,11 +329,10 @@ class Winograd final : public Algorithm {
   }
 
   void compute(const Operands& operands, int64_t item, std::byte* scratch) const override {
-    const Range panels =
-        share(panels_.panels(), split_.channel_blocks, item % split_.channel_blocks);
-    item /= split_.channel_blocks;
+    const Range panels = share(panels_.panels(), split_.column_blocks, item % split_.column_blocks);
+    item /= split_.column_blocks;
     const int64_t group = item % layer_.groups;
-    const Range tiles = share(tiles_, split_.pixel_blocks, item / layer_.groups);
+    const Range tiles = share(tiles_, split_.row_blocks, item / layer_.groups);
     Operands plain = operands;
     plain.packed = layer_.packed ? operands.packed + transformed_words_ : nullptr;
 
@@ -345,14 +354,14 @@ class Winograd final : public Algorithm {
   int64_t tiles_;
   bool in_place_;
   int64_t inputs_pitch_, products_pitch_, transformed_words_;
-  Split split_;
+  cpu::Split split_;
   std::deque<Lattice> lattices_;  // they must not move
   Slot<float> staged_, inputs_, taps_, filter_row_, products_, bias_, sums_;
 };
 
 bool suits(const Axis& axis) {
-  // The precision rule lets an output's error follow inputs up to 5 pixels away, which a tile of a
-  // wider dilation exceeds. It also leaves no room for error in outputs that are mostly padding.
+  // The precision rule lets an output's error depend on inputs up to 5 pixels away, which a tile of
+  // a wider dilation exceeds. It also leaves no room for error in outputs that are mostly padding.
   const int64_t overhang = axis.position(axis.output - 1, 2) - (axis.input - 1);
   return axis.taps == 3 && axis.stride == 1 && axis.dilation <= 2 &&
          axis.output >= 2 * axis.dilation && std::max(axis.pad, overhang) <= axis.dilation;
@@ -365,7 +374,7 @@ std::optional<double> estimate(const Layer& layer) {
       layer.inputs > 2048) {
     return std::nullopt;
   }
-  const FilterPanels panels(layer, false, kChunk);
+  const FilterPanels panels(layer, *layer.kernels.f32, kChunk);
   const Tiling tiling(layer, panels);
   const double tile = cost::product(panels.panels(), tiling.tile_and_panel) + tiling.tile;
   const double filter = layer.packed && tiling.stores_transform ? 0 : tiling.transform_panel;

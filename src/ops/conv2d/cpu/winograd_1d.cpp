@@ -16,6 +16,9 @@ constexpr int64_t kMostLines = 128;  // in a block; a line is a tile's four outp
 constexpr int64_t kLeastLines = 4 * kTileRows;
 constexpr int64_t kStagedChannels = 32;
 
+// Cycles for one vector at one point of a transform: of inputs or outputs, and of taps.
+constexpr double kLineTransform = 2.5, kFilterTransform = 1.5;
+
 // A pair of things about rows and columns as {along, across}, or the converse.
 template <class T>
 std::pair<T, T> oriented(bool down, T first, T second) {
@@ -41,17 +44,18 @@ struct Tiling {
                                       layer.inputs, cost::tile_step(rows, vectors)) +
                         cost::product(panels.chunks(), cost::product(points, cost::kTile) +
                                                            cost::product(products, cost::kRun));
-    line_and_panel = tile / cost::product(rows) + cost::product(vectors, points, 2.5);
+    line_and_panel = tile / cost::product(rows) + cost::product(vectors, points, kLineTransform);
     if (!layer.stores_directly(&Strides::channel))
       line_and_panel +=
           kTile * cost::move(layer, panels.panel_width(), layer.y.channel, layer.y.column);
     const double words =
         down ? cost::product(layer.inputs) : cost::product(round_up(layer.inputs, lanes));
     line = cost::product(phases, std::min(across.stride, across.taps),
-                         cost::product(words, points, 2.5) / cost::product(lanes) +
+                         cost::product(words, points, kLineTransform) / cost::product(lanes) +
                              kTile * cost::stage_pixel(layer, layer.inputs));
-    transform_panel = cost::product(layer.inputs, vectors, products, across.taps, 1.5) +
-                      panels.pack_cycles() / cost::product(panels.panels());
+    transform_panel =
+        cost::product(layer.inputs, vectors, products, across.taps, kFilterTransform) +
+        panels.pack_cycles() / cost::product(panels.panels());
     fetch_panel = cost::fetch(layer, cost::product(products, across.taps, layer.inputs, 4),
                               panels.panel_width());
   }
@@ -103,7 +107,7 @@ class Winograd1d final : public Algorithm {
  public:
   explicit Winograd1d(const Layer& layer)
       : Algorithm(layer),
-        panels_(layer_, false),
+        panels_(layer_, *layer_.kernels.f32),
         direct_(layer_, panels_),
         tiling_(best_tiling(layer_, panels_).value()),
         kernels_((*layer_.kernels.lines)[tiling_.taps - 2]),
@@ -133,17 +137,17 @@ class Winograd1d final : public Algorithm {
                                                                        : tiling_.transform_panel}) {
     const Block largest = in_pixels(limit_.block());
     const int64_t width = panels_.panel_width();
-    direct_.book(scratch_, tile(), width);
+    direct_.reserve(scratch_, tile(), width);
     // The transform reads whole vectors.
     window_ =
-        scratch_.book<float>({Window(layer_, largest).pixels() + layer_.kernels.lanes, slice_});
-    inputs_ = scratch_.book<float>({tiling_.points, point_pitch(largest)});
-    tiles_ = scratch_.book<ListedTile>({TileList::capacity(limit_.pixels())});
-    if (!layer_.packed) taps_ = scratch_.book<float>({panels_.part_words()});
-    if (!layer_.packed) part_ = scratch_.book<float>({transformed(panels_.part_words())});
-    products_ = scratch_.book<float>({tiling_.points, products_pitch_});
-    bias_ = scratch_.book<float>({width});
-    sums_ = scratch_.book<float>({largest.pixels(), width});
+        scratch_.reserve<float>({Window(layer_, largest).pixels() + layer_.kernels.lanes, slice_});
+    inputs_ = scratch_.reserve<float>({tiling_.points, point_pitch(largest)});
+    tiles_ = scratch_.reserve<ListedTile>({TileList::capacity(limit_.pixels())});
+    if (!layer_.packed) taps_ = scratch_.reserve<float>({panels_.part_words()});
+    if (!layer_.packed) part_ = scratch_.reserve<float>({transformed(panels_.part_words())});
+    products_ = scratch_.reserve<float>({tiling_.points, products_pitch_});
+    bias_ = scratch_.reserve<float>({width});
+    sums_ = scratch_.reserve<float>({largest.pixels(), width});
     const std::string form =
         text("F(4, ", tiling_.taps, tiling_.down ? ") down" : ") across", " in ", tiling_.phases,
              tiling_.phases > 1 ? " phases" : " phase");
@@ -228,7 +232,7 @@ class Winograd1d final : public Algorithm {
       const int64_t count = std::min(slice_, layer_.inputs - channel);
       const int64_t offset = layer_.x.offset(block.sample, group * layer_.inputs + channel, 0, 0);
       stage_window(layer_, window,
-                   {operands.x + offset, count, false, window_.in(scratch), slice_});
+                   {operands.x + offset, count, layer_.kernels.f32, window_.in(scratch), slice_});
       LineInput in{.step = tiling_.phases * along,
                    .words = one_run ? positions * count : count,
                    .runs = one_run ? 1 : positions,
@@ -261,8 +265,9 @@ class Winograd1d final : public Algorithm {
       const int64_t phases = point + 1 < tiling_.points ? tiling_.phases : tiling_.full_phases;
       const float* next = filter + phases * tiling_.across.taps * part.words.size() * width;
       float* const products = products_.in(scratch) + point * products_pitch_;
-      tiles.multiply(layer_.kernels, inputs_.in(scratch) + point * inputs_pitch + part.words.begin,
-                     phases, part.words.size(), {filter, width, false, next},
+      tiles.multiply(panels_.kernel(),
+                     inputs_.in(scratch) + point * inputs_pitch + part.words.begin, phases,
+                     part.words.size(), {filter, width, next},
                      {.data = products,
                       .pitch = width,
                       .partial = part.words.begin > 0 ? products : nullptr,
@@ -301,7 +306,12 @@ class Winograd1d final : public Algorithm {
 
     // To the tiles, the phases are the taps of an axis without padding.
     const auto [along, across] = oriented(tiling_.down, item.block.rows, item.block.columns);
-    const Axis phases{along.size() + tiling_.phases, along.size(), tiling_.phases, 1, 1, 0};
+    const Axis phases{.input = along.size() + tiling_.phases,
+                      .output = along.size(),
+                      .taps = tiling_.phases,
+                      .stride = 1,
+                      .dilation = 1,
+                      .pad = 0};
     const WindowAxis window(tiling_.across, across);
     const int64_t pitch = phase_pitch(block);
     const TileList tiles(
@@ -343,7 +353,7 @@ class Winograd1d final : public Algorithm {
 };
 
 std::optional<double> estimate(const Layer& layer) {
-  const FilterPanels panels(layer, false);
+  const FilterPanels panels(layer, *layer.kernels.f32);
   const std::optional<Tiling> tiling = best_tiling(layer, panels);
   if (!tiling) return std::nullopt;
   return cost::product(layer.groups, tiling->cycles(layer, panels));

@@ -3,7 +3,7 @@
 
 namespace tilework::conv2d {
 
-std::unique_ptr<Conv2DPlan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu) {
+std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu) {
   for (const auto plan : {on_gpu::plan_wgmma, on_gpu::plan_direct}) {
     if (auto taken = plan(problem, gpu)) return taken;
   }

@@ -66,12 +66,13 @@ class Direct final : public Algorithm {
  public:
   Direct(const Problem& problem, const Geometry& g, const cuda::Gpu& gpu, Launch narrow,
          std::optional<Launch> wide)
-      : Algorithm(problem, gpu,
-                  plan_reordering("direct", axes_of(problem.filter, g), g.width,
+      : Algorithm(
+            problem, gpu,
+            gemm::plan_reordering("direct", axes_of(problem.filter, g), g.width,
                                   is_depthwise(g) ? cuda::kPackBytes / g.width : kBlock, gpu)),
         narrow_(std::move(narrow)),
         wide_(std::move(wide)),
-        reads_plain_filter_(is_depthwise(g) && !takes_packed_filter()) {
+        reads_plain_filter_(is_depthwise(g) && !problem.attributes.packed_filter) {
     if (!reads_plain_filter_) return;
     narrow_.parameters.filter_block = problem.filter.byte_stride(0);
     narrow_.parameters.filter_row = problem.filter.byte_stride(2);
@@ -90,8 +91,8 @@ class Direct final : public Algorithm {
   std::string describe() const override { return (wide_ ? *wide_ : narrow_).description; }
 
  private:
-  static std::vector<FilterAxis> axes_of(const Tensor& filter, const Geometry& g) {
-    std::vector<FilterAxis> axes{{g.rows.taps, filter.byte_stride(2)},
+  static std::vector<SourceAxis> axes_of(const Tensor& filter, const Geometry& g) {
+    std::vector<SourceAxis> axes{{g.rows.taps, filter.byte_stride(2)},
                                  {g.columns.taps, filter.byte_stride(3)},
                                  {g.inputs, filter.byte_stride(1)},
                                  {g.groups, g.outputs * filter.byte_stride(0)}};
@@ -106,14 +107,14 @@ class Direct final : public Algorithm {
 
 }  // namespace
 
-std::unique_ptr<Conv2DPlan> plan_direct(const Problem& problem, const cuda::Gpu& gpu) {
+std::unique_ptr<Plan> plan_direct(const Problem& problem, const cuda::Gpu& gpu) {
   const Geometry g(problem);
   const bool small = g.inputs <= 1 || (g.inputs <= kMostChannels && g.outputs <= kMostChannels);
   const bool short_sums = saturating_product({g.inputs, g.rows.taps, g.columns.taps}) <= kMostTerms;
   const bool forced = gpu.forced_algorithm == "direct";
   if (!short_sums || !(forced || (small && gpu.forced_algorithm.empty()))) return nullptr;
 
-  return cuda::with_float(problem.x.type, [&]<class T>(T) -> std::unique_ptr<Conv2DPlan> {
+  return cuda::with_float(problem.x.type, [&]<class T>(T) -> std::unique_ptr<Plan> {
     const auto plan = [&]<class Narrow, class Wide>(Narrow, Wide) {
       const int channels = Wide::kDepthwise ? g.groups : g.inputs;
       std::optional<Launch> wide;

@@ -151,8 +151,8 @@ __global__ void __launch_bounds__(kDirectThreads)
     std::byte* y = p.data.y + corner(g.y);
     TILEWORK_UNROLL_ALL
     for (int row = 0; row < kRows; ++row, y += g.y.row) {
-      const auto results = Pack<T, kOut>::of([&](int i) {
-        return activate<T>(sums[row][i] + widen(bias[i]) + widen(residuals[row][i]), g.activation);
+      const auto results = activate<T, kOut>(g.activation, [&](int i) {
+        return sums[row][i] + widen(bias[i]) + widen(residuals[row][i]);
       });
       if (row < rows) store_pack(y, g.y.channel, count, results);
     }

@@ -1,4 +1,4 @@
-#include "ops/conv2d/cuda/gemm.cuh"
+#include "ops/conv2d/cuda/gemm_loaders.cuh"
 
 namespace tilework::conv2d::on_gpu {
 

@@ -1,37 +1,18 @@
-// Bring one step of a block's operands into shared memory.
-//
-// fetch() starts the loads, and deposit() finishes those that pass through registers; a step's
-// products come between the two. Rows past the end of y repeat its last, and are never written.
+// The GEMM's loaders for an image and a packed filter. Rows past the end of y repeat its last.
 #pragma once
 
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/gemm/kernel.cuh"
 #include "ops/conv2d/cuda/gemm_parameters.h"
 
 namespace tilework::conv2d::on_gpu {
 
-template <size_t Tile>
-struct GemmShape {
-  static constexpr int kPixels = kGemmTiles[Tile].pixels, kChannels = kGemmTiles[Tile].channels;
-  static constexpr int kWarpPixels = kGemmTiles[Tile].warp_pixels;
-  static constexpr int kWarpChannels = kGemmTiles[Tile].warp_channels;
-  static constexpr int kThreads = kGemmTiles[Tile].threads(), kStages = kGemmTiles[Tile].stages;
-  static constexpr int kStageBytes = kGemmTiles[Tile].stage_bytes();
-  static constexpr int kResident = kGemmTiles[Tile].resident;
-};
-
-// The corner of a block's or a warp's tile.
-struct Corner {
-  int64_t pixel;
-  int group, channel;  // within the group
-};
-
 using cuda::thread_number;
+using gemm::Bands, gemm::Corner, gemm::staged_offset;
 
 // The chunks of one step. Four threads locate them for the block, a step ahead, which takes the
 // divisions and 64-bit products out of everyone else's loop.
 using StepChunks = Terms::Chunk[kStepChunks];
-static_assert(2 * sizeof(StepChunks) == kTableBytes);
+static_assert(2 * sizeof(StepChunks) == gemm::kTableBytes);
 
 // The window of one output pixel.
 class PixelWindow {
@@ -40,10 +21,10 @@ class PixelWindow {
 
   __device__ PixelWindow(const GemmParameters& p, int group, int64_t pixel) {
     const Geometry& g = p.geometry;
-    const auto at = p.locate(std::min(pixel, p.pixels - 1));
+    const auto at = p.locate(std::min(pixel, p.rows - 1));
     const int64_t top = g.rows.start(at.row), left = g.columns.start(at.column);
     const int64_t image = at.sample * g.x.sample + int64_t{group} * g.inputs * g.x.channel;
-    origin_ = cuda::opaque(p.data.x + g.x.far_offset(image, top, left));
+    origin_ = cuda::opaque(p.x + g.x.far_offset(image, top, left));
     top_ = static_cast<uint32_t>(top);
     left_ = static_cast<uint32_t>(left);
   }
@@ -63,18 +44,6 @@ class PixelWindow {
   uint32_t top_, left_;
 };
 
-// Four neighbouring threads copy the four chunks of a row, and a block a band of rows at a time.
-template <class Shape, int Rows>
-struct Bands {
-  static constexpr int kRows = Shape::kThreads / kStepChunks, kCount = (Rows + kRows - 1) / kRows;
-
-  __device__ static int chunk() { return thread_number() % kStepChunks; }
-  __device__ static int row(int band) { return band * kRows + thread_number() / kStepChunks; }
-  __device__ static int offset(int band) {
-    return staged_offset(row(0), chunk()) + band * kRows * kStepBytes;
-  }
-};
-
 template <class Shape>
 class FilterLoader {
  public:
@@ -82,9 +51,9 @@ class FilterLoader {
     const int outputs = p.geometry.outputs;
     TILEWORK_UNROLL_ALL
     for (int i = 0; i < Rows::kCount; ++i) {
-      const int row = corner.channel + std::min(Rows::row(i), outputs - 1 - corner.channel);
-      rows_[i] = cuda::opaque(p.data.filter +
-                              (int64_t{corner.group} * outputs + row) * p.terms.filter_pitch());
+      const int row = corner.column + std::min(Rows::row(i), outputs - 1 - corner.column);
+      rows_[i] = cuda::opaque(p.filter +
+                              (int64_t{corner.product} * outputs + row) * p.terms.filter_pitch());
     }
   }
 
@@ -92,14 +61,14 @@ class FilterLoader {
     const Terms::Chunk chunk = chunks[Rows::chunk()];
     TILEWORK_UNROLL_ALL
     for (int i = 0; i < Rows::kCount; ++i) {
-      if (Shape::kChannels >= Rows::kRows || Rows::row(i) < Shape::kChannels) {
+      if (Shape::kColumns >= Rows::kRows || Rows::row(i) < Shape::kColumns) {
         cuda::copy_async(stage + Rows::offset(i), rows_[i] + chunk.weights, chunk.inputs > 0);
       }
     }
   }
 
  private:
-  using Rows = Bands<Shape, Shape::kChannels>;
+  using Rows = Bands<Shape, Shape::kColumns>;
   const std::byte* rows_[Rows::kCount];
 };
 
@@ -112,7 +81,7 @@ class ImageLoader<T, Shape, Loader::kChannels> {
   __device__ ImageLoader(const GemmParameters& p, const Corner& corner) {
     TILEWORK_UNROLL_ALL
     for (int i = 0; i < Rows::kCount; ++i)
-      windows_[i] = PixelWindow(p, corner.group, corner.pixel + Rows::row(i));
+      windows_[i] = PixelWindow(p, corner.product, corner.row + Rows::row(i));
   }
 
   __device__ void fetch(const GemmParameters& p, const StepChunks& chunks, std::byte* stage) const {
@@ -120,7 +89,7 @@ class ImageLoader<T, Shape, Loader::kChannels> {
     TILEWORK_UNROLL_ALL
     for (int i = 0; i < Rows::kCount; ++i) {
       const bool present = windows_[i].holds(p.geometry, chunk);
-      cuda::copy_async(stage + Rows::offset(i), present ? windows_[i].address(chunk) : p.data.x,
+      cuda::copy_async(stage + Rows::offset(i), present ? windows_[i].address(chunk) : p.x,
                        present);
     }
   }
@@ -128,7 +97,7 @@ class ImageLoader<T, Shape, Loader::kChannels> {
   __device__ void deposit(std::byte* /*stage*/) const {}
 
  private:
-  using Rows = Bands<Shape, Shape::kPixels>;
+  using Rows = Bands<Shape, Shape::kRows>;
   PixelWindow windows_[Rows::kCount];
 };
 
@@ -138,7 +107,7 @@ template <class T, class Shape>
 class ImageLoader<T, Shape, Loader::kGather> {
  public:
   __device__ ImageLoader(const GemmParameters& p, const Corner& corner)
-      : window_(p, corner.group, corner.pixel + row()) {}
+      : window_(p, corner.product, corner.row + row()) {}
 
   __device__ void fetch(const GemmParameters& p, const StepChunks& chunks, std::byte* /*stage*/) {
     TILEWORK_UNROLL_ALL
@@ -163,31 +132,26 @@ class ImageLoader<T, Shape, Loader::kGather> {
  private:
   using U = cuda::Unsigned<sizeof(T)>;
   static constexpr int kCount = cuda::kPackCount<T>;
-  static constexpr int kChunks = kStepChunks * Shape::kPixels / Shape::kThreads;
+  static constexpr int kChunks = kStepChunks * Shape::kRows / Shape::kThreads;
 
-  __device__ static int row() { return thread_number() % Shape::kPixels; }
+  __device__ static int row() { return thread_number() % Shape::kRows; }
   __device__ static int chunk(int i) {
-    return (Shape::kThreads > Shape::kPixels ? thread_number() / Shape::kPixels * kChunks : 0) + i;
+    return (Shape::kThreads > Shape::kRows ? thread_number() / Shape::kRows * kChunks : 0) + i;
   }
 
   PixelWindow window_;
   uint32_t elements_[kChunks][kCount];
 };
 
-// A stage is [input][pixel], as the planes lie. This gives the offset of eight pixels of an input.
-template <class Shape>
-__device__ int planar_offset(int input, int octet) {
-  return input * Shape::kPixels * 2 + (octet ^ (input & 7)) * kChunkBytes;
-}
-
+// A stage is [input][pixel], as the planes lie.
 template <class T, class Shape>
 class ImageLoader<T, Shape, Loader::kPlanes> {
  public:
   __device__ ImageLoader(const GemmParameters& p, const Corner& corner) {
     const Geometry& g = p.geometry;
-    const auto at = p.locate(std::min(corner.pixel + int64_t{8} * octet(), p.pixels - 8));
-    origin_ = p.data.x + g.x.at_pixel(at.sample, at.row, at.column) +
-              int64_t{corner.group} * g.inputs * g.x.channel;
+    const auto at = p.locate(std::min(corner.row + int64_t{8} * octet(), p.rows - 8));
+    origin_ = p.x + g.x.at_pixel(at.sample, at.row, at.column) +
+              int64_t{corner.product} * g.inputs * g.x.channel;
   }
 
   __device__ void fetch(const GemmParameters& p, const StepChunks& chunks, std::byte* stage) const {
@@ -196,7 +160,7 @@ class ImageLoader<T, Shape, Loader::kPlanes> {
     for (int band = 0; band < kInputs; band += Shape::kThreads / kOctets) {
       const int row = band + thread_number() / kOctets;
       const bool present = row < first.inputs;
-      cuda::copy_async(stage + planar_offset<Shape>(row, octet()),
+      cuda::copy_async(stage + gemm::transposed_offset<Shape>(row, octet()),
                        present ? origin_ + first.offset + row * p.geometry.x.channel : origin_,
                        present);
     }
@@ -205,11 +169,66 @@ class ImageLoader<T, Shape, Loader::kPlanes> {
   __device__ void deposit(std::byte* /*stage*/) const {}
 
  private:
-  static constexpr int kInputs = kStepBytes / 2, kOctets = Shape::kPixels / 8;
+  static constexpr int kInputs = kStepBytes / 2, kOctets = Shape::kRows / 8;
 
   __device__ static int octet() { return thread_number() % kOctets; }
 
   const std::byte* origin_;
 };
+
+template <class T, class Shape, Loader Kind>
+class ConvolutionLoaders {
+ public:
+  using Parameters = GemmParameters;
+  static constexpr bool kTransposesA = Kind == Loader::kPlanes;
+
+  __device__ ConvolutionLoaders(const Parameters& p, const Corner& corner, int first_step)
+      : image_(p, corner), filter_(p, corner) {
+    locate(p, first_step);
+  }
+
+  __device__ void fetch(const Parameters& p, int step, std::byte* x_stage,
+                        std::byte* filter_stage) {
+    filter_.fetch(chunks(step), filter_stage);
+    image_.fetch(p, chunks(step), x_stage);
+    locate(p, step + 1);
+  }
+
+  __device__ void deposit(std::byte* x_stage) const { image_.deposit(x_stage); }
+
+ private:
+  __device__ static StepChunks& chunks(int step) {
+    return reinterpret_cast<StepChunks*>(cuda::shared_memory() +
+                                         Shape::kStages * Shape::kStageBytes)[step & 1];
+  }
+
+  __device__ static void locate(const Parameters& p, int step) {
+    const int chunk = thread_number();
+    if (chunk < kStepChunks)
+      chunks(step)[chunk] = p.terms.locate(p.geometry, step * kStepChunks + chunk);
+  }
+
+  ImageLoader<T, Shape, Kind> image_;
+  FilterLoader<Shape> filter_;
+};
+
+template <class T, class Shape, Loader Kind>
+constexpr GemmKernel kernel_of() {
+  return gemm::gemm_kernel<T, Shape, ConvolutionLoaders<T, Shape, Kind>>;
+}
+
+template <class T>
+GemmKernel gemm_kernel_for(size_t tile, Loader loader) {
+  const auto choose = [&]<class Shape>(Shape) {
+    if constexpr (sizeof(T) == 2) {
+      if (loader == Loader::kPlanes) return kernel_of<T, Shape, Loader::kPlanes>();
+    }
+    return loader == Loader::kChannels ? kernel_of<T, Shape, Loader::kChannels>()
+                                       : kernel_of<T, Shape, Loader::kGather>();
+  };
+  using gemm::TileShape;
+  return std::array{choose(TileShape<0>{}), choose(TileShape<1>{}), choose(TileShape<2>{}),
+                    choose(TileShape<3>{}), choose(TileShape<4>{})}[tile];
+}
 
 }  // namespace tilework::conv2d::on_gpu

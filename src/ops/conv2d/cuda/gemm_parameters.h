@@ -1,11 +1,12 @@
 // What the implicit GEMM's kernels are launched with.
 #pragma once
 
+#include "cuda/gemm/launch.h"
 #include "ops/conv2d/cuda/gemm_tiling.h"
 
 namespace tilework::conv2d::on_gpu {
 
-struct GemmParameters {
+struct GemmParameters : gemm::Launch {
   struct Pixel {
     int64_t sample;
     uint32_t row, column;
@@ -13,23 +14,20 @@ struct GemmParameters {
 
   Geometry geometry;
   Terms terms;
-  Pointers data;
-  int64_t pixels, channels;  // of y
-  int steps, splits, split_steps;
-  cuda::Divisor<int32_t> channel_tiles, groups, pixel_tiles;  // blocks, the fastest first
-  cuda::Divisor<int64_t> rows, columns;
-
-  bool along_channels;  // y is written with lanes along its channels, or else its pixels
-  bool packs;           // and, like the residual, 16 bytes at a time
-
-  // With splits, f32 [split][pixel][channel] or [split][channel][pixel], as y is written.
-  float* parts;
-  cuda::Divisor<int64_t> part_row;
+  cuda::Divisor<int64_t> height, width;  // of y
+  const std::byte *x = nullptr, *filter = nullptr;
 
   TILEWORK_HOST_DEVICE Pixel locate(int64_t pixel) const {
-    const auto across = columns.divide(pixel), down = rows.divide(across.quotient);
+    const auto across = width.divide(pixel), down = height.divide(across.quotient);
     return {down.quotient, static_cast<uint32_t>(down.remainder),
             static_cast<uint32_t>(across.remainder)};
+  }
+
+  TILEWORK_HOST_DEVICE gemm::RowOffsets locate_row(int group, int64_t pixel) const {
+    const Pixel at = locate(pixel);
+    const int64_t channel = int64_t{group} * geometry.outputs;
+    return {geometry.y.offset(at.sample, channel, at.row, at.column),
+            geometry.residual.offset(at.sample, channel, at.row, at.column)};
   }
 };
 

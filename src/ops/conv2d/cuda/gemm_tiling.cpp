@@ -1,14 +1,8 @@
 #include "ops/conv2d/cuda/gemm_tiling.h"
 
 #include "core/error.h"
-#include "ops/conv2d/cuda/gemm_cost.h"
 
 namespace tilework::conv2d::on_gpu {
-namespace {
-
-constexpr int kMostSplits = 64;
-
-}  // namespace
 
 Loader loader_for(const Geometry& g) {
   const int count = kChunkBytes / g.width;
@@ -37,44 +31,18 @@ Terms::Terms(const Geometry& g)
   columns_ = cuda::Divisor<int32_t>(columns.size());
 }
 
-GemmTiling::GemmTiling(const Geometry& g, int steps, int multiprocessors, std::string_view forced) {
-  GemmTiling trial = *this;
-  double lowest = std::numeric_limits<double>::infinity();
-  for (trial.tile = 0; trial.tile < kGemmTiles.size(); ++trial.tile) {
-    const GemmTile& shape = kGemmTiles[trial.tile];
-    trial.channel_tiles = ceil_div(g.outputs, shape.channels);
-    trial.pixel_tiles = ceil_div(g.pixels(), shape.pixels);
-    const int64_t tiles = trial.pixel_tiles * trial.channel_tiles * g.groups;
-    // Parts are booked only while their blocks are few, so the workspace is bounded.
-    const int64_t room =
-        int64_t{2} * shape.resident * multiprocessors / std::max<int64_t>(tiles, 1);
-    trial.splits = 1;
-    trial.blocks = tiles;
-    const bool wanted = trial.name() == forced;
-    for (int parts = 1; parts == 1 || parts <= std::min<int64_t>({room, steps, kMostSplits});
-         ++parts) {
-      trial.split(steps, parts);
-      const double time = estimate(g, trial, multiprocessors, {});
-      if (wanted && parts == 1) lowest = std::numeric_limits<double>::infinity();
-      if (time >= lowest) continue;
-      lowest = time;
-      *this = trial;
-    }
-    if (wanted) break;
-  }
-  require(blocks <= std::numeric_limits<int32_t>::max(), Status::kBadShape, "y has ", blocks,
-          " tiles; expected fewer than 2^31 on a GPU");
+gemm::Extent extent_of(const Geometry& g) {
+  return {.batch = g.groups,
+          .rows = g.pixels(),
+          .columns = g.outputs,
+          .steps = Terms(g).steps(),
+          .width = g.width,
+          .gathers_a = loader_for(g) == Loader::kGather};
 }
 
-void GemmTiling::split(int steps, int parts) {
-  const int64_t tiles = blocks / splits;
-  split_steps = std::max((steps + parts - 1) / parts, 1);
-  splits = std::max((steps + split_steps - 1) / split_steps, 1);
-  blocks = tiles * splits;
-}
-
-std::string GemmTiling::name() const {
-  return text("gemm ", kGemmTiles[tile].pixels, "x", kGemmTiles[tile].channels);
+gemm::Tiling choose_tiling(const Geometry& g, int multiprocessors, std::string_view forced) {
+  static_assert(gemm::kTiles.size() == 5);
+  return {extent_of(g), std::array<size_t, 5>{0, 1, 2, 3, 4}, multiprocessors, forced};
 }
 
 }  // namespace tilework::conv2d::on_gpu

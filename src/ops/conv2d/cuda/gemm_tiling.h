@@ -1,36 +1,15 @@
-// The index arithmetic of the implicit GEMM, and the choice of its tile.
-//
-// For each group, y[pixel][channel] is the sum over terms of x[pixel][term] filter[channel][term].
-// Pixels run over the whole batch. Terms come in chunks of 16 bytes of adjacent input channels
-// under one tap, and a step of the main loop takes four chunks.
+// Conv2D as an implicit GEMM: each group is a product, whose rows are the pixels of the whole batch
+// and whose columns are output channels. A chunk of terms is adjacent input channels under one tap.
 #pragma once
 
 #include "cuda/divisor.h"
+#include "cuda/gemm/tiling.h"
 #include "ops/conv2d/cuda/geometry.h"
 
 namespace tilework::conv2d::on_gpu {
 
-inline constexpr int kChunkBytes = 16, kStepChunks = 4, kStepBytes = kChunkBytes * kStepChunks;
-
-// After the stages: where the chunks of two steps lie.
-inline constexpr int kTableBytes = 2 * kStepChunks * 32;
-
-struct GemmTile {
-  int pixels, channels;            // of a block
-  int warp_pixels, warp_channels;  // 64 x 32 leaves half of 128 registers for everything else
-  int stages;                      // steps in shared memory
-  int resident;                    // blocks that a multiprocessor's registers should hold
-
-  constexpr int threads() const { return pixels / warp_pixels * (channels / warp_channels) * 32; }
-  constexpr int stage_bytes() const { return (pixels + channels) * kStepBytes; }
-  constexpr int shared_bytes() const { return stages * stage_bytes() + kTableBytes; }
-};
-
-inline constexpr std::array<GemmTile, 5> kGemmTiles{{{128, 128, 64, 32, 3, 2},
-                                                     {128, 64, 64, 32, 4, 3},
-                                                     {64, 64, 32, 32, 4, 4},
-                                                     {128, 32, 32, 32, 4, 4},
-                                                     {128, 16, 32, 16, 4, 4}}};
+namespace gemm = cuda::gemm;
+using gemm::kChunkBytes, gemm::kStepBytes, gemm::kStepChunks;
 
 // How x reaches shared memory.
 enum class Loader : uint8_t {
@@ -41,12 +20,6 @@ enum class Loader : uint8_t {
 
 // The best that the strides allow. Any but kGather also needs an aligned address.
 Loader loader_for(const Geometry& geometry);
-
-// Where a chunk of a step's row lies in shared memory. Eight rows of one chunk, which is what every
-// access takes, fall on all 32 banks.
-TILEWORK_HOST_DEVICE constexpr int staged_offset(int row, int chunk) {
-  return row * kStepBytes + (chunk ^ (row >> 1 & 3)) * kChunkBytes;
-}
 
 // The order of the terms, without the taps that lie wholly in padding. Where it can, a step takes
 // the same channels as the last under the next tap, which the gather then finds in L1.
@@ -87,20 +60,9 @@ class Terms {
   cuda::Divisor<int32_t> run_, taps_, columns_;
 };
 
-// Where there are too few tiles to fill the GPU, the steps are split too, and a second kernel adds
-// the parts in order.
-struct GemmTiling {
-  // The lowest estimate among the tiles whose name is `forced`, or among all if it names none.
-  GemmTiling(const Geometry& geometry, int steps, int multiprocessors, std::string_view forced);
+gemm::Extent extent_of(const Geometry& geometry);
 
-  size_t tile = 0;
-  int splits = 1, split_steps = 0;
-  int64_t channel_tiles = 0, pixel_tiles = 0, blocks = 0;
-
-  // Shares the steps among at most this many parts.
-  void split(int steps, int parts);
-
-  std::string name() const;
-};
+// Among all the tiles.
+gemm::Tiling choose_tiling(const Geometry& geometry, int multiprocessors, std::string_view forced);
 
 }  // namespace tilework::conv2d::on_gpu

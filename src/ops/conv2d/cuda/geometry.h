@@ -48,7 +48,7 @@ struct Geometry {
   WindowAxis rows, columns;
   ImageStrides x, y, residual;
   int64_t bias_stride;
-  Clamp activation;
+  Activation activation;
 
   int64_t plane() const { return int64_t{rows.output} * columns.output; }
   int64_t pixels() const { return batch * plane(); }

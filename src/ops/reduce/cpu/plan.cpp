@@ -26,7 +26,7 @@ Constants constants_of(const Problem& problem) {
 }
 
 // The innermost kept axis and the innermost reduced one form a matrix; the others are walked. The
-// cut into tiles and chunks follows from the shape and strides alone, and with it the order of
+// cut into tiles and chunks depends only on the shape and strides, and with it the order of
 // every sum.
 class Reduction final : public Plan {
  public:

@@ -1,4 +1,4 @@
-// How a reduction is shared among threads. It follows from the shape, the strides and the GPU's
+// How a reduction is shared among threads. It depends on the shape, the strides and the GPU's
 // size alone, and with it the order of every sum.
 #pragma once
 

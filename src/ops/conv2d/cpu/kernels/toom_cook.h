@@ -9,8 +9,7 @@
 
 #include <array>
 
-#include "cpu/simd/simd.h"
-#include "ops/conv2d/spec.h"
+#include "cpu/simd/epilogue.h"
 
 namespace tilework::conv2d::TILEWORK_ISA {
 
@@ -127,27 +126,26 @@ class ToomCook {
   }
 };
 
-// Adds the bias to four outputs, clamps them and stores the first `count`.
+// Adds the bias to four outputs, applies the activation and stores the first `count`.
 class OutputLine {
  public:
-  explicit OutputLine(const Clamp* activation) : activation_(activation) {}
+  explicit OutputLine(const Activation* activation) : activation_(activation) {}
 
   TILEWORK_INLINE void write(const Floats (&values)[4], Floats bias, float* y, int64_t pitch,
                              int64_t count) {
     probe_ = multiply_add((values[0] + values[1]) + (values[2] + values[3]), Floats{}, probe_);
+    Floats outputs[]{values[0] + bias, values[1] + bias, values[2] + bias, values[3] + bias};
+    activate(outputs, activation_);
     TILEWORK_UNROLL
     for (int i = 0; i < 4; ++i) {
-      Floats value = values[i] + bias;
-      if (activation_ != nullptr)
-        value = at_most(at_least(value, broadcast(activation_->low)), broadcast(activation_->high));
-      if (i < count) store(y + i * pitch, value);
+      if (i < count) store(y + i * pitch, outputs[i]);
     }
   }
 
   TILEWORK_INLINE bool all_finite() const { return !any(probe_ != 0); }
 
  private:
-  const Clamp* activation_;
+  const Activation* activation_;
   Floats probe_{};  // zero times each value: NaN once one of them is not finite
 };
 

@@ -1,6 +1,7 @@
 // Takes a consumer's sums to y. They pass through a slab in shared memory, whose rows run along y's
-// closest axis. Where nothing remains to be added, 16-bit results are rounded before they go there.
-// Otherwise the slab is wide: it holds f32, and meets the residual and the other blocks' slabs.
+// closest axis. Where at most a clip remains, 16-bit results are rounded before they go there.
+// Otherwise the slab is wide: it holds f32, to which the residual and the other blocks' slabs are
+// added.
 #pragma once
 
 #include "cuda/hopper/instructions.cuh"
@@ -128,20 +129,14 @@ class Epilogue {
     const float bias[2] = {cuda::widen(cuda::from_bits<T>(bias_bits[0])),
                            cuda::widen(cuda::from_bits<T>(bias_bits[1]))};
     if constexpr (sizeof(S) == 2) {
-      const Clamp clamp = p_.geometry.activation;
-      const uint32_t low = cuda::round_pair<kIsBf16>(clamp.low, clamp.low);
-      const uint32_t high = cuda::round_pair<kIsBf16>(clamp.high, clamp.high);
+      const cuda::PairClip<T> clip(p_.geometry.activation);
       const int channel = warp() * 16 + (lane() & 8), position = lane() / 16 * 8;
       TILEWORK_UNROLL_ALL
       for (int first = 0; first < kPositions; first += 16, sums += 8) {
         uint32_t pairs[4];
         TILEWORK_UNROLL_ALL
-        for (int i = 0; i < 4; ++i) {
-          // Rounding keeps the order, so it may come before the clamp.
-          pairs[i] = cuda::clamp_pair<kIsBf16>(
-              cuda::round_pair<kIsBf16>(sums[2 * i] + bias[i % 2], sums[2 * i + 1] + bias[i % 2]),
-              low, high);
-        }
+        for (int i = 0; i < 4; ++i)
+          pairs[i] = clip(sums[2 * i] + bias[i % 2], sums[2 * i + 1] + bias[i % 2]);
         cuda::store_matrices<AlongChannels>(
             AlongChannels ? in_slab<S, true>(channel, first + position + lane() % 8)
                           : in_slab<S, false>(channel + lane() % 8, first + position),
@@ -177,7 +172,8 @@ class Epilogue {
       if (channel >= channels_ || !is_output(at) || !cuda::is_nan(cuda::load<S>(place))) continue;
       const float sum = convolve(channel_ + channel, at);
       if constexpr (sizeof(S) == 2) {
-        cuda::store(place, activate<T>(sum, p_.geometry.activation));
+        cuda::store(place,
+                    static_cast<uint16_t>(cuda::PairClip<T>(p_.geometry.activation)(sum, sum)));
       } else {
         cuda::store(place, sum);
       }
@@ -266,9 +262,8 @@ class Epilogue {
           const std::byte* const at = from + row(i) * kPitch<S, AlongChannels>;
           const auto sums =
               splits > 1 ? add_parts<Count>(at) : cuda::load<cuda::Pack<S, Count>>(at);
-          values[i] = Values::of([&](int j) {
-            return activate<T>(sums[j] + cuda::widen(values[i][j]), g.activation);
-          });
+          values[i] = cuda::activate<T, Count>(
+              g.activation, [&](int j) { return sums[j] + cuda::widen(values[i][j]); });
         }
         cuda::store_if(y + (AlongChannels ? pixels()[row(i)].y : row(i) * g.y.channel), values[i],
                        is_live(i));
@@ -290,8 +285,6 @@ class Epilogue {
     }
     return total;
   }
-
-  static constexpr bool kIsBf16 = std::is_same_v<T, cuda::BF16>;
 
   const Parameters& p_;
   int consumer_;

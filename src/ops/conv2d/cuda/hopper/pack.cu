@@ -96,7 +96,7 @@ Packing plan_packing(const Tensor& filter, const Geometry& g, const Product& pro
   const bool plain = g.width == 2 && product.bundle == 1 && product.inputs % 8 == 0;
   return {text("wgmma", product.unfolded ? " unfolded" : ""),
           g.channels() * taps * product.tap_bytes,
-          plain && is_dense(channels_last_axes(filter), g.width),
+          plain && gemm::is_dense(channels_last_axes(filter), g.width),
           std::make_unique<Pack>(parameters, g.width, gpu)};
 }
 

@@ -1,4 +1,4 @@
-// What the wgmma kernel is launched with, and the order of work that all of its warps follow.
+// What the wgmma kernel is launched with, and the order of work that all of its warps keep to.
 #pragma once
 
 #include "cuda/divisor.h"

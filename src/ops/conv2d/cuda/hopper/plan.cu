@@ -1,7 +1,8 @@
 // Plans and launches the wgmma kernel.
 #include "ops/conv2d/cuda/hopper/plan.cuh"
 
-#include "ops/conv2d/cuda/gemm_cost.h"
+#include "cuda/gemm/cost.h"
+#include "ops/conv2d/cuda/gemm_tiling.h"
 #include "ops/conv2d/cuda/hopper/cost.h"
 #include "ops/conv2d/cuda/hopper/parameters.cuh"
 
@@ -99,7 +100,7 @@ class Wgmma final : public Algorithm {
 }  // namespace
 }  // namespace hopper
 
-std::unique_ptr<Conv2DPlan> plan_wgmma(const Problem& problem, const cuda::Gpu& gpu) {
+std::unique_ptr<Plan> plan_wgmma(const Problem& problem, const cuda::Gpu& gpu) {
   using namespace hopper;
   const Geometry g(problem);
   const std::string_view forced = gpu.forced_algorithm;
@@ -122,8 +123,8 @@ std::unique_ptr<Conv2DPlan> plan_wgmma(const Problem& problem, const cuda::Gpu& 
   const Tiling best = std::ranges::min(tilings, {}, time_of);
   // Wider groups of f32 may also do better without a bundle's zeros.
   if (forced.empty() && product->bundle > 1 && g.width == 4) {
-    const GemmTiling gemm(g, Terms(g).steps(), gpu.multiprocessors, "");
-    if (estimate(g, gemm, gpu.multiprocessors, {}) < time_of(best)) return nullptr;
+    const gemm::Tiling plain = choose_tiling(g, gpu.multiprocessors, "");
+    if (estimate(extent_of(g), plain, gpu.multiprocessors, {}) < time_of(best)) return nullptr;
   }
   return std::make_unique<Wgmma>(problem, g, *product, best, gpu);
 }

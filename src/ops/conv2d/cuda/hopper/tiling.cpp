@@ -137,7 +137,7 @@ std::vector<Tiling> tilings_of(const Geometry& g, const Product& product, bool h
     const auto most = std::min<int64_t>(
         {product.bundle > 1 ? 1 : kMostSplits, t.stages, multiprocessors / t.tiles});
     for (t.splits = 1; t.splits == 1 || t.splits <= most; ++t.splits) {
-      t.wide = g.width == 4 || has_residual || t.splits > 1;
+      t.wide = g.width == 4 || has_residual || !g.activation.is_clip() || t.splits > 1;
       const bool shortens =
           t.splits == 1 || ceil_div(t.stages, t.splits) < ceil_div(t.stages, t.splits - 1);
       if (shortens && lay_out(product, ceil_div(t.tiles, multiprocessors), t)) all.push_back(t);

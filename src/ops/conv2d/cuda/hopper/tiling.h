@@ -41,7 +41,7 @@ struct Tiling {
   bool stacked;  // the consumers share their positions, or else their channels
   Sweep rows, columns;
   int splits;  // blocks of a cluster, which share a tile's sum
-  bool wide;   // the slab holds f32, since more is added to it
+  bool wide;   // the slab holds f32, since more is done to it
 
   int channels, positions;  // of a block
   int staged;               // positions in a stage of x, with the halo

@@ -1,0 +1,81 @@
+#include "exchange.h"
+
+namespace native {
+
+std::vector<infiniopArgument_t> read_arguments(const nb::list& given) {
+  std::vector<infiniopArgument_t> arguments;
+  for (const nb::handle each : given) {
+    auto& argument = arguments.emplace_back(
+        infiniopArgument_t{read_text(each[0], {"Graph", "a keyword"}), nb::cast<int32_t>(each[1])});
+    if (argument.kind == INFINIOP_ARGUMENT_STRING) {
+      argument.data = read_text(each[2], {"Graph", argument.name});
+    } else {
+      const auto items = nb::cast<nb::bytes>(each[2]);
+      argument.data = items.data();
+      argument.count = items.size() / 8;
+    }
+  }
+  return arguments;
+}
+
+void Exchange::add(const Array& array) {
+  inputs_.emplace_back().first = array;
+  if (weight_of(&array) > weight_of(&like_)) like_ = array;
+}
+
+void Exchange::move_to(int device, const char* op) {
+  const bool from_host = device != kCpu && like_.device != device;
+  place_ = from_host ? own_place(device) : device == like_.device ? like_ : Array();
+  for (auto& [array, tensor] : inputs_) {
+    if (from_host && array.device == kCpu) upload(array, place_);
+    admit(array, place_, op);
+    tensor = {array.type, static_cast<uint64_t>(array.rank),
+              reinterpret_cast<uint64_t*>(array.shape.data()), array.strides.data()};
+    feeds_.push_back({array.name, &tensor, array.data});
+  }
+  choose_threads(like_);
+}
+
+template <class Body>
+void Exchange::with_python(void* context, const Body& body) {
+  auto& exchange = *static_cast<Exchange*>(context);
+  const nb::gil_scoped_acquire locked;
+  try {
+    if (!exchange.failure_) body(exchange);
+  } catch (...) {
+    exchange.failure_ = std::current_exception();
+  }
+}
+
+void* Exchange::allocate_output(void* context, const char* name,
+                                infiniopTensorDescriptor_t tensor) {
+  void* data = nullptr;
+  with_python(context, [&](Exchange& self) {
+    const Array result =
+        allocate(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}), self.place_);
+    self.outputs_.emplace_back(nb::str(name), result);
+    data = result.data;
+  });
+  return data;
+}
+
+void Exchange::report_step(void* context, const char* node, const char* op, const char* plan,
+                           double seconds) {
+  with_python(context, [&](Exchange& self) {
+    self.steps_.attr("append")(nb::make_tuple(node, op, plan, seconds));
+  });
+}
+
+nb::list Exchange::finish(infiniopStatus_t status, bool checks) const {
+  if (failure_) std::rethrow_exception(failure_);
+  check(status);
+  settle(place_, checks);
+  nb::list results;
+  for (const auto& [name, array] : outputs_)
+    results.append(nb::make_tuple(
+        name,
+        to_python(like_.device == place_.device ? array : copy_to_host(array, like_), like_)));
+  return results;
+}
+
+}  // namespace native

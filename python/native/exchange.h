@@ -1,0 +1,49 @@
+// The arrays that go into a session or a call by name, and those that come out.
+#pragma once
+
+#include <deque>
+
+#include "invoke.h"
+
+namespace native {
+
+// Each is (name, kind, packed items or a string), and must outlive the result.
+std::vector<infiniopArgument_t> read_arguments(const nb::list& given);
+
+class Exchange {
+ public:
+  // `steps` is None, or a list that receives (node, op, plan, seconds).
+  explicit Exchange(nb::handle steps = nb::none()) : steps_(nb::borrow(steps)) {}
+
+  // The array's name is its feed's.
+  void add(const Array& array);
+
+  // Ends the adding. A GPU is fed copies of the host's arrays.
+  void move_to(int device, const char* op);
+
+  const Array& like() const { return like_; }
+  const Array& place() const { return place_; }
+  const std::vector<infiniopFeed_t>& feeds() const { return feeds_; }
+
+  // The library's callbacks, which it makes without the GIL.
+  static void* allocate_output(void* context, const char* name, infiniopTensorDescriptor_t tensor);
+  static void report_step(void* context, const char* node, const char* op, const char* plan,
+                          double seconds);
+
+  // Raises any failure, or gives each output as (name, array).
+  nb::list finish(infiniopStatus_t status, bool checks) const;
+
+ private:
+  template <class Body>
+  static void with_python(void* context, const Body& body);
+
+  std::deque<std::pair<Array, infiniopTensorDescriptor>> inputs_;
+  std::vector<infiniopFeed_t> feeds_;
+  Array like_;   // whose kind the results have
+  Array place_;  // beside which they are computed: the same, unless a GPU is fed from the host
+  std::vector<std::pair<nb::object, Array>> outputs_;
+  nb::object steps_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace native

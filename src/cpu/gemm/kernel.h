@@ -1,0 +1,176 @@
+// The descriptor of a matrix product's kernels: their types, register tile and depth step.
+//
+// Tiles compute on words of 32 bits, each `depth_step` adjacent operands of the reduction. The left
+// side, `a`, is rows of words. The right side, `b`, is a panel: for each word of the reduction, a
+// tile's width of columns. Pitches count words; strides of a caller's tensor count bytes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "core/data_type.h"
+#include "core/epilogue.h"
+#include "core/integer.h"
+#include "cpu/dispatch.h"
+
+namespace tilework::cpu::gemm {
+
+using Word = float;  // only carries the bits, unless the operands are f32
+
+// A matrix of words in a caller's tensor.
+struct Source {
+  const std::byte* data;
+  DataType type;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t depth_stride = 0;  // between the operands within a word
+};
+
+// Row r of a packed matrix starts at data + r % period * pitch + r / period * period_pitch.
+struct Staging {
+  Word* data;
+  int64_t pitch;
+  int64_t period = kSizeLimit;
+  int64_t period_pitch = 0;
+};
+
+// A matrix in y, and the same one in the residual.
+struct Destination {
+  std::byte* y;
+  int64_t row_stride;
+  int64_t column_stride;
+  const std::byte* residual;  // may be null
+  int64_t residual_row_stride;
+  int64_t residual_column_stride;
+  DataType type;
+  Activation activation;
+};
+
+inline constexpr int64_t kTileRows = 6;
+inline constexpr int kMaxTileVectors = 4;
+
+// A register tile is the sum over k of a[row][k] * b[k][column]. The fields from `partial` to
+// `activation` are applied to it in order, unless they are null, and then it is stored as f32.
+struct TileOutput {
+  float* data = nullptr;
+  int64_t pitch = 0;
+  const float* partial = nullptr;  // the sums over earlier parts of the reduction
+  int64_t partial_pitch = 0;
+  const float* scale = nullptr;
+  const float* column_bias = nullptr;
+  const float* row_bias = nullptr;
+  const float* residual = nullptr;
+  int64_t residual_pitch = 0;
+  const Activation* activation = nullptr;
+  int64_t ahead = 0;  // if not 0, the tile this many words on is prefetched
+
+  // The same output, `rows` down and `columns` across. The biases do not move.
+  TileOutput shifted(int64_t rows, int64_t columns) const {
+    TileOutput out = *this;
+    out.data += rows * pitch + columns;
+    if (partial != nullptr) out.partial += rows * partial_pitch + columns;
+    if (residual != nullptr) out.residual += rows * residual_pitch + columns;
+    return out;
+  }
+};
+
+// A tile prefetches the next panel as it goes, `step` bytes for every kUnroll steps of its tiles.
+struct Lookahead {
+  const void* next = nullptr;
+  int64_t step = 0;
+};
+inline constexpr int kUnroll = 4;
+
+// Tiles whose rows of `a` lie at one pitch, and which come at fixed steps from each other.
+struct StridedOperands {
+  const Word* a = nullptr;
+  int64_t a_pitch = 0;
+  const Word* b = nullptr;  // a packed panel
+  int64_t depth = 0;
+  int64_t tiles = 0;
+  int64_t a_step = 0, b_step = 0, row_step = 0, column_step = 0;
+  Lookahead ahead;
+};
+
+// A tile whose rows of `a` lie anywhere. The reduction is a grid of runs of words, called taps, and
+// the tile reads a rectangle of them.
+struct ListedTile {
+  int64_t first_row, rows;  // in the output
+  Range tap_rows, tap_columns;
+  std::array<int64_t, kTileRows> offsets;  // in `a`, of each row's first tap in that rectangle
+};
+
+struct ListedOperands {
+  const ListedTile* tiles = nullptr;
+  int64_t count = 0;
+  const Word* a = nullptr;
+  int64_t tap_row_step = 0, tap_column_step = 0;  // in `a`
+  const Word* b = nullptr;                        // [tap row][tap column][word][column]
+  int64_t tap_rows = 0, tap_columns = 0, words = 0;
+  Lookahead ahead;
+};
+
+// Tiles side by side. Row k of b starts at b + offsets[k].
+struct IndexedOperands {
+  const Word* a = nullptr;
+  int64_t a_pitch = 0;
+  const Word* b = nullptr;
+  const int64_t* offsets = nullptr;
+  int64_t depth = 0;
+  int64_t tiles = 0;
+};
+
+template <class Operands>
+using TileFunction = void (*)(const Operands&, const TileOutput&);
+template <class Operands>  // [rows - 1][vectors - 1]
+using TileTable = std::array<std::array<TileFunction<Operands>, kMaxTileVectors>, kTileRows>;
+
+// Converts and writes exactly rows x columns words.
+using PackFunction = void(const Source& from, int64_t rows, int64_t columns, const Staging& to);
+
+// The end of the epilogue for sums that a tile could not store in y itself: adds the residual,
+// applies the activation, rounds and stores. Reads the rows of `sums` in whole vectors.
+using StoreFunction = void(const float* sums, int64_t pitch, int64_t rows, int64_t columns,
+                           const Destination& to);
+
+struct Kernel {
+  std::string_view name;
+  DataType operand, sum;
+  int64_t depth_step;                 // operands in a word
+  int64_t lanes;                      // sums in a vector
+  std::array<int, kTileRows> widest;  // the most vectors that a tile of 1 to kTileRows rows has
+  PackFunction* pack;
+  StoreFunction* store;
+  TileTable<StridedOperands> strided;
+  TileTable<ListedOperands> listed;
+  TileTable<IndexedOperands> indexed;
+
+  // Only where the tiles treat subnormal numbers as zero: whether any of `count` words holds an
+  // operand so small that this could matter, and slower tiles for the same layout that do not.
+  bool (*may_underflow)(const Word* words, int64_t count) = nullptr;
+  const Kernel* without_underflow = nullptr;
+
+  // The columns of a panel: the width of a tile of kTileRows rows.
+  int64_t panel_width() const { return widest.back() * lanes; }
+};
+
+TILEWORK_DECLARE_PER_ISA(extern const Kernel kF32Kernel; extern const Kernel kBf16PairKernel;
+                         PackFunction pack_f32, pack_bf16_pairs;
+                         StoreFunction store_sums, store_bf16_sums;)
+
+// Takes f32, f16 and bf16, which it widens as it packs them.
+inline const Kernel& f32_kernel(Isa isa) { return TILEWORK_FOR_ISA(isa, kF32Kernel); }
+
+// The fastest for a reduction that comes in runs of `depth` elements of that type.
+inline const Kernel& kernel_for(Isa isa, DataType type, int64_t depth) {
+  const bool pairs = type == DataType::kBF16 && isa == Isa::kAvx512Bf16 && depth % 2 == 0;
+  return pairs ? TILEWORK_FOR_ISA(isa, kBf16PairKernel) : f32_kernel(isa);
+}
+
+// A pitch of at least `words` at which consecutive rows fall in different cache sets.
+constexpr int64_t unaliased_pitch(int64_t words) { return words % 128 == 0 ? words + 16 : words; }
+
+// An odd number of cache lines: many rows at this pitch spread evenly over all the sets.
+constexpr int64_t odd_lines(int64_t words) { return (ceil_div(words, 16) | 1) * 16; }
+
+}  // namespace tilework::cpu::gemm

@@ -1,0 +1,79 @@
+#include "cpu/gemm/packed_matrix.h"
+
+#include "core/workspace.h"
+
+namespace tilework::cpu::gemm {
+namespace {
+
+constexpr int64_t kLongestChunk = 512;  // keeps a block of a's rows in cache as well
+
+// Where b's rows are contiguous, so many are read side by side across all the panels. A walk down
+// one panel would take a few lines from each page, which no prefetcher follows.
+constexpr int64_t kStripWords = 16;
+
+}  // namespace
+
+PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
+    : kernel_(&kernel_for(machine.isa, product.type, product.depth)),
+      type_(product.type),
+      strides_(product.b),
+      columns_(product.columns),
+      words_(product.depth / kernel_->depth_step) {
+  // A panel's chunk takes an eighth of L2, or less where several are packed for each block.
+  const int64_t fitting = machine.l2_bytes / (product.packed_b ? 8 : 16) / 4 / panel_width();
+  const int64_t words = std::max<int64_t>(words_, 1);
+  chunk_words_ = std::min(
+      words, round_up(even_piece(words, std::min(fitting, kLongestChunk)), kernel_->lanes));
+  chunks_ = ceil_div(words, chunk_words_);
+  flags_ = saturating_product({width_of({0, columns_}), words_, 4});
+  bytes_ = round_up(flags_ + parts(), kCacheLine);
+}
+
+void PackedMatrix::pack(const std::byte* b, Range words, Range columns, Word* out,
+                        int64_t panel_pitch) const {
+  const int64_t step = kernel_->depth_step;
+  const int64_t strip = strides_.column == size_of(type_) ? kStripWords : words.size();
+  for (int64_t word = words.begin; word < words.end; word += strip) {
+    const int64_t count = std::min(strip, words.end - word);
+    Word* panel = out;
+    for (int64_t first = columns.begin; first < columns.end;
+         first += panel_width(), panel += panel_pitch) {
+      const Range live{first, std::min(first + panel_width(), columns.end)};
+      const int64_t width = width_of(live);
+      Word* const to = panel + (word - words.begin) * width;
+      if (live.size() < width) std::fill_n(to, count * width, Word{});
+      kernel_->pack({.data = b + strides_.offset(word * step, first),
+                     .type = type_,
+                     .row_stride = strides_.row * step,
+                     .column_stride = strides_.column,
+                     .depth_stride = strides_.row},
+                    count, live.size(), {to, width});
+    }
+  }
+}
+
+void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed) const {
+  const Range columns = piece(columns_, panel_width(), part / chunks_),
+              words = chunk(part % chunks_);
+  Word* const out = reinterpret_cast<Word*>(packed) + offset(columns.begin, part % chunks_);
+  pack(b, words, columns, out, 0);
+  const bool is_tiny = kernel_->may_underflow != nullptr &&
+                       kernel_->may_underflow(out, words.size() * width_of(columns));
+  packed[flags_ + part] = static_cast<std::byte>(is_tiny);
+}
+
+std::string PackedMatrix::form() const {
+  return text("panels of ", panel_width(), " in vectors of ", kernel_->lanes, ", chunks of ",
+              chunk_words_, " ", kernel_->name, " words");
+}
+
+int64_t PackedMatrix::offset(int64_t column, int64_t chunk) const {
+  return column * words_ +
+         chunk * chunk_words_ * width_of({column, std::min(column + panel_width(), columns_)});
+}
+
+const Word* PackedMatrix::find(const std::byte* packed, int64_t column, int64_t chunk) const {
+  return reinterpret_cast<const Word*>(packed) + offset(column, chunk);
+}
+
+}  // namespace tilework::cpu::gemm

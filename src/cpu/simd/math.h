@@ -1,0 +1,34 @@
+// The Math of core/activations.h, on vectors.
+#pragma once
+
+#include "core/integer.h"
+#include "cpu/simd/exponential.h"
+
+namespace tilework::TILEWORK_ISA {
+
+struct VectorMath {
+  TILEWORK_INLINE static Floats splat(float value) { return broadcast(value); }
+  TILEWORK_INLINE static Floats fma(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
+  TILEWORK_INLINE static Floats exp(Floats x) { return exponential(x); }
+  TILEWORK_INLINE static Floats abs(Floats x) { return as<Floats>(as<Words>(x) & 0x7fffffff); }
+  TILEWORK_INLINE static Floats at_least(Floats x, Floats low) {
+    return TILEWORK_ISA::at_least(x, low);
+  }
+  TILEWORK_INLINE static Floats at_most(Floats x, Floats high) {
+    return TILEWORK_ISA::at_most(x, high);
+  }
+
+  // Of any element type. No instruction set divides integers in vectors.
+  template <class V>
+  TILEWORK_INLINE static V divide(V a, V b) {
+    using T = std::remove_cvref_t<decltype(a[0])>;
+    if constexpr (std::is_integral_v<T>) {
+      for (size_t i = 0; i < sizeof(V) / sizeof(T); ++i) a[i] = divide_or_zero<T>(a[i], b[i]);
+      return a;
+    } else {
+      return a / b;
+    }
+  }
+};
+
+}  // namespace tilework::TILEWORK_ISA

@@ -1,0 +1,144 @@
+#include "graph/matcher.h"
+
+#include "graph/pattern.h"
+
+namespace tilework::graph {
+namespace {
+
+// A search with backtracking. Its depth is the pattern's size.
+// NOLINTBEGIN(misc-no-recursion)
+class Matcher {
+ public:
+  Matcher(Graph& graph, Budget& budget) : graph_(graph), budget_(budget), uses_(graph) {}
+
+  bool apply(const Rule& rule, const Pattern& pattern, size_t root) {
+    rule_ = &rule;
+    if (!enter(pattern, root)) return false;
+    replace(graph_.nodes[root]);
+    return true;
+  }
+
+ private:
+  // A term that is still to be matched with an input.
+  struct Goal {
+    const Pattern* pattern;
+    std::optional<ValueId> value;
+  };
+
+  // These tell whether the rule has made a replacement. They leave the search's state as it was.
+
+  bool enter(const Pattern& pattern, size_t index) {
+    const Node& node = graph_.nodes[index];
+    const size_t count = pattern.inputs.size();
+    const bool is_wanted =
+        pattern.operators.empty() || std::ranges::count(pattern.operators, node.op->name()) > 0;
+    if (!is_wanted || count > node.inputs.size()) return false;
+    // The input that is computed later is tried first, so that a fused node runs where it stood.
+    const bool commutes = node.op->commutative && count == 2;
+    const bool swaps =
+        commutes && uses_.producer[*node.inputs[1]] > uses_.producer[*node.inputs[0]];
+    nodes_.push_back(index);
+    bool found = false;
+    for (int order = 0; !found && order < (commutes ? 2 : 1); ++order) {
+      for (size_t i = count; i-- > 0;)
+        goals_.push_back(
+            {&pattern.inputs[i], node.inputs[swaps != (order == 1) ? count - 1 - i : i]});
+      found = solve();
+      goals_.resize(goals_.size() - count);
+    }
+    nodes_.pop_back();
+    return found;
+  }
+
+  bool solve() {
+    if (goals_.empty()) return rewrite();
+    const Goal goal = goals_.back();
+    const std::string_view name = goal.pattern->name;
+    const auto earlier = std::ranges::find(names_, name, &Match::Names::value_type::first);
+    if (!name.empty() && earlier != names_.end() && earlier->second != goal.value) return false;
+    if (!fits(goal)) return false;
+    goals_.pop_back();
+    names_.emplace_back(name, goal.value);
+    const bool found = goal.pattern->kind == Pattern::Kind::kNode
+                           ? enter(*goal.pattern, *uses_.producer[*goal.value])
+                           : solve();
+    names_.pop_back();
+    goals_.push_back(goal);
+    return found;
+  }
+
+  bool fits(const Goal& goal) const {
+    using enum Pattern::Kind;
+    const Pattern::Kind kind = goal.pattern->kind;
+    if (!goal.value) return kind == kAnything || kind == kOmitted || kind == kConstantOrOmitted;
+    if (kind == kConstant || kind == kConstantOrOmitted)
+      return graph_.values[*goal.value].data != nullptr;
+    return kind == kNode ? uses_.producer[*goal.value].has_value() : kind != kOmitted;
+  }
+
+  bool rewrite() {
+    std::vector<size_t> inner(nodes_.begin() + 1, nodes_.end());
+    std::ranges::sort(inner);
+    inner.erase(std::unique(inner.begin(), inner.end()), inner.end());
+    const Node& root = graph_.nodes[nodes_[0]];
+    for (const size_t index : inner) {
+      for (const ValueId output : graph_.nodes[index].outputs) {
+        int64_t within = std::ranges::count(root.inputs, output);
+        for (const size_t reader : inner)
+          within += std::ranges::count(graph_.nodes[reader].inputs, output);
+        if (within != uses_.readers[output]) return false;
+      }
+    }
+    replacement_ = rule_->rewrite(Match(graph_, budget_, root, uses_, names_));
+    return replacement_.has_value();
+  }
+
+  void replace(Node& root) {
+    uses_.producer.resize(graph_.values.size());
+    uses_.readers.resize(graph_.values.size());
+    for (const auto& input : replacement_->inputs) {
+      if (input) ++uses_.readers[*input];
+    }
+    release_inputs(root);
+    replacement_->outputs = std::move(root.outputs);
+    root = std::move(*replacement_);
+  }
+
+  void release_inputs(const Node& node) {
+    for (std::vector<const Node*> dead{&node}; !dead.empty();) {
+      const Node* const reader = dead.back();
+      dead.pop_back();
+      for (const auto& input : reader->inputs) {
+        if (!input || --uses_.readers[*input] > 0 || !uses_.producer[*input]) continue;
+        const Node& producer = graph_.nodes[*uses_.producer[*input]];
+        if (std::ranges::all_of(producer.outputs,
+                                [&](ValueId id) { return uses_.readers[id] == 0; }))
+          dead.push_back(&producer);
+      }
+    }
+  }
+
+  Graph& graph_;
+  Budget& budget_;
+  Uses uses_;
+  const Rule* rule_ = nullptr;
+  std::vector<Goal> goals_;    // the next one last
+  std::vector<size_t> nodes_;  // matched so far, from the root on
+  Match::Names names_;
+  std::optional<Node> replacement_;
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+void apply_rules(Graph& graph, std::span<const Rule> rules, Budget& budget) {
+  std::vector<Pattern> patterns;
+  for (const Rule& rule : rules) patterns.push_back(Pattern::parse(rule.pattern));
+  Matcher matcher(graph, budget);
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
+    for (size_t i = 0; i < rules.size();)
+      i = matcher.apply(rules[i], patterns[i], node) ? 0 : i + 1;
+  }
+}
+
+}  // namespace tilework::graph

@@ -1,0 +1,45 @@
+// Finds patterns in a graph, and replaces each by the node that its rule makes.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace tilework::graph {
+
+// One place where a pattern holds. Nothing outside it reads any of its nodes but the root.
+class Match {
+ public:
+  using Names = std::vector<std::pair<std::string_view, std::optional<ValueId>>>;
+
+  Match(Graph& graph, Budget& budget, const Node& root, const Uses& uses, const Names& names)
+      : graph(graph), budget(budget), root(root), uses_(uses), names_(names) {}
+
+  // By the pattern's names. Only id() takes an input that may be omitted.
+  std::optional<ValueId> id(std::string_view name) const {
+    return std::ranges::find(names_, name, &Names::value_type::first)->second;
+  }
+  const Value& value(std::string_view name) const { return graph.values[id(name).value()]; }
+  const Node& node(std::string_view name) const {
+    return graph.nodes[uses_.producer[id(name).value()].value()];
+  }
+
+  Graph& graph;  // to add constants to
+  Budget& budget;
+  const Node& root;
+
+ private:
+  const Uses& uses_;
+  const Names& names_;
+};
+
+struct Rule {
+  std::string_view pattern;  // in the language of pattern.h
+
+  // The node that takes the root's place and outputs, or nothing to decline.
+  std::optional<Node> (*rewrite)(const Match&);
+};
+
+// At each node in order, applies the first rule that does not decline, until none is left. The
+// nodes that are replaced stay in the graph, with no readers.
+void apply_rules(Graph& graph, std::span<const Rule> rules, Budget& budget);
+
+}  // namespace tilework::graph

@@ -1,0 +1,21 @@
+#include "graph/passes/passes.h"
+
+namespace tilework::graph {
+
+void count_constants(const Graph& graph, Budget& budget) {
+  for (const Value& value : graph.values) {
+    if (value.data) budget.spend(value.bytes());
+  }
+}
+
+void optimise(Graph& graph, const cpu::Machine& machine, int64_t memory_limit) {
+  remove_dead_nodes(graph);
+  Budget budget(memory_limit);
+  count_constants(graph, budget);
+  fold_constants(graph, machine, budget);
+  remove_dead_nodes(graph);
+  fuse(graph, budget);
+  remove_dead_nodes(graph);
+}
+
+}  // namespace tilework::graph

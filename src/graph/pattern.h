@@ -1,0 +1,31 @@
+// Patterns of nodes, written like the formula that they match: "Mul(x, Sigmoid(x))".
+//
+//   Op(a, b)       the output of such a node; inputs that are not listed may be anything
+//   Op|Other(a)    of either operator, and _(a) of any
+//   x              any value, which must be the same wherever the name recurs
+//   _              any value, or an omitted input
+//   none           an omitted input
+//   const, const?  a constant; a constant or an omitted input
+//   x: term        names what the term matches
+//
+// The inputs of a commutative operator match in either order.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace tilework::graph {
+
+struct Pattern {
+  enum class Kind : uint8_t { kAnything, kValue, kOmitted, kConstant, kConstantOrOmitted, kNode };
+
+  // `source` must outlive the result.
+  static Pattern parse(std::string_view source);
+
+  Kind kind = Kind::kAnything;
+  std::string_view name;
+  std::vector<std::string_view> operators;  // none for any
+  std::vector<Pattern> inputs;
+};
+
+}  // namespace tilework::graph

@@ -1,0 +1,14 @@
+#include "ops/elementwise/plan.h"
+
+#include "cpu/map.h"
+#include "ops/elementwise/cpu/kernels.h"
+
+namespace tilework::elementwise {
+
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
+  return std::make_unique<cpu::MapPlan<Coefficients>>(
+      "elementwise", cpu::Map(problem.operands(), 1, machine),
+      TILEWORK_FOR_ISA(machine.isa, kernel)(problem.row, problem.y.type), problem.coefficients);
+}
+
+}  // namespace tilework::elementwise
