@@ -82,8 +82,9 @@ class Detector(nn.Module):
 
 def _decode(distances: Tensor, logits: Tensor) -> Tensor:
     height, width = (int(size) for size in distances.shape[2:])
-    bins = distances.reshape(-1, 4, _BINS, height * width).softmax(2).transpose(2, 3)
-    before, after = (bins @ torch.tensor(range(_BINS), dtype=bins.dtype)).split(2, 1)
+    bins = distances.reshape(-1, 4, _BINS, height * width).transpose(1, 2).softmax(1)
+    steps = torch.tensor(range(_BINS), dtype=bins.dtype).reshape(1, _BINS, 1, 1)
+    before, after = F.conv2d(bins, steps).reshape(-1, 4, height * width).split(2, 1)
     centres = torch.tensor([[i % width + 0.5, i // width + 0.5] for i in range(height * width)]).T
     boxes = torch.cat([centres + (after - before) / 2, after + before], 1) / max(height, width)
     return torch.cat([boxes, logits.flatten(2).sigmoid()], 1)

@@ -24,6 +24,12 @@ class CallCache {
       evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
   }
 
+  // A caller's CUDA graph may use the session's memory at any time.
+  void pin(const std::shared_ptr<graph::Session>& session) {
+    const std::scoped_lock lock(mutex_);
+    pinned_.insert(session);
+  }
+
  private:
   static constexpr size_t kMostSessions = 64;
 
@@ -34,6 +40,7 @@ class CallCache {
 
   ForkSafeMutex mutex_;
   std::list<Entry> entries_;  // the latest first
+  std::set<std::shared_ptr<graph::Session>> pinned_;
 };
 
 std::shared_ptr<CallCache> make_call_cache() { return std::make_shared<CallCache>(); }
@@ -125,6 +132,7 @@ infiniopStatus_t infiniopCallOperator(infiniopHandle_t handle, const char* op,
           graph_of(found, given.list(), names, std::move(attributes)), target, kSizeLimit);
       handle->calls->add(std::move(key), session);
     }
+    if (target.gpu && target.gpu->is_capturing(stream)) handle->calls->pin(session);
     std::vector<graph::Feed> renamed(given.list().begin(), given.list().end());
     for (size_t i = 0; i < renamed.size(); ++i) renamed[i].name = names[i];
     session->run(renamed, allocator, stream, nullptr);

@@ -1,4 +1,4 @@
-// The operators' prototypes, through the C ABI. Their names are literals, and so end in a null.
+// The operators' prototypes, through the C ABI.
 #include "abi/arguments.h"
 #include "tilework/operators.h"
 
@@ -6,6 +6,9 @@ using namespace tilework;
 using abi::non_null;
 
 namespace {
+
+// Names are literals, and so end in a null.
+const char* c_string(std::string_view name) { return name.data(); }  // NOLINT(*-data-usage)
 
 const Operator& named(const char* op) { return find_operator(abi::read_text(op, "op")); }
 
@@ -18,7 +21,7 @@ const auto& item(const List& list, uint64_t index) {
 
 infiniopPortInfo_t info_of(const Port& port) {
   const auto flag = [](bool is_set, uint32_t bit) { return is_set ? bit : 0; };
-  infiniopPortInfo_t info{.name = port.name.data(),
+  infiniopPortInfo_t info{.name = c_string(port.name),
                           .flags = flag(port.optional, INFINIOP_PORT_OPTIONAL) |
                                    flag(port.variadic, INFINIOP_PORT_VARIADIC) |
                                    flag(port.by_value, INFINIOP_PORT_BY_VALUE),
@@ -37,7 +40,7 @@ uint64_t infiniopGetOperatorCount() { return count_operators(); }
 infiniopStatus_t infiniopGetOperator(uint64_t index, infiniopOperatorInfo_t* info) {
   return abi::guard("Operator", [&] {
     const Operator& op = *item(all_operators(), index);
-    non_null(info, "info") = {.name = op.name().data(),
+    non_null(info, "info") = {.name = c_string(op.name()),
                               .input_count = op.prototype->inputs.size(),
                               .output_count = op.prototype->outputs.size(),
                               .attribute_count = op.attributes.size(),
@@ -65,7 +68,7 @@ infiniopStatus_t infiniopGetOperatorAttribute(const char* op, uint64_t index,
                 INFINIOP_ARGUMENT_STRING);
   return abi::guard("Operator", [&] {
     const AttributePort& port = item(named(op).attributes, index);
-    non_null(info, "info") = {.name = port.name.data(),
+    non_null(info, "info") = {.name = c_string(port.name),
                               .kind = INFINIOP_ARGUMENT_INTEGER + static_cast<int>(port.kind),
                               .default_value = port.default_value};
   });

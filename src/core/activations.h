@@ -77,7 +77,7 @@ struct Gelu {
     const V t = Math::abs(x);
     const V slope = polynomial<Math>(t, -2.4567239e-8f, 6.962578e-7f, -8.50158e-6f, 5.7155637e-5f,
                                      -2.0450745e-4f, 1.4971565e-5f, 4.804672e-3f, -3.6346786e-2f,
-                                     -0.31830737f, -0.79788476f);
+                                     -0.31830737f, -0.79788476f);  // NOLINT(*-std-numbers)
     const V tail = 0.5f * Math::exp(t * slope);
     return x * (x > 0 ? 1 - tail : tail);
   }

@@ -79,7 +79,7 @@ class Matcher {
   bool rewrite() {
     std::vector<size_t> inner(nodes_.begin() + 1, nodes_.end());
     std::ranges::sort(inner);
-    inner.erase(std::unique(inner.begin(), inner.end()), inner.end());
+    inner.erase(std::ranges::unique(inner).begin(), inner.end());
     const Node& root = graph_.nodes[nodes_[0]];
     for (const size_t index : inner) {
       for (const ValueId output : graph_.nodes[index].outputs) {

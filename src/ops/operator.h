@@ -125,7 +125,8 @@ const Operator& find_operator(std::string_view name);
 // For infer_shapes, where every output has the shape that Rule gives.
 template <Inferred (*Rule)(const Arguments&)>
 Shapes one_shape(const Arguments& arguments) {
-  return Shapes(arguments.prototype.outputs.size(), Rule(arguments));
+  Shapes shapes(arguments.prototype.outputs.size(), Rule(arguments));
+  return shapes;
 }
 
 // Shape rules that several operators share.

@@ -216,7 +216,7 @@ def test_fusion_runs_linear_layers(edit):
     model = accelerate(reference, fuse=True)
     for x in (X, X.mT, X[0, 0, 0], X[:0]):
         assert_alike(model, reference, x)
-    assert "gemm" in tw.last_plan()
+    assert "tiles" in tw.last_plan()
     EDITS[edit](model)
     EDITS[edit](reference)
     assert_alike(model, reference)

@@ -215,6 +215,7 @@ std::unique_ptr<Plan> plan_matrices(const MatrixProduct& product, const Loop& ba
   std::optional<Packing> packing;
   if (product.packed_b) {
     std::vector<SourceAxis> axes;
+    axes.reserve(b_matrices.axes.size() + 2);
     for (const LoopAxis& axis : b_matrices.axes) axes.push_back({axis.size, axis.strides[0]});
     axes.insert(axes.end(), {{product.columns, product.b.column}, {product.depth, product.b.row}});
     packing = plan_reordering("columns", axes, width, kChunkBytes / width, gpu);

@@ -186,7 +186,8 @@ Types split_types(const Arguments& in) {
   require(count >= 1 && count <= kLongestList, Status::kBadParam,
           "expected num_outputs, or sizes of a known length, to give 1 to ", kLongestList,
           " parts");
-  return Types(count, in[0].tensor.type);
+  Types types(count, in[0].tensor.type);
+  return types;
 }
 
 Shape split_sizes(const Arguments& in, int64_t total) {

@@ -284,7 +284,8 @@ class PixelGemm final : public Algorithm {
   }
 
   void compute(const Operands& operands, int64_t index, std::byte* scratch) const override {
-    const auto [block, group, range] = grid_.item(index);
+    const auto [found, group, range] = grid_.item(index);
+    const Block& block = found;  // clang 14 cannot capture a binding
     const Range all{group * layer_.outputs + range.begin, group * layer_.outputs + range.end};
     const int64_t pixels = block.pixels();
     const int64_t pitch = sums_pitch(pixels);

@@ -81,7 +81,7 @@ std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu)
 // The signatures that have a kernel above.
 static_assert(std::ranges::all_of(kSignatures, [](const Signature& row) {
   return row.arity == 2 ? !row.f32_terms
-                        : row.types == kFloats && row.arity == (row.f32_terms ? 3 : 1);
+                        : row.types == kFloats && row.arity == (row.f32_terms ? 3U : 1U);
 }));
 
 }  // namespace tilework::elementwise
