@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
 import torch.nn.functional as F
 
+import onnx
 import tilework as tw
 from bench import engines
 from bench.case import TYPES, Calls, Case, Measure

@@ -40,31 +40,46 @@ def images(batch: int, seed: int = 0, size: int = 224) -> torch.Tensor:
 
 def make_model(name: str) -> nn.Module:
     """In eval mode, with the normalisation statistics of some images."""
-    with torch.random.fork_rng(), torch.no_grad():
+    with torch.random.fork_rng():
         torch.manual_seed(0)
         own = {"retinanet": _RetinaNet, "yolo": Detector}
         model = own[name]() if name in own else torchvision.models.get_model(name)
-        model.eval()
-        for module in model.modules():
-            if isinstance(module, nn.BatchNorm2d):
-                nn.init.uniform_(module.weight, 0.5, 1)
-                nn.init.uniform_(module.bias, 0, 1)
-                module.momentum = 1
-                module.train()
-            if hasattr(module, "layer_scale"):  # ConvNeXt's blocks start out switched off
-                module.layer_scale.fill_(0.3)
-        model(images(8, seed=100, size=128))
+        return calibrate(model, images(8, seed=100, size=128))
+
+
+@torch.no_grad()
+def calibrate(model: nn.Module, *inputs: object) -> nn.Module:
+    """Makes every layer of a fresh model count, and takes its statistics from `inputs`."""
+    model.eval()
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
+            nn.init.uniform_(module.weight, 0.5, 1)
+            nn.init.uniform_(module.bias, 0, 1)
+            module.momentum = 1
+            module.train()
+        if isinstance(getattr(module, "layer_scale", None), torch.Tensor):
+            module.layer_scale.fill_(0.3)  # ConvNeXt's blocks start out switched off
+    model(*inputs)
     return model.eval()
 
 
 def export(model: nn.Module, path: Path, *, dynamo: bool, size: int = 224) -> None:
-    """With the input `x`, of any batch. The newer exporter puts the weights in a second file."""
-    dynamic = (
-        {"dynamic_shapes": ({0: torch.export.Dim.DYNAMIC},)}
-        if dynamo
-        else {"dynamic_axes": {"x": {0: "batch"}}}
-    )
+    """With the input `x`, of any batch."""
+    export_with(model, {"x": images(2, size=size)}, {"x": {0: "batch"}}, path, dynamo=dynamo)
+
+
+def export_with(
+    model: nn.Module,
+    inputs: dict[str, torch.Tensor],
+    open_axes: dict[str, dict[int, str]],
+    path: Path,
+    *,
+    dynamo: bool,
+) -> None:
+    """The newer exporter puts the weights in a second file."""
+    shapes = tuple(dict.fromkeys(open_axes.get(name, ()), torch.export.Dim.AUTO) for name in inputs)
+    dynamic = {"dynamic_shapes": shapes} if dynamo else {"dynamic_axes": open_axes}
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
-        example = (images(2, size=size),)
-        torch.onnx.export(model, example, path, input_names=["x"], dynamo=dynamo, **dynamic)
+        example = tuple(inputs.values())
+        torch.onnx.export(model, example, path, input_names=list(inputs), dynamo=dynamo, **dynamic)

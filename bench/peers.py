@@ -11,10 +11,10 @@ from typing import Any
 
 import ncnn
 import numpy as np
-import onnx
 import torch
 import torch.nn.functional as F
 
+import onnx
 import tilework as tw
 from bench import engines
 from bench.layers import Layer

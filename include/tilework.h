@@ -14,6 +14,7 @@
 #include "tilework/graph.h"
 #include "tilework/matmul.h"
 #include "tilework/ones_like.h"
+#include "tilework/onnx.h"
 #include "tilework/operators.h"
 #include "tilework/reduce.h"
 #include "tilework/where.h"

@@ -71,6 +71,24 @@ INFINIOP_API infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph,
                                                         infiniopDataLayout_t* dt, int64_t* ndim,
                                                         int64_t* shape);
 
+/* An input or an output of a graph. Strings last until the graph is changed or destroyed. Where
+ * inference leaves a size open, it is as a loaded model declares it. */
+typedef struct infiniopTerminalInfo {
+  const char* name;
+  infiniopValue_t value;
+  infiniopDataLayout_t dt;
+  int64_t ndim;
+  int64_t shape[INFINIOP_MAX_RANK];
+  const char* axis_names[INFINIOP_MAX_RANK]; /* empty where the model gives none */
+} infiniopTerminalInfo_t;
+
+INFINIOP_API infiniopStatus_t infiniopGetGraphInputCount(infiniopGraph_t graph, uint64_t* count);
+INFINIOP_API infiniopStatus_t infiniopGetGraphOutputCount(infiniopGraph_t graph, uint64_t* count);
+INFINIOP_API infiniopStatus_t infiniopGetGraphInput(infiniopGraph_t graph, uint64_t index,
+                                                    infiniopTerminalInfo_t* info);
+INFINIOP_API infiniopStatus_t infiniopGetGraphOutput(infiniopGraph_t graph, uint64_t index,
+                                                     infiniopTerminalInfo_t* info);
+
 /* Any number of threads may run a session at once. It may outlive its graph and its handle. */
 typedef struct infiniopSession* infiniopSession_t;
 

@@ -16,7 +16,16 @@ namespace nb = nanobind;
   throw nb::python_error();
 }
 
+inline PyObject* unsupported_model() {
+  static PyObject* const type = PyErr_NewExceptionWithDoc(
+      "tilework.onnx.UnsupportedModelError",
+      "Its message lists everything in the model that Tilework does not support.", PyExc_ValueError,
+      nullptr);
+  return type;
+}
+
 inline PyObject* exception_for(infiniopStatus_t status) {
+  if (infiniopLastErrorIsUnsupported() != 0) return unsupported_model();
   switch (status) {
     case INFINIOP_STATUS_BAD_TENSOR_DTYPE:
       return PyExc_TypeError;

@@ -23,7 +23,31 @@ void Exchange::add(const Array& array) {
   if (weight_of(&array) > weight_of(&like_)) like_ = array;
 }
 
+void Exchange::offer(nb::handle out, const char* op) {
+  if (out.is_none()) return;
+  offered_ = read_outputs(op, out, 1)[0];
+  if (weight_of(&*offered_) >= weight_of(&like_)) like_ = *offered_;
+}
+
+Array Exchange::place_for(const Layout& output) const {
+  if (!offered_) return allocate(output, place_);
+  const Array& out = *offered_;
+  const Argument argument{op_, "out"};
+  const auto type_name = [](Type type) { return std::string(kTypes[index_of(type)].name); };
+  if (out.type != output.type)
+    argument.refuse(PyExc_TypeError,
+                    "has type " + type_name(out.type) + "; expected " + type_name(output.type));
+  if (!std::ranges::equal(out.sizes(), output.sizes()))
+    argument.refuse(PyExc_ValueError,
+                    "has shape " + out.shape_text() + "; expected " + output.shape_text());
+  if (out.repeats()) argument.refuse(PyExc_ValueError, "overlaps itself");
+  const bool overlaps =
+      std::ranges::any_of(inputs_, [&](const auto& input) { return out.overlaps(input.first); });
+  return out == output && !out.copied && !overlaps ? out : allocate(output, out);
+}
+
 void Exchange::move_to(int device, const char* op) {
+  op_ = op;
   const bool from_host = device != kCpu && like_.device != device;
   place_ = from_host ? own_place(device) : device == like_.device ? like_ : Array();
   for (auto& [array, tensor] : inputs_) {
@@ -33,6 +57,7 @@ void Exchange::move_to(int device, const char* op) {
               reinterpret_cast<uint64_t*>(array.shape.data()), array.strides.data()};
     feeds_.push_back({array.name, &tensor, array.data});
   }
+  if (offered_) require_beside(*offered_, place_, op);
   choose_threads(like_);
 }
 
@@ -52,7 +77,7 @@ void* Exchange::allocate_output(void* context, const char* name,
   void* data = nullptr;
   with_python(context, [&](Exchange& self) {
     const Array result =
-        allocate(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}), self.place_);
+        self.place_for(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}));
     self.outputs_.emplace_back(nb::str(name), result);
     data = result.data;
   });
@@ -71,6 +96,16 @@ nb::list Exchange::finish(infiniopStatus_t status, bool checks) const {
   check(status);
   settle(place_, checks);
   nb::list results;
+  if (offered_) {
+    const auto& [name, array] = outputs_.front();
+    if (!array.given.is(offered_->given)) {
+      offered_->given[nb::ellipsis()] = array.given;
+    } else if (array.framework == Framework::kTorch) {
+      note_torch_write(array.given);
+    }
+    results.append(nb::make_tuple(name, offered_->given));
+    return results;
+  }
   for (const auto& [name, array] : outputs_)
     results.append(nb::make_tuple(
         name,

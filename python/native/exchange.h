@@ -18,6 +18,9 @@ class Exchange {
   // The array's name is its feed's.
   void add(const Array& array);
 
+  // The array that receives the only output, or None.
+  void offer(nb::handle out, const char* op);
+
   // Ends the adding. A GPU is fed copies of the host's arrays.
   void move_to(int device, const char* op);
 
@@ -37,11 +40,15 @@ class Exchange {
   template <class Body>
   static void with_python(void* context, const Body& body);
 
+  Array place_for(const Layout& output) const;
+
   std::deque<std::pair<Array, infiniopTensorDescriptor>> inputs_;
   std::vector<infiniopFeed_t> feeds_;
   Array like_;   // whose kind the results have
   Array place_;  // beside which they are computed: the same, unless a GPU is fed from the host
   std::vector<std::pair<nb::object, Array>> outputs_;
+  std::optional<Array> offered_;
+  const char* op_ = "";
   nb::object steps_;
   std::exception_ptr failure_;
 };

@@ -14,10 +14,59 @@ class Graph {
     graph_.reset(made, infiniopDestroyGraph);
   }
 
-  infiniopGraph_t get() const { return graph_.get(); }
-  const auto& input_types() const { return input_types_; }
+  // `source` is a model's bytes, or its path in the file system's encoding.
+  Graph(const nb::bytes& source, bool is_path, uint64_t memory_limit) {
+    infiniopGraph_t made = nullptr;
+    const char* const data = source.c_str();
+    const size_t size = source.size();
+    check(unlocked([&] {
+      return is_path ? infiniopLoadOnnxFile(&made, data, memory_limit)
+                     : infiniopLoadOnnxBytes(&made, data, size, memory_limit);
+    }));
+    graph_.reset(made, infiniopDestroyGraph);
+  }
 
-  infiniopValue_t input(nb::handle name, nb::handle dtype, nb::handle shape) {
+  infiniopGraph_t get() const { return graph_.get(); }
+
+  std::vector<infiniopTerminalInfo_t> terminals(bool outputs) const {
+    uint64_t count = 0;
+    check((outputs ? infiniopGetGraphOutputCount : infiniopGetGraphInputCount)(get(), &count));
+    std::vector<infiniopTerminalInfo_t> all(count);
+    for (uint64_t i = 0; i < count; ++i)
+      check((outputs ? infiniopGetGraphOutput : infiniopGetGraphInput)(get(), i, &all[i]));
+    return all;
+  }
+
+  // Each is (name, value, None or a (size, name) for each axis). Text from a model comes as bytes.
+  nb::list describe_terminals(bool outputs) const {
+    nb::list all;
+    for (const infiniopTerminalInfo_t& each : terminals(outputs)) {
+      nb::list axes;
+      for (int64_t axis = 0; axis < each.ndim; ++axis)
+        axes.append(nb::make_tuple(each.shape[axis], nb::bytes(each.axis_names[axis])));
+      all.append(nb::make_tuple(nb::bytes(each.name), each.value,
+                                each.ndim < 0 ? nb::none() : nb::object(axes)));
+    }
+    return all;
+  }
+
+  nb::tuple describe_model() const {
+    infiniopModelInfo_t info;
+    check(infiniopGetModelInfo(get(), &info));
+    nb::list texts, metadata;
+    for (const char* text :
+         {info.producer, info.domain, info.description, info.graph_name, info.graph_description})
+      texts.append(nb::bytes(text));
+    for (uint64_t i = 0; i < info.metadata_count; ++i) {
+      const char *key = nullptr, *value = nullptr;
+      uint64_t size = 0;
+      check(infiniopGetModelMetadata(get(), i, &key, &value, &size));
+      metadata.append(nb::make_tuple(nb::bytes(key), nb::bytes(value, size)));
+    }
+    return nb::make_tuple(texts, info.version, metadata);
+  }
+
+  infiniopValue_t input(nb::handle name, nb::handle dtype, nb::handle shape) const {
     const std::string_view wanted = read_text(dtype, {"Graph", "dtype"});
     const auto* found = std::ranges::find(
         kTypes, wanted, [](const NamedType& each) { return std::string_view(each.name); });
@@ -30,7 +79,6 @@ class Graph {
     const char* text = read_text(name, {"Graph", "name"});
     infiniopValue_t value = 0;
     check(infiniopAddGraphInput(get(), &value, text, found->type, rank, sizes.data()));
-    input_types_[text] = found->type;
     return value;
   }
 
@@ -71,13 +119,14 @@ class Graph {
 
  private:
   std::shared_ptr<infiniopGraph> graph_;
-  std::map<std::string, Type, std::less<>> input_types_;
 };
 
 class Session {
  public:
   Session(const Graph& graph, int device, uint64_t memory_limit, int threads, bool direct)
-      : device_(device), input_types_(graph.input_types()) {
+      : device_(device) {
+    for (const infiniopTerminalInfo_t& input : graph.terminals(/*outputs=*/false))
+      input_types_[input.name] = input.dt;
     infiniopSession_t made = nullptr;
     const infiniopSessionOptions_t options{sizeof options, memory_limit, threads,
                                            direct ? INFINIOP_CONV2D_DIRECT : INFINIOP_CONV2D_AUTO};
@@ -134,6 +183,9 @@ void bind_graphs(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
+      .def(nb::init<const nb::bytes&, bool, uint64_t>())
+      .def("terminals", &Graph::describe_terminals)
+      .def("model", &Graph::describe_model)
       .def("input", &Graph::input, any, any, any)
       .def("constant", &Graph::constant, any)
       .def("node", &Graph::node, any, any, nb::arg())

@@ -8,6 +8,7 @@ NB_MODULE(_native, module) {
   import_numpy();
 
   module.attr("NeedsAutograd") = nb::handle(needs_autograd());
+  module.attr("UnsupportedModelError") = nb::handle(unsupported_model());
   module.def("version", infiniopGetVersion);
   module.def("instruction_set", [] {
     const char* name = nullptr;

@@ -40,13 +40,20 @@ nb::list operators() {
   return all;
 }
 
-// Each of `arrays` is (an input's name, the array).
-nb::list call(nb::handle op, const nb::list& arrays, const nb::list& given, nb::handle checks) {
+// Each of `arrays` is (an input's name, the array). A list takes the type of the first, or f32.
+nb::list call(nb::handle op, const nb::list& arrays, const nb::list& given, nb::handle checks,
+              nb::handle out) {
   const char* const name = read_text(op, {"Call", "op"});
   const std::vector<infiniopArgument_t> arguments = read_arguments(given);
   Exchange exchange;
-  for (const nb::handle each : arrays)
-    exchange.add(read_array(each[1], {name, read_text(each[0], {"Call", "a keyword"})}));
+  std::optional<Type> first;
+  for (const nb::handle each : arrays) {
+    const Array array = read_array(each[1], {name, read_text(each[0], {"Call", "a keyword"})},
+                                   first.value_or(INFINIOP_F32));
+    first = first.value_or(array.type);
+    exchange.add(array);
+  }
+  exchange.offer(out, name);
   exchange.move_to(exchange.like().device, name);
   infiniopHandle_t handle = handle_of(exchange.place().device);
   const auto run = [&] {
@@ -61,7 +68,8 @@ nb::list call(nb::handle op, const nb::list& arrays, const nb::list& given, nb::
 
 void bind_operators(nb::module_& module) {
   module.def("operators", operators);
-  module.def("call", call, nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("call", call, nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none());
 }
 
 }  // namespace native

@@ -6,6 +6,7 @@ from tilework._elementwise import bounding_box_encode, clip, ones_like, where
 from tilework._graph import Graph, TensorType, Value
 from tilework._indexing import coordinates_1d_to_2d, data_format_dim_map, gather
 from tilework._matmul import Linear, matmul
+from tilework._network import attention, conv, conv_transpose, layer_norm, rms_norm, softmax
 from tilework._operators import Port, Prototype, call, operators
 from tilework._reduce import reduce_max, reduce_mean, reduce_min, reduce_sum
 from tilework._runtime import (
@@ -30,10 +31,13 @@ __all__ = [
     "Session",
     "TensorType",
     "Value",
+    "attention",
     "bounding_box_encode",
     "call",
     "clip",
+    "conv",
     "conv2d",
+    "conv_transpose",
     "coordinates_1d_to_2d",
     "data_format_dim_map",
     "devices",
@@ -41,6 +45,7 @@ __all__ = [
     "get_num_threads",
     "instruction_set",
     "last_plan",
+    "layer_norm",
     "matmul",
     "ones_like",
     "operators",
@@ -49,7 +54,9 @@ __all__ = [
     "reduce_mean",
     "reduce_min",
     "reduce_sum",
+    "rms_norm",
     "set_num_threads",
+    "softmax",
     "synchronize",
     "where",
 ]

@@ -40,15 +40,11 @@ class Graph:
 
     def __init__(self) -> None:
         self._native = _native.Graph()
-        self._inputs: dict[str, TensorType] = {}
-        self._outputs: dict[str, TensorType] = {}
 
     def input(self, name: str, dtype: object, shape: Sequence[int | None] | None = None) -> Value:
         """An input of any rank if `shape` is None. A size of None is any size."""
         sizes = None if shape is None else [-1 if size is None else size for size in shape]
-        value = self._value(self._native.input(name, _type_name(dtype), sizes))
-        self._inputs[name] = TensorType(value.dtype, value.shape)
-        return value
+        return self._value(self._native.input(name, _type_name(dtype), sizes))
 
     def constant(self, data: Array) -> Value:
         """A copy of an array."""
@@ -72,7 +68,10 @@ class Graph:
 
     def output(self, name: str, value: Value) -> None:
         self._native.output(name, self._id_of("the output", value))
-        self._outputs[name] = TensorType(value.dtype, value.shape)
+
+    def _terminals(self, *, outputs: bool) -> dict[str, TensorType]:
+        values = {name.decode(): self._value(id) for name, id, _ in self._native.terminals(outputs)}
+        return {name: TensorType(value.dtype, value.shape) for name, value in values.items()}
 
     def _value(self, id: int) -> Value:
         dtype, sizes = self._native.type_of(id)

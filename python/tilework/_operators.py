@@ -53,7 +53,7 @@ def call(op: str, /, *, check: bool = True, **arguments: object) -> Any:
             others.append((key, *encoded))
         else:
             arrays += ((key, item) for item in _arguments.items_of(value))
-    outputs = tuple(array for _, array in _native.call(op, arrays, others, check))
+    outputs = tuple(array for _, array in _native.call(op, arrays, others, check, None))
     return outputs if len(outputs) > 1 else outputs[0]
 
 

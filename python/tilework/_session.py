@@ -47,8 +47,8 @@ class Session:
             raise TypeError(f"Session: graph is a {type(graph).__name__}; expected a Graph")
         settings = read_settings(device, memory_limit, threads, algorithm)
         self._native = _native.Session(graph._native, *settings)
-        self.inputs: dict[str, TensorType] = dict(graph._inputs)
-        self.outputs: dict[str, TensorType] = dict(graph._outputs)
+        self.inputs: dict[str, TensorType] = graph._terminals(outputs=False)
+        self.outputs: dict[str, TensorType] = graph._terminals(outputs=True)
 
     def run(self, inputs: Mapping[str, Array], *, check: bool = True) -> dict[str, Array]:
         """The outputs by name: new, contiguous arrays of the inputs' kind.

@@ -4,6 +4,7 @@
 // abs, and at_least and at_most, which keep a NaN. The results are within 4 ulp or 1e-7.
 #pragma once
 
+#include <cmath>
 #include <string_view>
 #include <tuple>
 
@@ -67,18 +68,25 @@ struct Silu {
   }
 };
 
+// The probability that a normal variable exceeds t >= 0.
+template <class Math, class V>
+TILEWORK_MATH V normal_tail(V t) {
+  // A minimax fit of ln(erfc(t / sqrt 2)) / t on [0, 6], which keeps falling beyond.
+  // NOLINTBEGIN(*-std-numbers)
+  const V slope =
+      polynomial<Math>(t, -2.4567239e-8f, 6.962578e-7f, -8.50158e-6f, 5.7155637e-5f, -2.0450745e-4f,
+                       1.4971565e-5f, 4.804672e-3f, -3.6346786e-2f, -0.31830737f, -0.79788476f);
+  // NOLINTEND(*-std-numbers)
+  return 0.5f * Math::exp(t * slope);
+}
+
 // x times the normal distribution's cumulative probability.
 struct Gelu {
   static constexpr std::string_view kName = "gelu";
 
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
-    // A minimax fit of ln(erfc(t / sqrt 2)) / t on [0, 6], which keeps falling beyond.
-    const V t = Math::abs(x);
-    const V slope = polynomial<Math>(t, -2.4567239e-8f, 6.962578e-7f, -8.50158e-6f, 5.7155637e-5f,
-                                     -2.0450745e-4f, 1.4971565e-5f, 4.804672e-3f, -3.6346786e-2f,
-                                     -0.31830737f, -0.79788476f);  // NOLINT(*-std-numbers)
-    const V tail = 0.5f * Math::exp(t * slope);
+    const V tail = normal_tail<Math>(Math::abs(x));
     return x * (x > 0 ? 1 - tail : tail);
   }
 };
@@ -126,6 +134,7 @@ struct Tanh {
     const V far = 1 - 2 / (Math::exp(size + size) + 1);
     return size < 0.625f ? near : x < 0 ? -far : far;
   }
+  static double each(Coefficients /*unused*/, double x) { return std::tanh(x); }
 };
 
 }  // namespace functions

@@ -42,6 +42,11 @@ void AttributeMap::set(const AttributePort& port, Attribute value) {
       value = Shape{*one};
     else if (port.kind == kNumber)
       value = static_cast<double>(*one);
+    else if (port.kind == kNumbers && !port.takes_text)
+      value = std::vector{static_cast<double>(*one)};
+  } else if (const auto* number = std::get_if<double>(&value);
+             number != nullptr && port.kind == kNumbers && !port.takes_text) {
+    value = std::vector{*number};
   } else if (const auto* list = std::get_if<Shape>(&value);
              list != nullptr && port.kind == kNumbers) {
     value = std::vector<double>(list->begin(), list->end());

@@ -36,6 +36,7 @@ class AttributeMap {
 
   void replace(std::string_view name, Attribute value) { values_.at(name) = std::move(value); }
 
+  const Attribute& operator[](std::string_view name) const { return values_.at(name); }
   int64_t integer(std::string_view name) const { return std::get<int64_t>(values_.at(name)); }
   double number(std::string_view name) const { return std::get<double>(values_.at(name)); }
   const Shape& integers(std::string_view name) const { return std::get<Shape>(values_.at(name)); }

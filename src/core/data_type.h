@@ -53,11 +53,17 @@ class TypeSet {
 };
 
 inline constexpr TypeSet kFloats{DataType::kF16, DataType::kBF16, DataType::kF32};
+inline constexpr TypeSet kReals = kFloats | TypeSet{DataType::kF64};
 inline constexpr TypeSet kIndexTypes{DataType::kI32, DataType::kI64};
 inline constexpr TypeSet kNumbers =
     kFloats | kIndexTypes | TypeSet{DataType::kF64, DataType::kI8,  DataType::kI16, DataType::kU8,
                                     DataType::kU16, DataType::kU32, DataType::kU64};
 inline constexpr TypeSet kAllTypes = kNumbers | TypeSet{DataType::kBool};
+
+// In the order of DataType.
+inline constexpr std::array<std::string_view, kDataTypeCount> kNumPyNames{
+    "float16", "bfloat16", "float32", "float64", "int8",   "int16", "int32",
+    "int64",   "uint8",    "uint16",  "uint32",  "uint64", "bool"};
 
 void append(std::string& out, DataType type);
 void append(std::string& out, TypeSet types);

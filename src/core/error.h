@@ -19,24 +19,31 @@ enum class Status : uint8_t {
   kBadDevice = 8,
 };
 
+// What a caller may want to tell apart within a status.
+enum class Fault : uint8_t {
+  kOther,
+  kBadIndex,     // an input holds an index out of range
+  kUnsupported,  // a model is valid, but has something that we lack
+};
+
 class Error : public std::runtime_error {
  public:
-  Error(Status status, const std::string& cause, bool is_bad_index = false)
-      : runtime_error(cause), status_(status), is_bad_index_(is_bad_index) {}
+  Error(Status status, const std::string& cause, Fault fault = Fault::kOther)
+      : runtime_error(cause), status_(status), fault_(fault) {}
 
   // The same failure, with a prefix that says where it happened.
   Error(std::string_view prefix, const Error& inner)
-      : Error(inner.status_, text(prefix, inner.what()), inner.is_bad_index_) {
+      : Error(inner.status_, text(prefix, inner.what()), inner.fault_) {
     prefix_size_ = prefix.size() + inner.prefix_size_;
   }
 
   Status status() const { return status_; }
+  Fault fault() const { return fault_; }
   size_t prefix_size() const { return prefix_size_; }
-  bool is_bad_index() const { return is_bad_index_; }  // an input holds an index out of range
 
  private:
   Status status_;
-  bool is_bad_index_;
+  Fault fault_;
   size_t prefix_size_ = 0;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "core/tensor.h"
 
@@ -15,6 +16,15 @@ inline bool is_known(const Shape& shape) { return std::ranges::count(shape, kUnk
 inline std::optional<int64_t> common_size(int64_t a, int64_t b) {
   if (a != b && a != kUnknown && b != kUnknown) return std::nullopt;
   return std::max(a, b);
+}
+
+inline int64_t product_of(std::span<const int64_t> sizes) {
+  int64_t result = 1;
+  for (const int64_t size : sizes) {
+    if (size == kUnknown) return kUnknown;
+    result = saturating_product({result, size});
+  }
+  return result;
 }
 
 inline bool may_be_equal(const Shape& a, const Shape& b) {

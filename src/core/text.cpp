@@ -20,18 +20,18 @@ void append(std::string& out, std::span<const int64_t> list) {
   out += ']';
 }
 
-std::string quoted(std::string_view raw, size_t longest) {
+std::string quoted(std::string_view raw, size_t longest, char mark) {
   constexpr std::string_view kHex = "0123456789abcdef";
-  std::string out = "\"";
+  std::string out(1, mark);
   for (const char c : raw.substr(0, longest)) {
     const auto byte = static_cast<unsigned char>(c);
-    if (byte >= ' ' && byte <= '~' && c != '"' && c != '\\') {
+    if (byte >= ' ' && byte <= '~' && c != mark && c != '\\') {
       out += c;
     } else {
       out += {'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
     }
   }
-  return out + (raw.size() > longest ? "...\"" : "\"");
+  return out + (raw.size() > longest ? "..." : "") + mark;
 }
 
 }  // namespace tilework

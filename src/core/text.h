@@ -34,6 +34,6 @@ std::string listed(const Items& items, const Name& name) {
 }
 
 // A caller's string, quoted, cut short and escaped to printable ASCII.
-std::string quoted(std::string_view raw, size_t longest = 40);
+std::string quoted(std::string_view raw, size_t longest = 40, char mark = '"');
 
 }  // namespace tilework

@@ -31,7 +31,7 @@ void IndexCheck::report(const std::byte* data) const {
     if (value >= -size_ && value < size_) continue;
     Shape position;
     for (size_t axis = 0; axis < loop.axes.size(); ++axis) position.push_back(at.index(axis));
-    throw Error(Status::kBadParam, bad_index(name_, position, value, size_), /*is_bad_index=*/true);
+    throw Error(Status::kBadParam, bad_index(name_, position, value, size_), Fault::kBadIndex);
   }
   fail(Status::kExecutionFailed, name_, " changed while it was being read");
 }

@@ -19,7 +19,7 @@ BadValue Flag::describe() const {
     position[axis] = rest % suspect.shape[axis];
   const std::string cause =
       bad_index(suspect.input, position, static_cast<int64_t>(value), suspect.size);
-  return {subject, {prefix, {Status::kBadParam, cause, /*is_bad_index=*/true}}};
+  return {subject, {prefix, {Status::kBadParam, cause, Fault::kBadIndex}}};
 }
 
 Alarm::Alarm(std::string_view op, const char* input, const Shape& shape, int64_t size)

@@ -146,6 +146,7 @@ void Builder::add_only_node(const Operator& op, std::span<const Argument> argume
 
 const Node& Builder::add(Node node, std::span<const Argument> arguments, size_t room) {
   const size_t before = graph_.values.size();
+  node.guard = guard;
   try {
     at_node(node.name, node.op->name(), [&] {
       bind(node, arguments);

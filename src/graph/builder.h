@@ -22,11 +22,15 @@ class Builder {
   ValueId add_constant(const Tensor& tensor, const void* data) {
     return graph_.add_constant(tensor, data);
   }
+  ValueId add_constant(Value value) { return graph_.add(std::move(value)); }  // shares its data
   void add_output(std::string_view name, ValueId id);
 
   // An empty name is made up. A node with more outputs than `room` is refused.
   const Node& add_node(const Operator& op, std::string_view name,
                        std::span<const Argument> arguments, size_t room = kLongestList);
+
+  // The guard of the nodes that are added from now on.
+  std::optional<ValueId> guard;
 
   // For a direct call: the node has no name, and its outputs are the graph's.
   void add_only_node(const Operator& op, std::span<const Argument> arguments);

@@ -5,6 +5,8 @@
 namespace tilework::graph {
 namespace {
 
+constexpr size_t kMostSteps = 65536;  // of one node
+
 class Compiler final : public Lowering {
  public:
   Compiler(const Graph& graph, const Target& device, Budget& budget)
@@ -20,7 +22,8 @@ class Compiler final : public Lowering {
       const Value& value = graph_.values[id];
       if (value.data)
         operands_[id] = {value.tensor(), value.data.get(),
-                         add({Home::kConstant, value.bytes(), 0, value.data})};
+                         add({Home::kConstant, value.bytes(), 0, value.data}), 0,
+                         /*packable=*/true};
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       const ValueId id = graph_.inputs[i].value;
@@ -44,6 +47,7 @@ class Compiler final : public Lowering {
     op_ = "Identity";
     for (size_t i = 0; i < results.size(); ++i) {
       name_ = graph_.outputs[i].name;
+      first_step_ = program_.steps.size();
       const Operand& computed = operands_[graph_.outputs[i].value];
       if (computed.buffer != results[i].buffer) copy(computed, results[i]);
       program_.outputs.push_back(results[i].tensor);
@@ -59,12 +63,14 @@ class Compiler final : public Lowering {
     return {tensor, nullptr, add({Home::kArena, bytes})};
   }
 
-  Operand constant(int64_t count, const std::function<int64_t(int64_t)>& value_at) override {
-    budget_.spend(count * 8);
-    const auto data = allocate_lines(count * 8);
-    for (int64_t i = 0; i < count; ++i) reinterpret_cast<int64_t*>(data.get())[i] = value_at(i);
-    return {Tensor::make("a table", DataType::kI64, {count}), data.get(),
-            add({Home::kConstant, count * 8, 0, data})};
+  Operand table(DataType type, const Shape& shape,
+                const std::function<void(std::byte*)>& fill) override {
+    Tensor tensor = Tensor::make("a table", type, shape);
+    const int64_t bytes = tensor.extent().end;
+    budget_.spend(bytes);
+    const auto data = allocate_lines(bytes);
+    fill(data.get());
+    return {std::move(tensor), data.get(), add({Home::kConstant, bytes, 0, data})};
   }
 
   void emit(std::unique_ptr<Plan> plan, const std::vector<const Operand*>& reads,
@@ -76,6 +82,8 @@ class Compiler final : public Lowering {
         all.push_back(operand != nullptr ? std::optional(*operand) : std::nullopt);
       return all;
     };
+    require(program_.steps.size() < first_step_ + kMostSteps, Status::kBadShape,
+            "the node needs more than ", kMostSteps, " steps");
     program_.most_operands = std::max(program_.most_operands, reads.size() + writes.size());
     std::string origin = plan->raises_flag() ? origin_of(name_, op_) : "";
     program_.steps.push_back({std::move(plan), copies(reads), copies(writes), std::string(name_),
@@ -103,17 +111,19 @@ class Compiler final : public Lowering {
     }
     outputs.clear();
     for (const ValueId id : node.outputs) {
-      Tensor preferred = choose_layout(*node.op, arguments, graph_.values[id]);
+      const Value& value = graph_.values[id];
+      const Tensor preferred =
+          choose_layout(node.op->layout, arguments.inputs, value.type, value.shape.value());
       if (output_of_[id] != nullptr && graph_.feeds_segment) output_of_[id]->tensor = preferred;
       operands_[id] = output_of_[id] != nullptr ? *output_of_[id] : temporary(preferred);
       outputs.push_back(operands_[id]);
     }
     if (std::ranges::all_of(outputs, [](const Operand& y) { return y.tensor.elements() == 0; }))
       return;
-    const size_t first = program_.steps.size();
+    first_step_ = program_.steps.size();
     node.op->lower(arguments, *this);
     // A lone step has the operands of the prototype.
-    if (program_.steps.size() != first + 1) return;
+    if (program_.steps.size() != first_step_ + 1) return;
     Step& step = program_.steps.back();
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (step.inputs[i] && node.port(i).in_place) step.in_place.push_back(i);
@@ -125,7 +135,8 @@ class Compiler final : public Lowering {
   Program program_;
   std::vector<Operand> operands_;  // of each value
   std::vector<Operand*> output_of_;
-  std::string_view name_, op_;
+  std::string_view name_, op_;  // of the node that is being lowered
+  size_t first_step_ = 0;
 };
 
 }  // namespace

@@ -32,7 +32,7 @@ ValueId Graph::add_constant(const Tensor& tensor, const void* data) {
 std::vector<Value> Graph::infer(const Node& node) const {
   const Prototype& prototype = *node.op->prototype;
   Arguments arguments{prototype, node.attributes, {}};
-  bool inferable = true;
+  bool inferable = !node.guard;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     auto& operand = arguments.inputs.emplace_back();
     const Port& port = node.port(i);
@@ -43,7 +43,7 @@ std::vector<Value> Graph::infer(const Node& node) const {
     operand = {value.known() ? value.tensor() : Tensor{value.type, value.shape.value_or(Shape())},
                value.data.get()};
     inferable &= value.shape && (value.data || !port.by_value);
-    if (port.by_value && value.known()) {
+    if (port.by_value && value.known() && !node.guard) {
       require(value.shape->size() <= 1 && operand->tensor.elements() <= kLongestList,
               Status::kBadShape, port.name, " has shape ", *value.shape,
               "; expected a list of at most ", kLongestList);
@@ -67,6 +67,7 @@ Uses::Uses(const Graph& graph) : producer(graph.values.size()), readers(graph.va
     for (const auto& input : graph.nodes[i].inputs) {
       if (input) ++readers[*input];
     }
+    if (const auto& guard = graph.nodes[i].guard) ++readers[*guard];
     for (const ValueId output : graph.nodes[i].outputs) producer[output] = i;
   }
   for (const Terminal& output : graph.outputs) ++readers[output.value];

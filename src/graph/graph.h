@@ -29,6 +29,10 @@ struct Node {
   std::vector<ValueId> outputs;
   AttributeMap attributes;
 
+  // In a branch of a conditional: a bool, read by value. If it is false, the node does not run, and
+  // its outputs are empty. Until it is known, nothing but their types is.
+  std::optional<ValueId> guard;
+
   bool is(std::string_view operator_name) const { return op->name() == operator_name; }
   const Port& port(size_t input) const { return op->prototype->input(input); }
 };

@@ -1,5 +1,7 @@
 #include "graph/matcher.h"
 
+#include <set>
+
 #include "graph/pattern.h"
 
 namespace tilework::graph {
@@ -32,7 +34,7 @@ class Matcher {
     const size_t count = pattern.inputs.size();
     const bool is_wanted =
         pattern.operators.empty() || std::ranges::count(pattern.operators, node.op->name()) > 0;
-    if (!is_wanted || count > node.inputs.size()) return false;
+    if (!is_wanted || node.guard || count > node.inputs.size()) return false;
     // The input that is computed later is tried first, so that a fused node runs where it stood.
     const bool commutes = node.op->commutative && count == 2;
     const bool swaps =
@@ -77,9 +79,7 @@ class Matcher {
   }
 
   bool rewrite() {
-    std::vector<size_t> inner(nodes_.begin() + 1, nodes_.end());
-    std::ranges::sort(inner);
-    inner.erase(std::ranges::unique(inner).begin(), inner.end());
+    const std::set<size_t> inner(nodes_.begin() + 1, nodes_.end());
     const Node& root = graph_.nodes[nodes_[0]];
     for (const size_t index : inner) {
       for (const ValueId output : graph_.nodes[index].outputs) {

@@ -16,6 +16,7 @@ std::vector<bool> needed_to_plan(const Graph& graph) {
       if (input && (node.port(i).by_value || (result && !node.port(i).shape_only)))
         needed[*input] = true;
     }
+    if (node.guard) needed[*node.guard] = true;
   }
   return needed;
 }
@@ -26,11 +27,13 @@ std::vector<size_t> assign_segments(const Graph& graph) {
   std::vector<size_t> segment_of(graph.values.size());
   std::vector<bool> is_run(graph.values.size());  // it is a result of running that segment
   for (const Node& node : graph.nodes) {
-    size_t segment = 0;
+    const auto earliest = [&](ValueId id, bool by_value) {
+      return segment_of[id] + (by_value && is_run[id] ? 1 : 0);
+    };
+    size_t segment = node.guard ? earliest(*node.guard, true) : 0;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (const auto& input = node.inputs[i])
-        segment = std::max(segment,
-                           segment_of[*input] + (node.port(i).by_value && is_run[*input] ? 1 : 0));
+        segment = std::max(segment, earliest(*input, node.port(i).by_value));
     }
     for (const ValueId output : node.outputs) {
       segment_of[output] = segment;
@@ -59,6 +62,7 @@ class Cutter {
       for (auto& input : node.inputs) {
         if (input) input = import(segment, *input);
       }
+      if (node.guard) node.guard = import(segment, *node.guard);
       for (ValueId& output : node.outputs) output = copy(segment, output);
       segments_[segment].graph.nodes.push_back(std::move(node));
     }
@@ -126,8 +130,11 @@ void expand_measured_nodes(Graph& graph) {
   std::vector<Node> nodes;
   for (Node& node : graph.nodes) {
     if (const auto [measure, write] = node.op->measured; measure != nullptr) {
-      Node first{
-          .op = measure, .name = node.name, .inputs = node.inputs, .attributes = node.attributes};
+      Node first{.op = measure,
+                 .name = node.name,
+                 .inputs = node.inputs,
+                 .attributes = node.attributes,
+                 .guard = node.guard};
       for (Value& output : at_node(node.name, node.op->name(), [&] { return graph.infer(first); }))
         first.outputs.push_back(graph.add(std::move(output)));
       node.op = write;

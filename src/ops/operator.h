@@ -11,7 +11,8 @@
 #include "core/plan.h"
 #include "core/prototype.h"
 #include "core/shapes.h"
-#include "ops/target.h"
+#include "ops/layout.h"
+#include "ops/lowering.h"
 
 namespace tilework {
 
@@ -20,60 +21,19 @@ inline constexpr int64_t kLongestList = 4096;
 
 using Inferred = std::optional<Shape>;  // nothing if even the rank is unknown
 
-// A tensor that lies `offset` bytes into a buffer. During shape inference it has no place or
-// strides yet, and sizes may be unknown.
-struct Operand {
-  Tensor tensor;
-  const std::byte* constant = nullptr;  // its contiguous values, if they are fixed
-  size_t buffer = 0;
-  int64_t offset = 0;
-
-  // The values of a constant of rank 0 or 1.
-  Shape integers() const;
-  std::vector<double> numbers() const;
-
-  // The same memory seen as another tensor, `shift` bytes on.
-  Operand viewed(Shape shape, Shape strides, int64_t shift = 0) const;
-  Operand broadcast_to(const Shape& shape) const;
-};
-
 struct Arguments {
   const Prototype& prototype;
   const AttributeMap& attributes;
-  std::vector<std::optional<Operand>> inputs;  // one for each port, and more for a variadic one
+  Inputs inputs;  // one for each port, and more for a variadic one
 
   const Operand& operator[](size_t port) const { return *inputs[port]; }
   const Shape& shape(size_t port) const { return inputs[port]->tensor.shape; }
   int rank(size_t port) const { return inputs[port]->tensor.rank(); }
   const Operand* optional(size_t port) const { return inputs[port] ? &*inputs[port] : nullptr; }
-  bool known() const;  // every size of every input
+  const Operand& single(size_t port) const;      // which must have one element
+  int axis(std::string_view owner = "x") const;  // that attribute, as an axis of the first input
+  bool known() const;                            // every size of every input
   Tensors tensors() const;
-};
-
-// Where an operator writes its steps.
-class Lowering {
- public:
-  virtual ~Lowering() = default;
-
-  virtual Operand temporary(const Tensor& tensor) = 0;
-  virtual Operand constant(int64_t count, const std::function<int64_t(int64_t)>& value_at) = 0;
-
-  // The operands go in the order of the plan's Call; omitted ones are null.
-  virtual void emit(std::unique_ptr<Plan> plan, const std::vector<const Operand*>& inputs,
-                    const std::vector<const Operand*>& outputs) = 0;
-
-  void copy(const Operand& from, const Operand& to);
-  const Operand& output(size_t index) const { return outputs[index]; }
-  Tensors output_tensors() const;
-
-  Target target;
-  std::vector<Operand> outputs;
-};
-
-enum class Prefers : uint8_t {
-  kContiguous,
-  kChannelsLast,
-  kInputsLayout,  // channels-last if an input of the output's rank is
 };
 
 using Shapes = std::vector<Inferred>;  // one for each output
@@ -95,7 +55,7 @@ struct Operator {
   // Never called if every output is empty. Null if there are always views, or if it is `measured`.
   void (*lower)(const Arguments&, Lowering&) = nullptr;
 
-  // The outputs as views of the first input, or none if its strides forbid that.
+  // The outputs as views of an input, or none if its strides forbid that.
   std::vector<Operand> (*views)(const Arguments&, const Shapes&) = nullptr;
 
   // Where the outputs' sizes depend on the inputs' data, the node runs as two. `measure` takes its
@@ -133,7 +93,17 @@ Shapes one_shape(const Arguments& arguments) {
 Inferred first_shape(const Arguments& arguments);
 Inferred broadcast_shape(const Arguments& arguments);
 
-// A tensor without gaps whose axes lie in memory in the order of `like`'s, which has that rank.
-Tensor dense_like(const Tensor& like, const Shape& shape);
+// Checks on shapes whose sizes may be unknown. An omitted input passes.
+void require_broadcast(std::string_view name, const Shape& shape, const Shape& to);
+void require_input_shape(const Arguments& arguments, size_t port, const Shape& expected);
+
+// An input of sizes or axes.
+constexpr Port list_port(std::string_view name, bool optional = false) {
+  return {.name = name, .types = kIndexTypes, .optional = optional, .by_value = true};
+}
+
+// The output of most operators.
+inline constexpr std::array kLikeFirstInput{
+    Port{.name = "y", .types = kAllTypes, .same_type_as = 0}};
 
 }  // namespace tilework

@@ -4,23 +4,32 @@
 #include "ops/operator.h"
 
 #define TILEWORK_FAMILIES(X) \
+  X(arrange)                 \
+  X(attention)               \
   X(batch_norm)              \
   X(bounding_box_encode)     \
   X(cast)                    \
   X(clip)                    \
+  X(conv)                    \
   X(conv2d)                  \
   X(coordinates)             \
   X(data_format_dim_map)     \
+  X(einsum)                  \
   X(elementwise)             \
   X(gather)                  \
+  X(indexing)                \
   X(matmul)                  \
+  X(nms)                     \
   X(nonzero)                 \
+  X(normalization)           \
   X(ones_like)               \
+  X(order)                   \
   X(pool)                    \
+  X(recurrent)               \
   X(reduce)                  \
-  X(resize)                  \
+  X(resample)                \
+  X(scan)                    \
   X(shape)                   \
-  X(softmax)                 \
   X(view)                    \
   X(where)
 

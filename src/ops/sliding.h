@@ -1,4 +1,4 @@
-// The attributes of a window that slides over an image, which Conv2D and the pools share.
+// The attributes of a window that slides over an image, which convolutions and pools share.
 #pragma once
 
 #include "ops/operator.h"
@@ -10,17 +10,32 @@ inline constexpr AttributePort kPads{"pads", AttributeKind::kIntegers, "0"};
 inline constexpr AttributePort kDilations{"dilations", AttributeKind::kIntegers, "1"};
 inline constexpr AttributePort kAutoPad{"auto_pad", AttributeKind::kText, "none"};
 
-// An attribute of one value or (h, w), each from 1 to 2^31 - 1.
-std::array<int64_t, 2> read_pair(const AttributeMap& attributes, std::string_view name);
+enum class AutoPad : uint8_t { kNone, kSameUpper, kSameLower };
 
-struct Sliding {
-  // `x` has rank 4. Sizes and taps may be unknown.
-  Sliding(const AttributeMap& attributes, const Shape& x, std::array<int64_t, 2> taps,
+// Of x, [N, C, ...], which must have 1 to 3 of them.
+size_t count_spatial_axes(const Shape& x);
+
+// An attribute of one value, or of one for each axis, from `least` to 2^31 - 1.
+Shape read_per_axis(const AttributeMap& attributes, std::string_view name, size_t axes,
+                    int64_t least = 1);
+
+struct Window {
+  Window(const AttributeMap& attributes, size_t axes);
+
+  Shape strides, dilations;
+  Shape pads;  // before and after, for each axis in turn
+  AutoPad auto_pad;
+};
+
+// A window over x, with its pads settled. Sizes and taps may be unknown.
+struct Sliding : Window {
+  Sliding(const AttributeMap& attributes, const Shape& x, std::span<const int64_t> taps,
           bool ceil_mode = false);
 
-  std::array<int64_t, 2> strides, dilations;
-  std::array<int64_t, 4> pads{};  // top, bottom, left, right
-  std::array<int64_t, 2> output{kUnknown, kUnknown};
+  Shape output;  // its spatial sizes
 };
+
+// [N, C] and then the spatial sizes.
+Shape image_shape(int64_t batch, int64_t channels, const Shape& spatial);
 
 }  // namespace tilework

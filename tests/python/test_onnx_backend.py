@@ -3,10 +3,10 @@
 import re
 import warnings
 
-import onnx
 import pytest
 from helpers import ROOT, on_each_device
 
+import onnx
 from tilework.onnx import Backend, UnsupportedModelError
 from tilework.onnx._operators import CONVERTERS
 

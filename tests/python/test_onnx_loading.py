@@ -1,10 +1,10 @@
 """Opsets, external weights, bad models, and `tilework run`."""
 
 import numpy as np
-import onnx
 import pytest
 from helpers import normal, parse, python
 
+import onnx
 from bench import engines
 from tilework.cli import main
 from tilework.onnx import Backend, UnsupportedModelError, load

@@ -2,11 +2,11 @@
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
 from helpers import normal, on_each_device, parse
 from onnx.reference import ReferenceEvaluator
 
+import onnx
 import tilework as tw
 from bench import engines
 from tilework.onnx import Backend, UnsupportedModelError, load

@@ -1,13 +1,47 @@
-"""Runs convolutional networks from ONNX files."""
+"""Runs ONNX models, as a `Session` or through ONNX Runtime's interface."""
 
-import importlib.util
+from typing import TYPE_CHECKING, Any
 
-if importlib.util.find_spec("onnx") is None:
-    raise ModuleNotFoundError(
-        "tilework.onnx needs the onnx package: pip install 'tilework[onnx]'", name="onnx"
-    )
+from tilework._native import UnsupportedModelError
+from tilework.onnx._inference import (
+    InferenceSession,
+    ModelMetadata,
+    NodeArg,
+    get_available_providers,
+    get_device,
+)
+from tilework.onnx._model import load
+from tilework.onnx._options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_default_logger_severity,
+)
 
-from tilework.onnx._backend import Backend
-from tilework.onnx._model import UnsupportedModelError, load
+if TYPE_CHECKING:
+    from tilework.onnx._backend import Backend
 
-__all__ = ["Backend", "UnsupportedModelError", "load"]
+__all__ = [
+    "Backend",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "UnsupportedModelError",
+    "get_available_providers",
+    "get_device",
+    "load",
+    "set_default_logger_severity",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Backend":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tilework.onnx._backend import Backend  # which alone needs the onnx package
+
+    return Backend

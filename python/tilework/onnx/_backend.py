@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import onnx
 from onnx.backend import base
 
+import onnx
 from tilework._runtime import devices
 from tilework._session import Session
 from tilework.onnx._model import load

@@ -91,8 +91,7 @@ class Streamed final : public Product {
         form_(form),
         // A packed b is one panel of one vector.
         b_(shape.packed_b ? MatrixStrides{f32_.lanes * 4, 4} : shape.b),
-        add_(form == Form::kRowsOfB ? TILEWORK_FOR_ISA(machine.isa, add_scaled_rows)
-                                    : TILEWORK_FOR_ISA(machine.isa, add_dots)),
+        add_(form == Form::kRowsOfB ? scaled_rows_kernel(machine.isa) : dots_kernel(machine.isa)),
         few_count_(form == Form::kDotsWithA ? shape.columns : shape.rows),
         chunk_(round_up(even_piece(shape.depth, kFewValues / few_count_), 16)),
         few_(scratch_.reserve<float>({few_count_, odd_lines(chunk_)})),

@@ -26,4 +26,9 @@ using StreamFunction = void(const Streams&);
 // along j, and sums in whole vectors with a many_step of 1.
 TILEWORK_DECLARE_PER_ISA(StreamFunction add_dots, add_scaled_rows;)
 
+inline StreamFunction* dots_kernel(Isa isa) { return TILEWORK_FOR_ISA(isa, add_dots); }
+inline StreamFunction* scaled_rows_kernel(Isa isa) {
+  return TILEWORK_FOR_ISA(isa, add_scaled_rows);
+}
+
 }  // namespace tilework::cpu::gemm

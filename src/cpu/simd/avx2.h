@@ -21,6 +21,7 @@ TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) {
 }
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm256_max_ps(low, x); }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm256_min_ps(high, x); }
+TILEWORK_INLINE Floats square_root(Floats x) { return _mm256_sqrt_ps(x); }
 
 // Masked loads move whole words; the last one to three bytes are blended in from a scalar.
 template <class V>

@@ -38,6 +38,7 @@ TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) {
 }
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm512_max_ps(low, x); }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm512_min_ps(high, x); }
+TILEWORK_INLINE Floats square_root(Floats x) { return _mm512_sqrt_ps(x); }
 
 TILEWORK_INLINE uint64_t first_bits(uint64_t count) {
   return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};

@@ -1,6 +1,8 @@
 // The compiler's vector extensions on the baseline of any architecture. simd.h states the contract.
 #pragma once
 
+#include <cmath>
+
 #include "cpu/simd/vector.h"
 
 namespace tilework::generic {
@@ -14,6 +16,9 @@ TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b
 TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high : x; }
+TILEWORK_INLINE Floats square_root(Floats x) {
+  return Floats{std::sqrt(x[0]), std::sqrt(x[1]), std::sqrt(x[2]), std::sqrt(x[3])};
+}
 
 using portable::load_bytes;
 using portable::store_bytes;

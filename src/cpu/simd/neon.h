@@ -18,6 +18,7 @@ TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multipl
 // Not fmax and fmin, which order the two zeros and quieten NaN.
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high : x; }
+TILEWORK_INLINE Floats square_root(Floats x) { return vsqrtq_f32(x); }
 
 using portable::load_bytes;
 using portable::store_bytes;

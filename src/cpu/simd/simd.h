@@ -5,6 +5,7 @@
 //   accumulate(a, b, c)     the same, in c's register and in program order: left to themselves,
 //                           compilers reorder a full register tile until it spills
 //   at_least(x, low)        x < low ? low : x, so a NaN in x stays; at_most likewise
+//   square_root(x)          correctly rounded
 //   load_bytes<V>(p, n)     the first n <= sizeof(V) bytes, then zeros; reads nothing beyond them
 //   store_bytes(p, v, n)    the converse
 //   extend, truncate        between 16-bit and 32-bit lanes; truncate takes values under 2^16

@@ -102,6 +102,25 @@ TILEWORK_INLINE V shuffle(V a, V b) {
   return detail::shuffle<Pick>(a, b, std::make_index_sequence<sizeof(V) / sizeof(a[0])>());
 }
 
+template <size_t Distance>
+constexpr size_t partner(size_t lane) {
+  return lane ^ Distance;
+}
+
+// Every lane becomes the combination of them all.
+template <size_t Distance = kLanes / 2, class V, class Combine>
+TILEWORK_INLINE V across_lanes(V v, const Combine& combine) {
+  v = combine(v, shuffle<partner<Distance>>(v, v));
+  if constexpr (Distance > 1) v = across_lanes<Distance / 2>(v, combine);
+  return v;
+}
+
+TILEWORK_INLINE Ints lane_numbers() {
+  return []<int32_t... Lane>(std::integer_sequence<int32_t, Lane...>) {
+    return Ints{Lane...};
+  }(std::make_integer_sequence<int32_t, kLanes>());
+}
+
 // A vector twice as long.
 template <class V>
 TILEWORK_INLINE auto concatenate(V low, V high) {

@@ -50,7 +50,15 @@ void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budge
 void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget) {
   std::vector<Node> kept;
   for (Node& node : graph.nodes) {
-    const bool fixed = is_fixed(graph, node);
+    if (const std::byte* guard = node.guard ? graph.values[*node.guard].data.get() : nullptr) {
+      if (*guard == std::byte{0}) {
+        for (const ValueId id : node.outputs)
+          graph.values[id] = {graph.values[id].type, Shape{0}, allocate_lines(0)};
+        continue;
+      }
+      node.guard.reset();
+    }
+    const bool fixed = !node.guard && is_fixed(graph, node);
     at_node(node.name, node.op->name(), [&] {
       std::vector<Value> outputs = graph.infer(node);
       for (size_t i = 0; i < outputs.size(); ++i)

@@ -18,9 +18,6 @@ void fuse(Graph& graph, Budget& budget);
 void optimise(Graph& graph, const cpu::Machine& machine, int64_t memory_limit);
 void count_constants(const Graph& graph, Budget& budget);
 
-// The strides of a node's output. Images turn channels-last at the first Conv2D and stay so.
-Tensor choose_layout(const Operator& op, const Arguments& arguments, const Value& output);
-
 // Gives each buffer a place in the arena that no other has while it is alive.
 void plan_memory(Program& program);
 

@@ -12,6 +12,7 @@ void remove_dead_nodes(Graph& graph) {
     for (const auto& input : node.inputs) {
       if (input) needed[*input] = true;
     }
+    if (node.guard) needed[*node.guard] = true;
     kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);

@@ -1,5 +1,4 @@
 // Cast in a graph.
-#include "ops/cast/plan.h"
 #include "ops/registry.h"
 
 namespace tilework::cast {
@@ -11,13 +10,10 @@ constexpr Prototype kPrototype{"Cast", kInputs, kOutputs};
 constexpr std::array kAttributes{AttributePort{"to", AttributeKind::kText}};
 
 Types infer_types(const Arguments& in) {
-  // NumPy's names, in the order of DataType.
-  return {static_cast<DataType>(in.attributes.choice(
-      "to", {"float16", "bfloat16", "float32", "float64", "int8", "int16", "int32", "int64",
-             "uint8", "uint16", "uint32", "uint64", "bool"}))};
+  return {static_cast<DataType>(in.attributes.choice("to", kNumPyNames))};
 }
 
-void lower(const Arguments& in, Lowering& out) { emit(out, out.output(0), in[0]); }
+void lower(const Arguments& in, Lowering& out) { out.copy(in[0], out.output(0)); }
 
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,

@@ -7,9 +7,7 @@ namespace {
 
 Inferred infer(const Arguments& in) {
   for (const size_t port : {1, 2}) {
-    if (!in.inputs[port] || !is_known(in.shape(port))) continue;
-    require(in[port].tensor.elements() == 1, Status::kBadShape, kPrototype.inputs[port].name,
-            " has shape ", in.shape(port), "; expected one element");
+    if (in.inputs[port]) in.single(port);
   }
   return in.shape(0);
 }

@@ -20,17 +20,17 @@ constexpr std::array kAttributes{
 
 Sliding sliding_of(const Arguments& in) {
   require_ranks(in[kX].tensor, in[kFilter].tensor);
-  return {in.attributes, in.shape(kX), {in.shape(kFilter)[2], in.shape(kFilter)[3]}};
+  return {in.attributes, in.shape(kX), std::span(in.shape(kFilter)).subspan(2)};
 }
 
 Attributes read(const Arguments& in, const Sliding& sliding) {
-  return {.strides = sliding.strides,
-          .pads = sliding.pads,
-          .dilations = sliding.dilations,
+  return {.strides = {sliding.strides[0], sliding.strides[1]},
+          .pads = {sliding.pads[0], sliding.pads[1], sliding.pads[2], sliding.pads[3]},
+          .dilations = {sliding.dilations[0], sliding.dilations[1]},
           .groups = in.attributes.integer("groups"),
           .activation = read_activation(in.attributes),
           .direct = in.attributes.choice("algorithm", {"auto", "direct"}) == 1,
-          .packed_filter = in[kFilter].constant != nullptr};
+          .packed_filter = in[kFilter].packable};
 }
 
 Inferred infer(const Arguments& in) {

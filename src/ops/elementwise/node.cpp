@@ -5,6 +5,16 @@
 namespace tilework::elementwise {
 namespace {
 
+Coefficients read_coefficients(const Signature& signature, const AttributeMap& attributes) {
+  const auto number = [&](size_t i) -> float {
+    if (i >= signature.coefficients.size()) return 0;
+    const AttributePort& port = signature.coefficients[i];
+    if (port.kind == AttributeKind::kInteger) return attributes.flag(port.name) ? 1 : 0;
+    return static_cast<float>(attributes.number(port.name));
+  };
+  return {number(0), number(1)};
+}
+
 template <class Function>
 struct Node {
   static constexpr const Signature& kSignature = kSignatureOf<Function>;
@@ -15,16 +25,13 @@ struct Node {
       Port{.name = "b", .types = kSignature.types, .same_type_as = 0, .in_place = true},
       Port{.name = "c", .types = kSignature.types, .same_type_as = 0, .in_place = true}};
   static constexpr std::array kOutputs{
-      Port{.name = "y", .types = kSignature.types, .same_type_as = 0}};
+      kSignature.gives_bool ? Port{.name = "y", .types = kBool}
+                            : Port{.name = "y", .types = kSignature.types, .same_type_as = 0}};
   static constexpr Prototype kPrototype{kSignature.name, std::span(kInputs).first(kSignature.arity),
                                         kOutputs};
 
   static Coefficients coefficients(const AttributeMap& attributes) {
-    const auto number = [&](size_t i) {
-      const auto ports = kSignature.coefficients;
-      return i < ports.size() ? static_cast<float>(attributes.number(ports[i].name)) : 0;
-    };
-    return {number(0), number(1)};
+    return read_coefficients(kSignature, attributes);
   }
 
   static void lower(const Arguments& in, Lowering& out) {
@@ -44,7 +51,7 @@ struct Node {
       .lower = lower,
       .as_activation = kAsActivation < std::tuple_size_v<Activations> ? as_activation : nullptr,
       .commutative = kSignature.commutative,
-      .on_cuda = true};
+      .on_cuda = kSignature.on_cuda};
 };
 
 constexpr auto kOperators = std::apply(

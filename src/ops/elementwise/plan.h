@@ -27,8 +27,9 @@ void emit_row(Lowering& out, size_t row, const Operand& y,
               const std::vector<const Operand*>& inputs, Coefficients coefficients = {});
 
 template <class Function>
-void emit(Lowering& out, const Operand& y, const std::vector<const Operand*>& inputs) {
-  emit_row(out, kRowOf<Function>, y, inputs);
+void emit(Lowering& out, const Operand& y, const std::vector<const Operand*>& inputs,
+          Coefficients coefficients = {}) {
+  emit_row(out, kRowOf<Function>, y, inputs, coefficients);
 }
 
 }  // namespace tilework::elementwise

@@ -18,7 +18,7 @@ struct Problem {
   // Over dst, with the operands below. Data's stride is zero along the axes of the indices.
   Loop loop;
 };
-enum Operand : uint8_t { kDst, kData, kIndices };
+enum LoopOperand : uint8_t { kDst, kData, kIndices };
 
 Problem check(const Tensors& inputs, const Tensors& outputs, int64_t axis);
 

@@ -20,8 +20,7 @@ void emit(const Arguments& in, Lowering& out, const Attributes& attributes) {
 
 void lower(const Arguments& in, Lowering& out) {
   emit(in, out,
-       {.epilogue = {.activation = read_activation(in.attributes)},
-        .packed_b = in[kB].constant != nullptr});
+       {.epilogue = {.activation = read_activation(in.attributes)}, .packed_b = in[kB].packable});
 }
 
 constexpr size_t kC = 2;
@@ -35,46 +34,44 @@ constexpr std::array kGemmAttributes{AttributePort{"transpose_a", AttributeKind:
                                      AttributePort{"alpha", AttributeKind::kNumber, "1"},
                                      kActivation, kSlope};
 
+bool transposes(const Arguments& in, Input port) {
+  return in.attributes.flag(port == kA ? "transpose_a" : "transpose_b") && in.rank(port) > 1;
+}
+
 Inferred infer_gemm(const Arguments& in) {
   read_activation(in.attributes);
   const Shape &a = in.shape(kA), &b = in.shape(kB);
   // The axes along which the product sums.
-  const size_t i = in.attributes.flag("transpose_a") ? 0 : 1,
-               j = in.attributes.flag("transpose_b") ? 1 : 0;
-  require(a.size() == 2 && b.size() == 2 && common_size(a[i], b[j]), Status::kBadShape,
-          "a has shape ", a, " and b has ", b, "; expected matrices that agree on a's axis ", i,
-          " and b's axis ", j);
-  Shape y{a[1 - i], b[1 - j]};
-  for (int back = 1; in.inputs[kC] && back <= in.rank(kC); ++back) {
-    const int64_t size = in.shape(kC)[in.rank(kC) - back];
-    require(back <= 2 && (size == 1 || common_size(size, y[2 - back])), Status::kBadShape,
-            "c has shape ", in.shape(kC), "; expected one that broadcasts to ", y);
-  }
+  const int i = in.rank(kA) - (transposes(in, kA) ? 2 : 1), j = transposes(in, kB) ? 1 : 0;
+  require(i >= 0 && b.size() == 2 && common_size(a[i], b[j]), Status::kBadShape, "a has shape ", a,
+          " and b has ", b, "; expected matrices that agree on a's axis ", i, " and b's axis ", j);
+  Shape y = a;
+  y.erase(y.begin() + i);
+  y.push_back(b[1 - j]);
+  if (in.inputs[kC]) require_broadcast("c", in.shape(kC), y);
   return y;
 }
 
 void lower_gemm(const Arguments& in, Lowering& out) {
-  const auto matrix = [&](Input port, std::string_view transposes) {
-    const Tensor& t = in[port].tensor;
-    return in.attributes.flag(transposes)
-               ? in[port].viewed({t.shape[1], t.shape[0]}, {t.strides[1], t.strides[0]})
-               : in[port];
+  const auto matrix = [&](Input port) {
+    std::vector<int> axes = first_axes(in.rank(port));
+    if (transposes(in, port)) std::swap(axes.rbegin()[0], axes.rbegin()[1]);
+    return in[port].permuted(axes);
   };
   Arguments product{
-      kPrototype,
-      in.attributes,
-      {matrix(kA, "transpose_a"), matrix(kB, "transpose_b"), std::nullopt, std::nullopt}};
+      kPrototype, in.attributes, {matrix(kA), matrix(kB), std::nullopt, std::nullopt}};
   if (in.inputs[kC]) {
     const Operand c = in[kC].broadcast_to(out.output(0).tensor.shape);
-    if (c.tensor.strides[0] == 0) {
-      product.inputs[kBias] = c.viewed({c.tensor.shape[1]}, {c.tensor.strides[1]});
+    const Shape& strides = c.tensor.strides;
+    if (std::count(strides.begin(), strides.end() - 1, 0) == c.rank() - 1) {
+      product.inputs[kBias] = c.viewed({c.shape().back()}, {strides.back()});
     } else {
       product.inputs[kResidual] = c;
     }
   }
   const Epilogue epilogue{.scale = static_cast<float>(in.attributes.number("alpha")),
                           .activation = read_activation(in.attributes)};
-  emit(product, out, {.epilogue = epilogue, .packed_b = in[kB].constant != nullptr});
+  emit(product, out, {.epilogue = epilogue, .packed_b = in[kB].packable});
 }
 
 constexpr std::array kOperators{
@@ -88,6 +85,7 @@ constexpr std::array kOperators{
              .attributes = kGemmAttributes,
              .infer_shapes = one_shape<infer_gemm>,
              .lower = lower_gemm,
+             .layout = Prefers::kContiguous,
              .on_cuda = true},
 };
 

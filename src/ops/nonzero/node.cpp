@@ -1,5 +1,4 @@
 // NonZero: the indices of the elements that are not zero, as [axis][element] in row-major order.
-#include "ops/cast/plan.h"
 #include "ops/nonzero/plan.h"
 #include "ops/registry.h"
 
@@ -25,7 +24,7 @@ Shapes measured_shapes(const Arguments& in) {
 
 void measure(const Arguments& in, Lowering& out) {
   const Operand& mask = out.output(kMask);
-  cast::emit(out, mask, in[0]);
+  out.copy(in[0], mask);
   out.emit(out.target.plan(Count{mask.tensor.elements()}), {&mask},
            {&out.output(kCount), &out.output(kStarts)});
 }

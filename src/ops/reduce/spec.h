@@ -27,7 +27,7 @@ struct Problem {
   Loop kept;     // over the operands below
   Loop reduced;  // over src
 };
-enum Operand : uint8_t { kSrc, kDst };
+enum LoopOperand : uint8_t { kSrc, kDst };
 
 Problem check(Kind kind, const Tensors& inputs, const Tensors& outputs,
               const Attributes& attributes);

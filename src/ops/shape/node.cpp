@@ -1,4 +1,6 @@
-// Shape, ConstantOfShape and Concat, from which exporters build the shapes of other nodes.
+// Shape, ConstantOfShape, Range and Concat, from which exporters build the shapes of other nodes.
+#include <cmath>
+
 #include "core/scalar.h"
 #include "ops/registry.h"
 
@@ -23,7 +25,7 @@ Inferred infer_shape(const Arguments& in) { return Shape{axes_of(in).size()}; }
 
 void lower_shape(const Arguments& in, Lowering& out) {
   const Range axes = axes_of(in);
-  out.copy(out.constant(axes.size(), [&](int64_t i) { return in.shape(0)[axes.begin + i]; }),
+  out.copy(out.integers(axes.size(), [&](int64_t i) { return in.shape(0)[axes.begin + i]; }),
            out.output(0));
 }
 
@@ -36,8 +38,7 @@ Inferred infer_fill(const Arguments& in) {
   Shape shape = in[0].integers();
   require(shape.empty() || std::ranges::min(shape) >= 0, Status::kBadShape, "shape is ", shape,
           "; expected no negative size");
-  require(in[1].tensor.elements() == 1, Status::kBadShape, "value has shape ", in.shape(1),
-          "; expected one element");
+  in.single(1);
   return shape;
 }
 
@@ -46,18 +47,55 @@ void lower_fill(const Arguments& in, Lowering& out) {
   out.emit(out.target.plan_fill(y, read_bits(y.type, in[1].constant)), {}, {&out.output(0)});
 }
 
+constexpr std::array kRangeInputs{
+    Port{.name = "start", .types = kNumbers, .by_value = true},
+    Port{.name = "limit", .types = kNumbers, .same_type_as = 0, .by_value = true},
+    Port{.name = "delta", .types = kNumbers, .same_type_as = 0, .by_value = true}};
+constexpr Prototype kArange{"Range", kRangeInputs, kLikeFirstInput};
+
+Inferred infer_range(const Arguments& in) {
+  const auto count = [&]() -> double {
+    if (kReals.contains(in[0].type())) {
+      const auto of = [&](size_t port) { return in.single(port).numbers()[0]; };
+      return of(2) == 0 ? NAN : std::ceil((of(1) - of(0)) / of(2));
+    }
+    const BitFields fields(in[0].type());
+    const auto of = [&](size_t port) {
+      return fields.rank(read_bits(in[0].type(), in.single(port).constant));
+    };
+    if (of(2) == 0) return NAN;
+    const __int128 steps = (of(1) - of(0) + of(2) - (of(2) > 0 ? 1 : -1)) / of(2);
+    return static_cast<double>(steps);
+  }();
+  require(count <= static_cast<double>(kSizeLimit), Status::kBadParam, "the range has ", count,
+          " values; expected a delta other than 0, and at most 2^56");
+  return Shape{static_cast<int64_t>(std::max(count, 0.0))};
+}
+
+void lower_range(const Arguments& in, Lowering& out) {
+  const Operand& y = out.output(0);
+  const int64_t count = y.shape()[0];
+  if (!kReals.contains(y.type())) {
+    const uint64_t start = in[0].integers()[0], delta = in[2].integers()[0];
+    return out.copy(
+        out.integers(count, [&](int64_t i) { return static_cast<int64_t>(start + i * delta); }), y);
+  }
+  const double start = in[0].numbers()[0], delta = in[2].numbers()[0];
+  const auto fill = [&](std::byte* data) {
+    for (int64_t i = 0; i < count; ++i)
+      reinterpret_cast<double*>(data)[i] = start + static_cast<double>(i) * delta;
+  };
+  out.copy(out.table(DataType::kF64, {count}, fill), y);
+}
+
 constexpr std::array kConcatInputs{
     Port{.name = "inputs", .types = kAllTypes, .same_type_as = 0, .variadic = true}};
 constexpr std::array kConcatOutputs{Port{.name = "y", .types = kAllTypes, .same_type_as = 0}};
 constexpr Prototype kConcat{"Concat", kConcatInputs, kConcatOutputs};
 constexpr std::array kAxis{AttributePort{"axis", AttributeKind::kInteger}};
 
-size_t axis_of(const Arguments& in) {
-  return resolve_axis(in.attributes.integer("axis"), "the first input", in.rank(0));
-}
-
 Inferred infer_concat(const Arguments& in) {
-  const size_t joined = axis_of(in);
+  const size_t joined = in.axis("the first input");
   Shape shape = in.shape(0);
   for (size_t i = 1; i < in.inputs.size(); ++i) {
     const Shape& other = in.shape(i);
@@ -76,7 +114,7 @@ Inferred infer_concat(const Arguments& in) {
 
 void lower_concat(const Arguments& in, Lowering& out) {
   const Operand& y = out.output(0);
-  const auto axis = static_cast<int>(axis_of(in));
+  const int axis = in.axis();
   int64_t done = 0;
   for (const auto& input : in.inputs) {
     out.copy(*input,
@@ -94,6 +132,10 @@ constexpr std::array kOperators{
     Operator{.prototype = &kFill,
              .infer_shapes = one_shape<infer_fill>,
              .lower = lower_fill,
+             .on_cuda = true},
+    Operator{.prototype = &kArange,
+             .infer_shapes = one_shape<infer_range>,
+             .lower = lower_range,
              .on_cuda = true},
     Operator{.prototype = &kConcat,
              .attributes = kAxis,

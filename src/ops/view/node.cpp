@@ -6,25 +6,12 @@ namespace tilework::view {
 namespace {
 
 constexpr Port kX{.name = "x", .types = kAllTypes};
-constexpr Port list(std::string_view name, bool optional = false) {
-  return {.name = name, .types = kIndexTypes, .optional = optional, .by_value = true};
-}
 constexpr std::array kOnlyX{kX};
-constexpr std::array kWithShape{kX, list("shape")};
-constexpr std::array kWithAxes{kX, list("axes")};
-constexpr std::array kMaybeAxes{kX, list("axes", true)};
-constexpr std::array kWithRanges{kX, list("starts"), list("ends"), list("axes", true),
-                                 list("steps", true)};
-constexpr std::array kOutputs{Port{.name = "y", .types = kAllTypes, .same_type_as = 0}};
-
-int64_t product(std::span<const int64_t> sizes) {
-  int64_t result = 1;
-  for (const int64_t size : sizes) {
-    if (size == kUnknown) return kUnknown;
-    result = saturating_product({result, size});
-  }
-  return result;
-}
+constexpr std::array kWithShape{kX, list_port("shape")};
+constexpr std::array kWithAxes{kX, list_port("axes")};
+constexpr std::array kMaybeAxes{kX, list_port("axes", true)};
+constexpr std::array kWithRanges{kX, list_port("starts"), list_port("ends"),
+                                 list_port("axes", true), list_port("steps", true)};
 
 Inferred infer_reshape(const Arguments& in) {
   const Shape given = in[1].integers();
@@ -41,13 +28,13 @@ Inferred infer_reshape(const Arguments& in) {
     if (copies) shape[axis] = in.shape(0)[axis];
   }
   if (!in.known()) return shape;
-  const int64_t elements = product(in.shape(0));
+  const int64_t elements = product_of(in.shape(0));
   if (const auto open = std::ranges::find(shape, kUnknown); open != shape.end()) {
     *open = 1;
-    refuse_unless(product(shape) > 0);
-    *open = elements / product(shape);
+    refuse_unless(product_of(shape) > 0);
+    *open = elements / product_of(shape);
   }
-  refuse_unless(product(shape) == elements);
+  refuse_unless(product_of(shape) == elements);
   return shape;
 }
 
@@ -55,7 +42,7 @@ Inferred infer_flatten(const Arguments& in) {
   const int64_t given = in.attributes.integer("axis");
   const int axis = given == in.rank(0) ? in.rank(0) : resolve_axis(given, "x", in.rank(0));
   const std::span sizes(in.shape(0));
-  return Shape{product(sizes.first(axis)), product(sizes.subspan(axis))};
+  return Shape{product_of(sizes.first(axis)), product_of(sizes.subspan(axis))};
 }
 
 Inferred infer_squeeze(const Arguments& in) {
@@ -85,27 +72,9 @@ Inferred infer_unsqueeze(const Arguments& in) {
   return shape;
 }
 
-// The same elements in the same order. A new axis must lie within one evenly spaced run of old
-// ones.
 std::vector<Operand> reshaped(const Arguments& in, const Shapes& shapes) {
-  const Shape& shape = *shapes[0];
-  const Tensor& x = in[0].tensor;
-  if (x.elements() == 0) return {in[0].viewed(shape, {})};
-  Shape strides(shape.size());
-  int old = x.rank();
-  int64_t left = 1, stride = 0;  // of the run
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    while (left % shape[axis] != 0) {
-      if (x.shape[--old] == 1) continue;
-      if (left == 1) stride = x.strides[old];
-      if (x.strides[old] != stride * left) return {};
-      left *= x.shape[old];
-    }
-    strides[axis] = stride;
-    stride *= shape[axis];
-    left /= shape[axis];
-  }
-  return {in[0].viewed(shape, strides)};
+  const std::optional<Operand> view = in[0].reshaped(*shapes[0]);
+  return view ? std::vector{*view} : std::vector<Operand>();
 }
 
 void copy_in_order(const Arguments& in, Lowering& out) {
@@ -127,6 +96,30 @@ Inferred infer_transpose(const Arguments& in) { return permuted(in, in.shape(0))
 
 std::vector<Operand> transposed(const Arguments& in, const Shapes& shapes) {
   return {in[0].viewed(*shapes[0], permuted(in, in[0].tensor.strides))};
+}
+
+Inferred infer_expand(const Arguments& in) {
+  const Shape given = in[1].integers();
+  const bool valid = given.empty() || std::ranges::min(given) >= 0;
+  Inferred shape = valid ? broadcast_together(in.shape(0), given) : std::nullopt;
+  require(shape.has_value(), Status::kBadShape, "shape is ", given,
+          "; expected one that broadcasts with x, of shape ", in.shape(0));
+  return shape;
+}
+
+std::vector<Operand> expanded(const Arguments& in, const Shapes& shapes) {
+  return {in[0].broadcast_to(*shapes[0])};
+}
+
+// The end of a conditional. The nodes of its branches carry guards, so that only one of them runs.
+const Operand& chosen_branch(const Arguments& in) {
+  return in.single(0).integers()[0] != 0 ? in[1] : in[2];
+}
+
+Inferred infer_if(const Arguments& in) { return chosen_branch(in).shape(); }
+
+std::vector<Operand> chosen(const Arguments& in, const Shapes& /*shapes*/) {
+  return {chosen_branch(in)};
 }
 
 struct Cut {
@@ -210,12 +203,8 @@ Shape split_sizes(const Arguments& in, int64_t total) {
   return sizes;
 }
 
-int split_axis(const Arguments& in) {
-  return resolve_axis(in.attributes.integer("axis"), "x", in.rank(0));
-}
-
 Shapes split_shapes(const Arguments& in) {
-  const int axis = split_axis(in);
+  const int axis = in.axis();
   Shapes shapes;
   for (const int64_t size : split_sizes(in, in.shape(0)[axis]))
     shapes.emplace_back(in.shape(0)).value()[axis] = size;
@@ -223,7 +212,7 @@ Shapes split_shapes(const Arguments& in) {
 }
 
 std::vector<Operand> parts(const Arguments& in, const Shapes& shapes) {
-  const int axis = split_axis(in);
+  const int axis = in.axis();
   std::vector<Operand> views;
   int64_t start = 0;
   for (const Inferred& shape : shapes) {
@@ -234,17 +223,25 @@ std::vector<Operand> parts(const Arguments& in, const Shapes& shapes) {
   return views;
 }
 
-constexpr std::array kMaybeSizes{kX, list("sizes", true)};
+constexpr std::array kMaybeSizes{kX, list_port("sizes", true)};
 constexpr std::array kParts{
     Port{.name = "parts", .types = kAllTypes, .same_type_as = 0, .variadic = true}};
 
-constexpr Prototype kIdentity{"Identity", kOnlyX, kOutputs};
-constexpr Prototype kReshape{"Reshape", kWithShape, kOutputs};
-constexpr Prototype kFlatten{"Flatten", kOnlyX, kOutputs};
-constexpr Prototype kSqueeze{"Squeeze", kMaybeAxes, kOutputs};
-constexpr Prototype kUnsqueeze{"Unsqueeze", kWithAxes, kOutputs};
-constexpr Prototype kTranspose{"Transpose", kOnlyX, kOutputs};
-constexpr Prototype kSlice{"Slice", kWithRanges, kOutputs};
+constexpr std::array kBranches{
+    Port{.name = "condition", .types = {DataType::kBool}, .by_value = true},
+    Port{.name = "if_true", .types = kAllTypes},
+    Port{.name = "if_false", .types = kAllTypes, .same_type_as = 1}};
+constexpr std::array kChosen{Port{.name = "y", .types = kAllTypes, .same_type_as = 1}};
+
+constexpr Prototype kExpand{"Expand", kWithShape, kLikeFirstInput};
+constexpr Prototype kIf{"If", kBranches, kChosen};
+constexpr Prototype kIdentity{"Identity", kOnlyX, kLikeFirstInput};
+constexpr Prototype kReshape{"Reshape", kWithShape, kLikeFirstInput};
+constexpr Prototype kFlatten{"Flatten", kOnlyX, kLikeFirstInput};
+constexpr Prototype kSqueeze{"Squeeze", kMaybeAxes, kLikeFirstInput};
+constexpr Prototype kUnsqueeze{"Unsqueeze", kWithAxes, kLikeFirstInput};
+constexpr Prototype kTranspose{"Transpose", kOnlyX, kLikeFirstInput};
+constexpr Prototype kSlice{"Slice", kWithRanges, kLikeFirstInput};
 constexpr Prototype kSplit{"Split", kMaybeSizes, kParts};
 
 constexpr std::array kSplitAttributes{AttributePort{"axis", AttributeKind::kInteger, "0"},
@@ -284,6 +281,12 @@ constexpr std::array kOperators{
              .infer_shapes = one_shape<infer_transpose>,
              .views = transposed,
              .on_cuda = true},
+    Operator{.prototype = &kExpand,
+             .infer_shapes = one_shape<infer_expand>,
+             .views = expanded,
+             .on_cuda = true},
+    Operator{
+        .prototype = &kIf, .infer_shapes = one_shape<infer_if>, .views = chosen, .on_cuda = true},
     Operator{.prototype = &kSlice,
              .infer_shapes = one_shape<infer_slice>,
              .views = sliced,

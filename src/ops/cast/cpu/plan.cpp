@@ -1,5 +1,7 @@
 #include "ops/cast/plan.h"
 
+#include <variant>
+
 #include "cpu/map.h"
 #include "ops/cast/cpu/kernels.h"
 

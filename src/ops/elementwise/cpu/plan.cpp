@@ -8,7 +8,7 @@ namespace tilework::elementwise {
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
   return std::make_unique<cpu::MapPlan<Coefficients>>(
       "elementwise", cpu::Map(problem.operands(), 1, machine),
-      TILEWORK_FOR_ISA(machine.isa, kernel)(problem.row, problem.y.type), problem.coefficients);
+      kernel_for(machine.isa, problem.row, problem.inputs[0].type), problem.coefficients);
 }
 
 }  // namespace tilework::elementwise

@@ -11,7 +11,8 @@ using namespace cuda;
 
 template <class Function, class T, class Term, size_t Arity>
 constexpr bool kFits =
-    kSignatureOf<Function>.arity == Arity && kSignatureOf<Function>.types.contains(kTypeOf<T>) &&
+    kSignatureOf<Function>.on_cuda && kSignatureOf<Function>.arity == Arity &&
+    kSignatureOf<Function>.types.contains(kTypeOf<T>) &&
     std::is_same_v<Term, std::conditional_t<kSignatureOf<Function>.f32_terms, float, T>>;
 
 template <class Function>
@@ -71,17 +72,21 @@ std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu)
                     Map{problem.row, problem.coefficients}, gpu);
   };
   const Signature& signature = kSignatures[problem.row];
+  if (!signature.on_cuda) refuse_on_cuda();
   if (signature.f32_terms)
     return with_float(problem.y.type, [&]<class T>(T) { return plan(Apply<T, float, 3>{}); });
   if (signature.arity == 2)
     return with_number(problem.y.type, [&]<class T>(T) { return plan(Apply<T, T, 2>{}); });
+  require(kFloats.contains(problem.y.type), Status::kBadDevice, "x has type ", problem.y.type,
+          "; expected ", kFloats, " on CUDA");
   return with_float(problem.y.type, [&]<class T>(T) { return plan(Apply<T, T, 1>{}); });
 }
 
 // The signatures that have a kernel above.
 static_assert(std::ranges::all_of(kSignatures, [](const Signature& row) {
-  return row.arity == 2 ? !row.f32_terms
-                        : row.types == kFloats && row.arity == (row.f32_terms ? 3U : 1U);
+  if (!row.on_cuda) return true;
+  return !row.gives_bool &&
+         (row.f32_terms ? row.arity == 3 && row.types == kFloats : row.arity < 3);
 }));
 
 }  // namespace tilework::elementwise

@@ -19,15 +19,30 @@ struct Plain {
   TILEWORK_INLINE static Vector<T> read(const std::byte* from) { return load<Vector<T>>(from); }
 };
 
-template <class Function, class Output, class... Inputs>
+// Any byte but zero reads as 1.
+struct Truth {
+  static constexpr int64_t kBytes = 1;
+
+  TILEWORK_INLINE static Bytes read(const std::byte* from) {
+    return as<Bytes>(load<Bytes>(from) != 0) & 1;
+  }
+
+  template <class Mask>
+  TILEWORK_INLINE static void write(std::byte* to, Mask mask) {
+    store(to, __builtin_convertvector(-mask, Vector<uint8_t, sizeof(Mask) / sizeof(mask[0])>));
+  }
+};
+
+template <class Function, class Output, class First, class... Rest>
 [[gnu::flatten]] void apply(const cpu::Span& span, const void* parameters) {
   const Coefficients coefficients = *static_cast<const Coefficients*>(parameters);
-  constexpr int64_t kCount = kVectorBytes / sizeof(Output::read(nullptr)[0]);
-  sweep<kCount, 1, Output::kBytes, Inputs::kBytes...>(span, [=](const Step& step) {
+  constexpr int64_t kCount = kVectorBytes / sizeof(First::read(nullptr)[0]);
+  sweep<kCount, 1, Output::kBytes, First::kBytes, Rest::kBytes...>(span, [=](const Step& step) {
     const auto y = [&]<size_t... I>(std::index_sequence<I...>) {
-      return Function::template of<VectorMath>(coefficients, Inputs::read(step.data[1 + I])...);
-    }(std::index_sequence_for<Inputs...>());
-    if constexpr (kCount * Output::kBytes == kVectorBytes) {
+      return Function::template of<VectorMath>(coefficients, First::read(step.data[1]),
+                                               Rest::read(step.data[2 + I])...);
+    }(std::index_sequence_for<Rest...>());
+    if constexpr (kCount * Output::kBytes == kVectorBytes && !std::is_same_v<Output, Truth>) {
       step.write(0, y);
     } else {
       Output::write(step.data[0], y);
@@ -35,35 +50,76 @@ template <class Function, class Output, class... Inputs>
   });
 }
 
+template <class Function, class T>
+void apply_each(const cpu::Span& span, const void* parameters) {
+  const Coefficients coefficients = *static_cast<const Coefficients*>(parameters);
+  for (size_t at = 0; at < span.count * sizeof(T); at += sizeof(T)) {
+    const T x = load<T>(span.data[1] + at);
+    if constexpr (kSignatureOf<Function>.arity == 1) {
+      store<T>(span.data[0] + at, Function::each(coefficients, x));
+    } else {
+      store<T>(span.data[0] + at, Function::each(coefficients, x, load<T>(span.data[2] + at)));
+    }
+  }
+}
+
+// Gives a function of two single values the form of one on vectors of f32.
+template <class Function>
+struct LaneByLane {
+  template <class Math>
+  static Floats of(Coefficients coefficients, Floats a, Floats b) {
+    for (int i = 0; i < kLanes; ++i) a[i] = Function::each(coefficients, +a[i], +b[i]);
+    return a;
+  }
+};
+
 template <class Function, class Format>
 constexpr cpu::MapKernel kernel_in() {
   constexpr Signature kSignature = kSignatureOf<Function>;
   using Term = std::conditional_t<kSignature.f32_terms, F32Format, Format>;
+  using Output = std::conditional_t<kSignature.gives_bool, Truth, Format>;
   if constexpr (kSignature.arity == 1) {
-    return apply<Function, Format, Format>;
-  } else if constexpr (kSignature.arity == 2) {
-    return apply<Function, Format, Format, Term>;
+    return apply<Function, Output, Format>;
+  } else if constexpr (kSignature.arity == 3) {
+    return apply<Function, Output, Format, Term, Term>;
+  } else if constexpr (requires(decltype(Format::read(nullptr)) x) {
+                         Function::template of<VectorMath>({}, x, x);
+                       }) {
+    return apply<Function, Output, Format, Term>;
   } else {
-    return apply<Function, Format, Format, Term, Term>;
+    return apply<LaneByLane<Function>, Output, Format, Term>;
+  }
+}
+
+template <class Function, class T>
+constexpr cpu::MapKernel plain_kernel() {
+  if constexpr (TakesEach<Function, T>) {
+    return apply_each<Function, T>;
+  } else {
+    return kernel_in<Function, Plain<T>>();
   }
 }
 
 template <class Function>
-cpu::MapKernel kernel_for(DataType type) {
+cpu::MapKernel kernel_of(DataType type) {
   constexpr Signature kSignature = kSignatureOf<Function>;
+  if constexpr (kSignature.types.contains(DataType::kBool)) {
+    if (type == DataType::kBool) return kernel_in<Function, Truth>();
+  }
   if constexpr (kSignature.types.contains(DataType::kF64)) {
-    if (type == DataType::kF64) return kernel_in<Function, Plain<double>>();
+    if (type == DataType::kF64) return plain_kernel<Function, double>();
   }
   if constexpr (kSignature.types.contains(DataType::kI32)) {
     if (!kFloats.contains(type)) {
       return with_width(size_of(type), [=]<class U>(U) {
         using S = std::conditional_t<kSignatureOf<Function>.ignores_sign, U, std::make_signed_t<U>>;
-        return type < DataType::kU8 ? kernel_in<Function, Plain<S>>()
-                                    : kernel_in<Function, Plain<U>>();
+        return type < DataType::kU8 ? plain_kernel<Function, S>() : plain_kernel<Function, U>();
       });
     }
   }
-  return with_format(type, []<class Format>(Format) { return kernel_in<Function, Format>(); });
+  if constexpr (kSignature.types.contains(DataType::kF32))
+    return with_format(type, []<class Format>(Format) { return kernel_in<Function, Format>(); });
+  return nullptr;
 }
 
 }  // namespace
@@ -71,7 +127,7 @@ cpu::MapKernel kernel_for(DataType type) {
 cpu::MapKernel kernel(size_t row, DataType type) {
   cpu::MapKernel found = nullptr;
   with_type_at<Functions>(row,
-                          [&]<class Function>(Function) { found = kernel_for<Function>(type); });
+                          [&]<class Function>(Function) { found = kernel_of<Function>(type); });
   return found;
 }
 

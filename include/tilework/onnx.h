@@ -1,0 +1,47 @@
+/* Reads ONNX models into graphs, with no protobuf library. */
+#ifndef TILEWORK_ONNX_H
+#define TILEWORK_ONNX_H
+
+#include "graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Both create a graph, which depends on neither the file nor the bytes afterwards. Weights in other
+ * files need the path, and must lie within the model's folder. Tensors of more than `memory_limit`
+ * bytes in all are refused with STATUS_MEMORY_NOT_ALLOCATED before any is read. */
+INFINIOP_API infiniopStatus_t infiniopLoadOnnxFile(infiniopGraph_t* graph, const char* path,
+                                                   uint64_t memory_limit);
+INFINIOP_API infiniopStatus_t infiniopLoadOnnxBytes(infiniopGraph_t* graph, const void* bytes,
+                                                    uint64_t size, uint64_t memory_limit);
+
+/* 1 if the calling thread's latest failure was a model with something that Tilework does not
+ * support, else 0. The message then lists all of it. */
+INFINIOP_API int infiniopLastErrorIsUnsupported(void);
+
+/* What a model says of itself; empty for a graph that was built otherwise. Strings last as long as
+ * the graph. */
+typedef struct infiniopModelInfo {
+  const char* producer;
+  const char* domain;
+  const char* description;
+  const char* graph_name;
+  const char* graph_description;
+  int64_t version;
+  uint64_t metadata_count;
+} infiniopModelInfo_t;
+
+INFINIOP_API infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph,
+                                                   infiniopModelInfo_t* info);
+
+/* A value may hold null characters, and so comes with its size. */
+INFINIOP_API infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index,
+                                                       const char** key, const char** value,
+                                                       uint64_t* value_size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,135 @@
+"""ONNX Runtime's `InferenceSession`, over a `Session`."""
+
+import contextlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from tilework._graph import Graph
+from tilework._runtime import devices
+from tilework._session import Session, read_settings
+from tilework._typing import Array
+from tilework.onnx._model import Model, read_graph
+from tilework.onnx._options import RunOptions, SessionOptions
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_TYPE_NAMES = {"float32": "float", "float64": "double"}  # where ONNX's differ from NumPy's
+
+_Settings: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or an output. An open size is its name, or None; an open rank has no sizes."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    domain: str
+    description: str
+    graph_name: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+def get_available_providers() -> list[str]:
+    return [_CUDA, _CPU] if len(devices()) > 1 else [_CPU]
+
+
+def get_device() -> str:
+    return "GPU" if len(devices()) > 1 else "CPU"
+
+
+class InferenceSession:
+    """Runs on a GPU if `providers` prefer one that can run the model, and else on the CPU."""
+
+    def __init__(
+        self,
+        path_or_bytes: Model,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[str | tuple[str, _Settings]] | None = None,
+        provider_options: Sequence[_Settings] | None = None,
+    ) -> None:
+        self._options = sess_options or SessionOptions()
+        threads = self._options.intra_op_num_threads
+        _, limit, _, _ = read_settings("cpu", self._options.memory_limit, threads, "auto")
+        graph = read_graph(path_or_bytes, limit)
+        self._inputs, self._outputs = _describe(graph, False), _describe(graph, True)
+        self._metadata = _metadata_of(graph)
+        if (gpu := _preferred_gpu(providers or [], provider_options or [])) is not None:
+            with contextlib.suppress(ValueError):  # such as an operator without a CUDA kernel
+                self._session = Session(graph, gpu, memory_limit=limit, threads=threads)
+                self._providers = [_CUDA, _CPU]
+                return
+        self._session = Session(graph, memory_limit=limit, threads=threads)
+        self._providers = [_CPU]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Array],
+        run_options: RunOptions | None = None,
+    ) -> list[Array]:
+        """The outputs of those names, or else all, in the model's order."""
+        known = self._session.outputs
+        for name in output_names or ():
+            if name not in known:
+                raise ValueError(f"there is no output {name!r}; expected one of {list(known)}")
+        outputs = self._session.run(input_feed)
+        return [outputs[name] for name in output_names or known]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return list(self._inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(self._outputs)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_providers(self) -> list[str]:
+        return list(self._providers)
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+
+def _preferred_gpu(
+    providers: Sequence[str | tuple[str, _Settings]], options: Sequence[_Settings]
+) -> str | None:
+    for provider, beside in itertools.zip_longest(providers, options[: len(providers)]):
+        name, settings = (provider, beside or {}) if isinstance(provider, str) else provider
+        if name == _CPU:
+            return None
+        if name == _CUDA:
+            return f"cuda:{settings.get('device_id', 0)}"
+    return None
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="replace")
+
+
+def _describe(graph: Graph, outputs: bool) -> list[NodeArg]:
+    described = []
+    for name, value, axes in graph._native.terminals(outputs):
+        dtype, _ = graph._native.type_of(value)
+        shape = [size if size >= 0 else _text(axis) or None for size, axis in axes or ()]
+        described.append(NodeArg(name.decode(), f"tensor({_TYPE_NAMES.get(dtype, dtype)})", shape))
+    return described
+
+
+def _metadata_of(graph: Graph) -> ModelMetadata:
+    texts, version, entries = graph._native.model()
+    producer, domain, description, graph_name, graph_description = map(_text, texts)
+    custom = {_text(key): _text(value) for key, value in entries}
+    return ModelMetadata(
+        producer, domain, description, graph_name, graph_description, version, custom
+    )

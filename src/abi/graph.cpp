@@ -1,0 +1,155 @@
+// Graph mode's part of the C ABI.
+#include "abi/graph.h"
+#include "abi/arguments.h"
+#include "abi/handle.h"
+#include "abi/options.h"
+#include "graph/graphviz.h"
+
+using namespace tilework;
+using abi::Feeds, abi::non_null, abi::read_list, abi::read_text;
+
+struct infiniopSession : graph::Session {
+  using Session::Session;
+};
+
+static_assert(INFINIOP_UNKNOWN == kUnknown && INFINIOP_MAX_OUTPUTS == kLongestList);
+
+infiniopStatus_t infiniopCreateGraph(infiniopGraph_t* graph) {
+  return abi::guard("Graph", [&] {
+    auto& result = abi::receiver(graph, "graph");
+    result = new infiniopGraph;
+  });
+}
+
+infiniopStatus_t infiniopDestroyGraph(infiniopGraph_t graph) {
+  delete graph;
+  return INFINIOP_STATUS_SUCCESS;
+}
+
+infiniopStatus_t infiniopAddGraphInput(infiniopGraph_t graph, infiniopValue_t* value,
+                                       const char* name, infiniopDataLayout_t dt, int64_t ndim,
+                                       const int64_t* shape) {
+  return abi::guard("Graph", [&] {
+    infiniopValue_t& result = non_null(value, "value");
+    require(ndim >= INFINIOP_UNKNOWN && ndim <= kMaxRank, Status::kBadShape, "the input has rank ",
+            ndim, "; expected at most ", kMaxRank);
+    Inferred sizes;
+    if (ndim >= 0) sizes.emplace(read_list<int64_t>(shape, ndim, "shape").data(), shape + ndim);
+    result = non_null(graph, "graph")
+                 .add_input(read_text(name, "name"), abi::read_type("the input", dt), sizes);
+  });
+}
+
+infiniopStatus_t infiniopAddGraphConstant(infiniopGraph_t graph, infiniopValue_t* value,
+                                          infiniopTensorDescriptor_t tensor, const void* data) {
+  return abi::guard("Graph", [&] {
+    infiniopValue_t& result = non_null(value, "value");
+    const Tensor constant = abi::read_tensor("the constant", non_null(tensor, "tensor"));
+    require(data != nullptr || constant.elements() == 0, Status::kBadParam, "data is null");
+    result = non_null(graph, "graph").add_constant(constant, data);
+  });
+}
+
+infiniopStatus_t infiniopAddGraphNode(infiniopGraph_t graph, infiniopValue_t* outputs,
+                                      uint64_t* output_count, const char* op, const char* name,
+                                      const infiniopArgument_t* arguments,
+                                      uint64_t argument_count) {
+  return abi::guard("Graph", [&] {
+    const Operator& found = find_operator(read_text(op, "op"));
+    non_null(outputs, "outputs");
+    uint64_t& count = non_null(output_count, "output_count");
+    const graph::Node& node = non_null(graph, "graph")
+                                  .add_node(found, name != nullptr ? name : "",
+                                            abi::read_arguments(arguments, argument_count), count);
+    std::ranges::copy(node.outputs, outputs);
+    count = node.outputs.size();
+  });
+}
+
+infiniopStatus_t infiniopFindOperatorOutput(const char* op, const char* name, uint64_t* index) {
+  return abi::guard("Graph", [&] {
+    const std::span<const Port> ports = find_operator(read_text(op, "op")).prototype->outputs;
+    const std::string_view wanted = read_text(name, "name");
+    const auto found = std::ranges::find_if(ports, [&](const Port& port) {
+      return port.name == wanted || (port.alias == wanted && !wanted.empty());
+    });
+    require(found != ports.end(), Status::kBadParam, op, " has no output ", quoted(wanted),
+            "; expected ", listed(ports, [](const Port& port) { return port.name; }));
+    non_null(index, "index") = found - ports.begin();
+  });
+}
+
+infiniopStatus_t infiniopAddGraphOutput(infiniopGraph_t graph, const char* name,
+                                        infiniopValue_t value) {
+  return abi::guard("Graph",
+                    [&] { non_null(graph, "graph").add_output(read_text(name, "name"), value); });
+}
+
+infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph, infiniopValue_t value,
+                                           infiniopDataLayout_t* dt, int64_t* ndim,
+                                           int64_t* shape) {
+  return abi::guard("Graph", [&] {
+    const graph::Value& found = non_null(graph, "graph").value(value);
+    non_null(shape, "shape");
+    non_null(dt, "dt") = abi::layout_of(found.type);
+    non_null(ndim, "ndim") = found.shape ? std::ssize(*found.shape) : INFINIOP_UNKNOWN;
+    if (found.shape) std::ranges::copy(*found.shape, shape);
+  });
+}
+
+infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_t* session,
+                                       infiniopGraph_t graph, uint64_t memory_limit) {
+  infiniopSessionOptions_t options = INFINIOP_SESSION_OPTIONS_INIT;
+  options.memory_limit = memory_limit;
+  return infiniopCreateSessionWithOptions(handle, session, graph, &options);
+}
+
+infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
+                                                  infiniopSession_t* session, infiniopGraph_t graph,
+                                                  const infiniopSessionOptions_t* options) {
+  return abi::guard("Session", [&] {
+    auto& result = abi::receiver(session, "session");
+    const auto given = abi::read_options<infiniopSessionOptions_t>(
+        options, INFINIOP_SESSION_OPTIONS_INIT, "INFINIOP_SESSION_OPTIONS_INIT");
+    require(given.threads >= 0 && given.threads <= cpu::kMaxThreads, Status::kBadParam,
+            "threads is ", given.threads, "; expected 1 to ", cpu::kMaxThreads,
+            ", or 0 for the process's count");
+    const graph::SessionOptions checked{.threads = given.threads,
+                                        .direct = abi::read_algorithm(given.algorithm)};
+    const auto limit = static_cast<int64_t>(std::min<uint64_t>(given.memory_limit, kSizeLimit));
+    result = new infiniopSession(non_null(graph, "graph").graph(), non_null(handle, "handle").now(),
+                                 limit, checked);
+  });
+}
+
+infiniopStatus_t infiniopDestroySession(infiniopSession_t session) {
+  delete session;
+  return INFINIOP_STATUS_SUCCESS;
+}
+
+infiniopStatus_t infiniopRunSession(infiniopSession_t session, const infiniopFeed_t* feeds,
+                                    uint64_t feed_count, infiniopAllocateOutput_t allocate,
+                                    infiniopReportStep_t report, void* context, void* stream) {
+  return abi::guard("Session", [&] {
+    const graph::Allocator allocator = abi::read_allocator(allocate, context);
+    const graph::Observer observer = [=](const graph::Step& step, double seconds) {
+      report(context, step.node.c_str(), std::string(step.op).c_str(),
+             step.plan->describe().c_str(), seconds);
+    };
+    non_null(session, "session")
+        .run(Feeds(feeds, feed_count).list(), allocator, stream,
+             report != nullptr ? &observer : nullptr);
+  });
+}
+
+infiniopStatus_t infiniopDrawSession(infiniopSession_t session, const infiniopFeed_t* feeds,
+                                     uint64_t feed_count,
+                                     void (*write)(void* context, const char* text),
+                                     void* context) {
+  return abi::guard("Session", [&] {
+    non_null(write, "write");
+    write(context,
+          to_graphviz(non_null(session, "session").optimised(Feeds(feeds, feed_count).list()))
+              .c_str());
+  });
+}

@@ -1,0 +1,111 @@
+// Loads ONNX models, and lists what a graph takes and gives.
+#include "abi/arguments.h"
+#include "abi/graph.h"
+#include "tilework/onnx.h"
+
+using namespace tilework;
+using abi::non_null;
+
+namespace {
+
+void load(infiniopGraph_t& result, const onnx::Source& source, uint64_t memory_limit) {
+  auto graph = std::make_unique<infiniopGraph>();
+  graph->model = onnx::import_model(
+      source, static_cast<int64_t>(std::min<uint64_t>(memory_limit, kSizeLimit)), *graph);
+  result = graph.release();
+}
+
+template <class T>
+const T& item_at(const std::vector<T>& items, uint64_t index) {
+  require(index < items.size(), Status::kBadParam, "index is ", index, "; expected less than ",
+          items.size());
+  return items[index];
+}
+
+infiniopTerminalInfo_t describe(const infiniopGraph& graph,
+                                const std::vector<graph::Terminal>& terminals,
+                                const std::vector<onnx::Declaration>& declarations,
+                                uint64_t index) {
+  const graph::Terminal& terminal = item_at(terminals, index);
+  const graph::Value& value = graph.value(terminal.value);
+  infiniopTerminalInfo_t info{terminal.name.c_str(), terminal.value, abi::layout_of(value.type),
+                              INFINIOP_UNKNOWN};
+  std::ranges::fill(info.axis_names, "");
+  if (value.shape) info.ndim = std::ranges::copy(*value.shape, info.shape).out - info.shape;
+  if (index >= declarations.size()) return info;
+  const auto& [declared, axis_names] = declarations[index];
+  if (!declared || declared->size() > kMaxRank ||
+      (value.shape && !may_be_equal(*value.shape, *declared)))
+    return info;
+  info.ndim = std::ssize(*declared);
+  for (size_t axis = 0; axis < declared->size(); ++axis) {
+    info.shape[axis] = std::max(value.shape ? info.shape[axis] : kUnknown, (*declared)[axis]);
+    info.axis_names[axis] = axis_names[axis].c_str();
+  }
+  return info;
+}
+
+}  // namespace
+
+infiniopStatus_t infiniopLoadOnnxFile(infiniopGraph_t* graph, const char* path,
+                                      uint64_t memory_limit) {
+  return abi::guard("ONNX", [&] {
+    auto& result = abi::receiver(graph, "graph");
+    load(result, onnx::Source(std::filesystem::path(abi::read_text(path, "path"))), memory_limit);
+  });
+}
+
+infiniopStatus_t infiniopLoadOnnxBytes(infiniopGraph_t* graph, const void* bytes, uint64_t size,
+                                       uint64_t memory_limit) {
+  return abi::guard("ONNX", [&] {
+    auto& result = abi::receiver(graph, "graph");
+    require(bytes != nullptr || size == 0, Status::kBadParam, "bytes is null");
+    load(result, onnx::Source(std::string_view(static_cast<const char*>(bytes), size)),
+         memory_limit);
+  });
+}
+
+infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph, infiniopModelInfo_t* info) {
+  return abi::guard("Graph", [&] {
+    const onnx::Description& model = non_null(graph, "graph").model;
+    non_null(info, "info") = {model.producer.c_str(),   model.domain.c_str(),
+                              model.text.c_str(),       model.graph_name.c_str(),
+                              model.graph_text.c_str(), model.version,
+                              model.metadata.size()};
+  });
+}
+
+infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index, const char** key,
+                                          const char** value, uint64_t* value_size) {
+  return abi::guard("Graph", [&] {
+    const auto& entry = item_at(non_null(graph, "graph").model.metadata, index);
+    std::tie(non_null(key, "key"), non_null(value, "value"), non_null(value_size, "value_size")) =
+        std::tuple(entry.first.c_str(), entry.second.c_str(), entry.second.size());
+  });
+}
+
+infiniopStatus_t infiniopGetGraphInputCount(infiniopGraph_t graph, uint64_t* count) {
+  return abi::guard(
+      "Graph", [&] { non_null(count, "count") = non_null(graph, "graph").graph().inputs.size(); });
+}
+
+infiniopStatus_t infiniopGetGraphOutputCount(infiniopGraph_t graph, uint64_t* count) {
+  return abi::guard(
+      "Graph", [&] { non_null(count, "count") = non_null(graph, "graph").graph().outputs.size(); });
+}
+
+infiniopStatus_t infiniopGetGraphInput(infiniopGraph_t graph, uint64_t index,
+                                       infiniopTerminalInfo_t* info) {
+  return abi::guard("Graph", [&] {
+    const infiniopGraph& owner = non_null(graph, "graph");
+    non_null(info, "info") = describe(owner, owner.graph().inputs, owner.model.inputs, index);
+  });
+}
+
+infiniopStatus_t infiniopGetGraphOutput(infiniopGraph_t graph, uint64_t index,
+                                        infiniopTerminalInfo_t* info) {
+  return abi::guard("Graph", [&] {
+    const infiniopGraph& owner = non_null(graph, "graph");
+    non_null(info, "info") = describe(owner, owner.graph().outputs, owner.model.outputs, index);
+  });
+}

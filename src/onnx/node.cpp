@@ -1,0 +1,212 @@
+#include "onnx/node.h"
+
+#include <utility>
+
+namespace tilework::onnx {
+namespace {
+
+using enum AttributeProto::Type;
+
+constexpr std::array kTypeNames{
+    "untyped", "a number",          "an integer",         "a string",          "a tensor",
+    "a graph", "a list of numbers", "a list of integers", "a list of strings", "of another type"};
+
+Term term_of(const AttributeProto& attribute) {
+  Term term;
+  if (attribute.type == kFloat) term = attribute.floats[0];
+  if (attribute.type == kInt) term = attribute.ints[0];
+  if (attribute.type == kString) term = attribute.strings[0];
+  if (attribute.type == kInts) term = attribute.ints;
+  if (attribute.type == kFloats) term.given = Attribute(attribute.floats);
+  require(term.given.has_value(), Status::kBadType, attribute.name, " is ",
+          kTypeNames[attribute.type], "; expected numbers or a string");
+  return term;
+}
+
+// If its value is none of the word's choices, that value as a message shows it.
+std::optional<std::string> unsupported_value(const Word& word, const AttributeProto& attribute) {
+  if (word.choices.empty()) return std::nullopt;
+  if (attribute.type != kString && attribute.type != kInt) return kTypeNames[attribute.type];
+  const std::string value =
+      attribute.type == kInt ? text(attribute.ints[0]) : std::string(attribute.strings[0]);
+  if (std::ranges::count(word.choices, value) > 0) return std::nullopt;
+  return attribute.type == kInt ? value : text(Named{value});
+}
+
+// Sets the guard of the nodes that are added while it lasts.
+class Guarding {
+ public:
+  Guarding(graph::Builder& builder, std::optional<graph::ValueId> guard)
+      : builder_(builder), outer_(std::exchange(builder.guard, guard)) {}
+  Guarding(const Guarding&) = delete;
+  Guarding& operator=(const Guarding&) = delete;
+  ~Guarding() { builder_.guard = outer_; }
+
+ private:
+  graph::Builder& builder_;
+  std::optional<graph::ValueId> outer_;
+};
+
+}  // namespace
+
+Term::Term(const Values& values) {
+  std::vector<graph::ValueId> ids(values.size());
+  std::ranges::transform(values, ids.begin(), &Value::id);
+  given = std::move(ids);
+}
+
+void Node::require_count(std::string_view kind, size_t count, std::string_view words) const {
+  const std::vector<Word> allowed = words_of(words, opset_);
+  require_valid(count <= allowed.size() || (!allowed.empty() && allowed.back().is_variadic),
+                "node ", Named{name_}, " has ", count, " ", kind, "; expected at most ",
+                allowed.size(), " for ", op(), " in opset ", opset_);
+}
+
+std::vector<std::string> Node::check() const {
+  if (opset_ < converter_.since)
+    return {text(op(), " in opset ", opset_, ", which does not define it")};
+  if (opset_ < converter_.read_since) return {text(op(), " before opset ", converter_.read_since)};
+  require_count("inputs", proto_.inputs.size(), converter_.inputs);
+  require_count("outputs", proto_.outputs.size(), converter_.outputs);
+  std::vector<std::string> problems;
+  const std::vector<Word> words = words_of(converter_.attributes, opset_);
+  for (const auto& [name, attribute] : attributes_) {
+    const auto word = std::ranges::find(words, name, &Word::name);
+    if (word == words.end()) {
+      problems.push_back(text(op(), " with the attribute ", Named{name}));
+    } else if (const auto value = unsupported_value(*word, *attribute)) {
+      problems.push_back(text(op(), " with ", name, "=", *value));
+    }
+  }
+  if (std::ranges::count(words, "is_test", &Word::name) > 0 && !has("is_test"))
+    problems.push_back(text(op(), " in training mode, which is the default in opset ", opset_));
+  return problems;
+}
+
+Values Node::convert(std::vector<Input> inputs) {
+  inputs_ = std::move(inputs);
+  Values results = converter_.convert(*this);
+  if (results.size() < proto_.outputs.size())
+    throw Unsupported(op(), " with ", proto_.outputs.size(), " outputs");
+  return results;
+}
+
+Value Node::operator[](size_t input) const {
+  const Input value = optional(input);
+  require(value.has_value(), "input ", input, " is missing");
+  return *value;
+}
+
+Values Node::all_inputs() const {
+  Values values{(*this)[0]};
+  for (size_t i = 1; i < inputs_.size(); ++i) values.push_back((*this)[i]);
+  return values;
+}
+
+const AttributeProto* Node::find(std::string_view attribute, AttributeProto::Type type) const {
+  if (!has(attribute)) return nullptr;
+  const AttributeProto& found = *attributes_.at(attribute);
+  require(found.type == type, attribute, " is ", kTypeNames[found.type], "; expected ",
+          kTypeNames[type]);
+  require((type != kTensor || found.tensor) && (type != kGraph || found.graphs.size() == 1),
+          attribute, " has no value");
+  return &found;
+}
+
+int64_t Node::integer(std::string_view attribute, std::optional<int64_t> otherwise) const {
+  const AttributeProto* found = find(attribute, kInt);
+  require(found != nullptr || otherwise, "the attribute ", attribute, " is missing");
+  return found != nullptr ? found->ints[0] : *otherwise;
+}
+
+double Node::number(std::string_view attribute, double otherwise) const {
+  if (!has(attribute)) return otherwise;
+  return attributes_.at(attribute)->type == kInt ? static_cast<double>(integer(attribute))
+                                                 : find(attribute, kFloat)->floats[0];
+}
+
+std::string_view Node::string(std::string_view attribute, std::string_view otherwise) const {
+  const AttributeProto* found = find(attribute, kString);
+  return found != nullptr ? found->strings[0] : otherwise;
+}
+
+Shape Node::integers(std::string_view attribute) const {
+  const AttributeProto* found = find(attribute, kInts);
+  return found != nullptr ? found->ints : Shape();
+}
+
+std::optional<int64_t> Node::rank(Value value) const {
+  const Inferred shape = about(value).shape;
+  return shape ? std::optional(std::ssize(*shape)) : std::nullopt;
+}
+
+Values Node::add_node(std::string_view op, const Keywords& keywords) {
+  std::vector<graph::Argument> arguments;
+  for (const auto& [name, term] : keywords) {
+    if (term.given) arguments.push_back({name, *term.given});
+  }
+  Values outputs;
+  for (const graph::ValueId id : builder_.add_node(find_operator(op), name_, arguments).outputs)
+    outputs.push_back({id});
+  return outputs;
+}
+
+Value Node::add(std::string_view op, const std::vector<Term>& inputs, const Keywords& keywords) {
+  Keywords all = keywords;
+  const Prototype& prototype = *find_operator(op).prototype;
+  for (size_t i = 0; i < inputs.size(); ++i) all.push_back({prototype.inputs[i].name, inputs[i]});
+  return add_node(op, all)[0];
+}
+
+Values Node::forward(std::string_view op, Keywords changes) {
+  const size_t changed = changes.size();
+  const auto is_kept = [&](const Word& word) {
+    return word.is_forwarded &&
+           std::ranges::count(std::span(changes).first(changed), word.ours, &Keyword::name) == 0;
+  };
+  const std::vector<Word> inputs = words_of(converter_.inputs, opset_);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (is_kept(inputs[i]))
+      changes.push_back(
+          {inputs[i].ours, inputs[i].is_variadic ? Term(all_inputs()) : Term(optional(i))});
+  }
+  for (const Word& word : words_of(converter_.attributes, opset_)) {
+    if (is_kept(word) && has(word.name))
+      changes.push_back({word.ours, term_of(*attributes_.at(word.name))});
+  }
+  return add_node(op, changes);
+}
+
+Value Node::constant(DataType type, const Shape& shape, const void* data) {
+  return {builder_.add_constant(Tensor::make("a constant", type, shape), data)};
+}
+
+Value Node::cast(Value x, DataType to) {
+  return type(x) == to ? x : add("Cast", {x}, {{"to", kNumPyNames[static_cast<size_t>(to)]}});
+}
+
+Value Node::rank_of(Value x) { return add("Squeeze", {add("Shape", {add("Shape", {x})})}); }
+
+Values Node::choose(Value condition, const std::function<Values()>& if_true,
+                    const std::function<Values()>& if_false) {
+  const Value holds = add("Reshape", {condition, Shape()});
+  const auto under = [&](Value guard, const std::function<Values()>& branch) {
+    // Within a branch that does not run, `guard` has no value, and counts as false.
+    if (const std::optional<graph::ValueId> outer = builder_.guard) {
+      const Guarding always(builder_, std::nullopt);
+      constexpr bool kFalse = false;
+      guard = add("If", {Value{*outer}, guard, constant(DataType::kBool, {}, &kFalse)});
+    }
+    const Guarding guarding(builder_, guard.id);
+    return branch();
+  };
+  Values results = under(holds, if_true);
+  const Values others = under(add("Not", {holds}), if_false);
+  require(results.size() == others.size(), "one branch has ", results.size(),
+          " outputs, and the other ", others.size());
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = add("If", {holds, results[i], others[i]});
+  return results;
+}
+
+}  // namespace tilework::onnx

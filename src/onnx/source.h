@@ -1,0 +1,53 @@
+// Where a model's bytes are: in the caller's memory, or in a file and the files beside it.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+
+namespace tilework::onnx {
+
+// A regular file, open for reading. `subject` opens its messages.
+class File {
+ public:
+  File(const std::filesystem::path& path, std::string subject);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  int64_t size() const { return size_; }
+  void read(int64_t offset, std::span<std::byte> to) const;
+  std::shared_ptr<const char> map() const;
+
+ private:
+  std::string subject_;
+  int descriptor_;
+  int64_t size_ = 0;
+};
+
+// A file is mapped for its structure alone. Each weight is read once, to where it stays, so that a
+// session does not depend on the file.
+class Source {
+ public:
+  explicit Source(std::string_view bytes);
+  explicit Source(const std::filesystem::path& path);
+
+  const std::string& subject() const { return subject_; }
+  std::string_view bytes() const { return bytes_; }
+
+  // `part` lies within bytes().
+  void copy(std::string_view part, std::byte* to) const;
+
+  // Refuses a location outside the model's folder.
+  File open_beside(std::string_view location, const std::string& subject) const;
+
+ private:
+  std::string subject_;
+  std::filesystem::path path_;
+  std::optional<File> file_;
+  std::shared_ptr<const char> mapping_;
+  std::string_view bytes_;
+};
+
+}  // namespace tilework::onnx

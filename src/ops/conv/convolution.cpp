@@ -1,0 +1,122 @@
+#include "ops/conv/convolution.h"
+
+namespace tilework::conv {
+namespace {
+
+// Only the bias and the residual reach y, which a filter of no channels expresses.
+void leave_out_the_sum(Convolution& c) {
+  Shape filter(c.filter.rank(), 1), x = c.y.shape();
+  filter[0] = c.y.shape()[1];
+  filter[1] = x[1] = 0;
+  c.x = c.x.viewed(x, {});
+  c.filter = c.filter.viewed(filter, {});
+  c.strides = c.dilations = Shape(c.starts.size(), 1);
+  c.starts = Shape(c.starts.size());
+}
+
+// Cuts x to the part that the windows reach, and gives the pads. None if they miss it altogether.
+std::optional<Shape> crop(Convolution& c) {
+  Shape pads;
+  for (int i = 0; i < std::ssize(c.starts); ++i) {
+    const int64_t size = c.x.shape()[2 + i], taps = c.filter.shape()[2 + i];
+    const int64_t end =
+        c.starts[i] + (c.y.shape()[2 + i] - 1) * c.strides[i] + (taps - 1) * c.dilations[i] + 1;
+    const Range inside = Range{c.starts[i], end}.clipped(size);
+    if (inside.empty() || taps == 0) return std::nullopt;
+    pads.insert(pads.end(), {inside.begin - c.starts[i], end - inside.end});
+    // Less than a stride to spare adds no output, and leaves the rows of x whole.
+    const int64_t last = size - inside.end < c.strides[i] ? size : inside.end;
+    c.x = c.x.sliced(2 + i, inside.begin, last - inside.begin);
+  }
+  return pads;
+}
+
+void emit_planar(Lowering& out, Convolution c, const AttributeMap& attributes, bool activates) {
+  std::optional<Shape> pads = crop(c);
+  if (!pads) leave_out_the_sum(c);
+  Settings settings{{"strides", c.strides},
+                    {"dilations", c.dilations},
+                    {"pads", pads.value_or(Shape{0})},
+                    {"groups", attributes["groups"]},
+                    {"algorithm", attributes["algorithm"]}};
+  for (const std::string_view name : {kActivation.name, kSlope.name}) {
+    if (activates) settings.push_back({name, attributes[name]});
+  }
+  out.apply_into(c.y, "Conv2D", {c.x, c.filter, c.bias, c.residual}, settings);
+}
+
+// The taps along the depth that lie inside x, for one plane of y.
+Range depth_taps(const Convolution& c, int64_t plane) {
+  const int64_t first = c.starts[0] + plane * c.strides[0];
+  return Range{ceil_div(-first, c.dilations[0]), ceil_div(c.x.shape()[2] - first, c.dilations[0])}
+      .clipped(c.filter.shape()[2]);
+}
+
+// Planes of y that have the same taps. Each tap is a Conv2D that adds to the one before. Its batch
+// is the planes or the samples, whichever are more.
+void emit_planes(Lowering& out, const Convolution& c, Range planes,
+                 const AttributeMap& attributes) {
+  const Range taps = depth_taps(c, planes.begin);
+  const bool by_sample = c.y.shape()[0] < planes.size();
+  for (int64_t i = 0; i < (by_sample ? c.y.shape()[0] : planes.size()); ++i) {
+    const auto images = [&](const Operand& volume, int64_t first, int64_t step) {
+      const Operand some = volume.sliced(2, first, planes.size(), step);
+      return by_sample ? some.at(0, i).permuted({1, 0, 2, 3}) : some.at(2, i);
+    };
+    const auto planar = [](const Shape& values) { return Shape{values[1], values[2]}; };
+    Convolution step{.y = images(c.y, planes.begin, 1),
+                     .x = c.x,
+                     .filter = c.filter.at(2, 0),
+                     .bias = c.bias,
+                     .strides = planar(c.strides),
+                     .dilations = planar(c.dilations),
+                     .starts = planar(c.starts)};
+    if (c.residual) step.residual = images(*c.residual, planes.begin, 1);
+    if (taps.empty()) {
+      leave_out_the_sum(step);
+      emit_planar(out, step, attributes, true);
+    }
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+      step.x = images(c.x, c.starts[0] + planes.begin * c.strides[0] + tap * c.dilations[0],
+                      c.strides[0]);
+      step.filter = c.filter.at(2, tap);
+      emit_planar(out, step, attributes, tap + 1 == taps.end);
+      step.bias.reset();
+      step.residual = step.y;
+    }
+  }
+}
+
+void emit_volume(Lowering& out, Convolution c, const AttributeMap& attributes) {
+  const Operand y = c.y;
+  if (c.filter.shape()[2] > 1) {  // the sums so far pass through y
+    c.y = out.stand_in(y, DataType::kF32);
+    c.x = out.widened(c.x);
+    c.filter = out.widened(c.filter);
+    if (c.bias) c.bias = out.widened(*c.bias);
+    if (c.residual) c.residual = out.widened(*c.residual);
+  }
+  for (Range planes; planes.begin < y.shape()[2]; planes.begin = planes.end) {
+    while (planes.end < y.shape()[2] && depth_taps(c, planes.end) == depth_taps(c, planes.begin))
+      ++planes.end;
+    emit_planes(out, c, planes, attributes);
+  }
+  out.copy(c.y, y);
+}
+
+}  // namespace
+
+void emit(Lowering& out, Convolution convolution, const AttributeMap& attributes) {
+  Convolution& c = convolution;
+  if (c.starts.size() == 3) return emit_volume(out, std::move(c), attributes);
+  if (c.starts.size() == 1) {  // an image of one row
+    for (Operand* operand : {&c.y, &c.x, &c.filter}) *operand = operand->unsqueezed(2);
+    if (c.residual) c.residual = c.residual->unsqueezed(2);
+    c.strides = {1, c.strides[0]};
+    c.dilations = {1, c.dilations[0]};
+    c.starts = {0, c.starts[0]};
+  }
+  emit_planar(out, std::move(c), attributes, true);
+}
+
+}  // namespace tilework::conv

@@ -1,0 +1,161 @@
+// Exponentials, logarithms, sinusoids, and the activations that no epilogue applies. table.h states
+// the form of a function.
+#pragma once
+
+#include <cstdint>
+#include <numbers>
+
+#include "core/activations.h"
+
+namespace tilework::functions {
+
+struct Exp {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    return Math::exp(x);
+  }
+  static double each(Coefficients /*unused*/, double x) { return std::exp(x); }
+};
+
+struct Expm1 {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    // Near zero the difference cancels, and Taylor's series takes over.
+    const V near = x * polynomial<Math>(x, 1.0f / 362880, 1.0f / 40320, 1.0f / 5040, 1.0f / 720,
+                                        1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f);
+    return Math::abs(x) < 0.7f ? near : Math::exp(x) - 1;
+  }
+  static double each(Coefficients /*unused*/, double x) { return std::expm1(x); }
+};
+
+struct ExpDifference {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V a, V b) {
+    return Math::exp(a - b);
+  }
+};
+
+struct Log {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    return Math::log(x);
+  }
+  static double each(Coefficients /*unused*/, double x) { return std::log(x); }
+};
+
+struct Log1p {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    // The second term gives back what the sum has rounded away.
+    const V sum = 1 + x, log = Math::log(sum);
+    return sum > 0 && sum < 0x1p24f ? log + (x - (sum - 1)) / sum : log;
+  }
+  static double each(Coefficients /*unused*/, double x) { return std::log1p(x); }
+};
+
+// a / b^alpha, for positive b.
+struct DivideByPower {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients c, V a, V b) {
+    return a * Math::exp(Math::log(b) * -c.alpha);
+  }
+};
+
+struct Sin {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    return Math::sin(x);
+  }
+  static double each(Coefficients /*unused*/, double x) { return std::sin(x); }
+};
+
+struct Cos {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    return Math::cos(x);
+  }
+  static double each(Coefficients /*unused*/, double x) { return std::cos(x); }
+};
+
+struct Erf {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    constexpr float kFirst = 2 * std::numbers::inv_sqrtpi_v<float>;  // of Taylor's series
+    const V near = x * polynomial<Math>(x * x, kFirst / 9360, -kFirst / 1320, kFirst / 216,
+                                        -kFirst / 42, kFirst / 10, -kFirst / 3, kFirst);
+    const V size = Math::abs(x),
+            far = 1 - 2 * normal_tail<Math>(size * std::numbers::sqrt2_v<float>);
+    return size < 0.6f ? near : x < 0 ? -far : far;
+  }
+  static double each(Coefficients /*unused*/, double x) { return std::erf(x); }
+};
+
+struct ParametricRelu {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x, V slope) {
+    return x < 0 ? x * slope : x;
+  }
+  template <class T>
+  static T each(Coefficients /*unused*/, T x, T slope) {
+    if constexpr (std::is_integral_v<T>)
+      return x < 0 ? static_cast<T>(uint64_t{1} * x * slope) : x;
+    else
+      return x < 0 ? x * slope : x;
+  }
+};
+
+struct Elu {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients c, V x) {
+    return x < 0 ? c.alpha * Expm1::of<Math>(c, x) : x;
+  }
+  static double each(Coefficients c, double x) { return x < 0 ? c.alpha * std::expm1(x) : x; }
+};
+
+struct Selu {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients c, V x) {
+    return c.beta * Elu::of<Math>(c, x);
+  }
+  static double each(Coefficients c, double x) { return c.beta * Elu::each(c, x); }
+};
+
+struct Celu {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients c, V x) {
+    return x < 0 ? c.alpha * Expm1::of<Math>(c, x / c.alpha) : x;
+  }
+  static double each(Coefficients c, double x) {
+    return x < 0 ? c.alpha * std::expm1(x / c.alpha) : x;
+  }
+};
+
+struct Softplus {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients c, V x) {
+    return Math::at_least(x, V{}) + Log1p::of<Math>(c, Math::exp(-Math::abs(x)));
+  }
+  static double each(Coefficients /*unused*/, double x) {
+    return (x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x)));
+  }
+};
+
+struct Softsign {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    return x / (1 + Math::abs(x));
+  }
+  static double each(Coefficients /*unused*/, double x) { return x / (1 + std::abs(x)); }
+};
+
+// x tanh(softplus(x)), with one exponential.
+struct Mish {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    const V e = Math::exp(Math::at_most(x, Math::splat(20))), n = e * (e + 2);
+    return x * (n / (n + 2));
+  }
+  static double each(Coefficients c, double x) { return x * std::tanh(Softplus::each(c, x)); }
+};
+
+}  // namespace tilework::functions

@@ -1,0 +1,18 @@
+// Greedy non-maximum suppression, for each sample and class on its own.
+#pragma once
+
+#include "ops/target.h"
+
+namespace tilework::nms {
+
+// The inputs are contiguous f32: boxes, [samples][boxes][4]; scores, [samples][classes][boxes]; and
+// the optional thresholds of IoU and of score. The outputs are i64: room for `most` rows of
+// [sample, class, box] for each class, and the number of rows that are filled.
+struct Problem {
+  int64_t samples, classes, boxes, most;
+  bool centred;  // a box is its centre and size, or else two opposite corners
+};
+
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
+
+}  // namespace tilework::nms

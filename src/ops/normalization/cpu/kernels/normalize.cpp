@@ -1,0 +1,141 @@
+// Softmax and the norms. Each makes two or three passes over a slice, of which only the first
+// should miss the cache. A variance is taken about the mean, so that it cannot cancel.
+#include <limits>
+
+#include "cpu/simd/math.h"
+#include "cpu/simd/walks.h"
+#include "ops/normalization/cpu/kernels.h"
+
+namespace tilework::normalization::TILEWORK_ISA {
+namespace {
+
+using namespace tilework::TILEWORK_ISA;
+
+// A NaN may be passed over: it reaches the result through the sum that follows.
+template <class Walk>
+TILEWORK_INLINE Floats largest(const Walk& walk, const std::byte* x) {
+  return walk.reduce(
+      -std::numeric_limits<float>::infinity(), [=](auto at) { return at.read(x); },
+      [](Floats a, Floats b) { return at_least(a, b); });
+}
+
+template <class Walk>
+TILEWORK_INLINE Floats mean_of(const Walk& walk, const Block& in) {
+  return walk.sum([&](auto at) { return at.read(in.x); }) / static_cast<float>(in.length);
+}
+
+template <class Walk>
+TILEWORK_INLINE Floats squares_about(const Walk& walk, const std::byte* x, Floats centre) {
+  return walk.sum([=](auto at) {
+    const Floats deviation = at.read(x) - centre;
+    return deviation * deviation;
+  });
+}
+
+template <class Format>
+[[gnu::flatten]] void softmax(const Block& block) {
+  const Block in = block;
+  constexpr bool kKeepsTerms = std::is_same_v<Format, F32Format>;  // in y, between the passes
+  for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
+    const Floats top = largest(walk, in.x);
+    const Floats factor = 1 / walk.sum([&](auto at) {
+      const Floats term = decay(at.read(in.x) - top);
+      if constexpr (kKeepsTerms) at.write(in.y, term);
+      return term;
+    });
+    walk.each([&](auto at) {
+      at.write(in.y, (kKeepsTerms ? at.read(in.y) : decay(at.read(in.x) - top)) * factor);
+    });
+  });
+}
+
+template <class Format>
+[[gnu::flatten]] void log_softmax(const Block& block) {
+  const Block in = block;
+  for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
+    const Floats top = largest(walk, in.x);
+    const Floats shift = logarithm(walk.sum([&](auto at) { return decay(at.read(in.x) - top); }));
+    walk.each([&](auto at) { at.write(in.y, (at.read(in.x) - top) - shift); });
+  });
+}
+
+template <class Format, bool Centres>
+[[gnu::flatten]] void standardise(const Block& block) {
+  const Block in = block;
+  for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
+    const Floats mean = Centres ? mean_of(walk, in) : Floats{};
+    const Floats variance = squares_about(walk, in.x, mean) / static_cast<float>(in.length);
+    const Floats factor = 1 / square_root(variance + in.epsilon);
+    walk.each([&](auto at) {
+      Floats y = (at.read(in.x) - mean) * factor;
+      if (in.scale != nullptr) y *= at.look_up(in.scale);
+      if (in.bias != nullptr) y += at.look_up(in.bias);
+      at.write(in.y, y);
+    });
+  });
+}
+
+// A slice of zeros stays so.
+template <class Format, bool IsEuclidean>
+[[gnu::flatten]] void divide_by_norm(const Block& block) {
+  const Block in = block;
+  for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
+    const Floats norm = IsEuclidean
+                            ? square_root(squares_about(walk, in.x, Floats{}))
+                            : walk.sum([&](auto at) { return VectorMath::abs(at.read(in.x)); });
+    walk.each([&](auto at) { at.write(in.y, norm == 0 ? Floats{} : at.read(in.x) / norm); });
+  });
+}
+
+template <class Format>
+[[gnu::flatten]] void moments(const Block& block, float* means, float* squares) {
+  const Block in = block;
+  for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t slice) {
+    const Floats mean = mean_of(walk, in);
+    walk.put(means + slice, mean);
+    walk.put(squares + slice, squares_about(walk, in.x, mean));
+  });
+}
+
+template <class Format>
+[[gnu::flatten]] void shift(const Block& block, const float* means) {
+  const Block in = block;
+  if (in.inner > 1) {  // in the order of memory, across the columns
+    for_each_walk<Format>(in.length, in.inner, 1, [&](const auto& walk, int64_t /*row*/) {
+      walk.each([&](auto at) {
+        at.write(in.y, multiply_add(at.read(in.x) - at.look_up(means), at.look_up(in.scale),
+                                    at.look_up(in.bias)));
+      });
+    });
+    return;
+  }
+  for_each_walk<Format>(in.count, in.length, 1, [&](const auto& walk, int64_t slice) {
+    const Floats mean = walk.get(means + slice), scale = walk.get(in.scale + slice),
+                 bias = walk.get(in.bias + slice);
+    walk.each([&](auto at) { at.write(in.y, multiply_add(at.read(in.x) - mean, scale, bias)); });
+  });
+}
+
+}  // namespace
+
+Kernel kernel(Kind kind, DataType type) {
+  return with_format(type, [=]<class Format>(Format) {
+    constexpr std::array<Kernel, 6> kByKind{softmax<Format>,
+                                            log_softmax<Format>,
+                                            standardise<Format, true>,
+                                            standardise<Format, false>,
+                                            divide_by_norm<Format, false>,
+                                            divide_by_norm<Format, true>};
+    return Kernel{kByKind[static_cast<size_t>(kind)]};
+  });
+}
+
+MomentKernel moment_kernel(DataType type) {
+  return with_format(type, []<class Format>(Format) -> MomentKernel { return moments<Format>; });
+}
+
+ShiftKernel shift_kernel(DataType type) {
+  return with_format(type, []<class Format>(Format) -> ShiftKernel { return shift<Format>; });
+}
+
+}  // namespace tilework::normalization::TILEWORK_ISA

@@ -1,0 +1,184 @@
+// A bin's samples form a grid, so the weight of a pixel is that of its row times that of its
+// column. Each pixel is then read once for the bin, however many samples touch it.
+#include <cmath>
+
+#include "core/workspace.h"
+#include "cpu/cost.h"
+#include "cpu/threads.h"
+#include "ops/resample/cpu/kernels.h"
+#include "ops/resample/plan.h"
+
+namespace tilework::resample {
+namespace {
+
+// The samples of the bins along one side of a box.
+class Side {
+ public:
+  Side(const RoiAlign& p, float first, float last, int64_t bins, int64_t size) : size_(size) {
+    const float offset = p.half_pixel ? 0.5f : 0;
+    start_ = first * p.scale - offset;
+    const float extent = last * p.scale - offset - start_;
+    bin_ = (p.half_pixel ? extent : std::max(extent, 1.0f)) / static_cast<float>(bins);
+    count_ = p.sampling > 0 ? static_cast<float>(p.sampling) : std::max(std::ceil(bin_), 0.0f);
+  }
+
+  float count() const { return count_; }
+
+  // Calls body(pixel, weight) for both neighbours of each sample that is on the image.
+  template <class Body>
+  void for_each_tap(int64_t bin, const Body& body) const {
+    const float first = start_ + static_cast<float>(bin) * bin_;
+    const auto size = static_cast<float>(size_);
+    // Adaptive samples are over half a pixel apart, which bounds the work for a huge box.
+    const float skipped =
+        bin_ > 0 ? std::max(std::floor((-2 - first) * count_ / bin_) - 1, 0.0f) : 0;
+    for (int64_t i = 0; i < 2 * size_ + kMostSampling && skipped + static_cast<float>(i) < count_;
+         ++i) {
+      const float place = first + (skipped + static_cast<float>(i) + 0.5f) * bin_ / count_;
+      if (!(place >= -1 && place <= size)) continue;
+      const float inside = std::clamp(place, 0.0f, size - 1);
+      const int64_t low = std::min(static_cast<int64_t>(inside), size_ - 1);
+      const float fraction = inside - static_cast<float>(low);
+      body(low, 1 - fraction);
+      body(std::min(low + 1, size_ - 1), fraction);
+    }
+  }
+
+ private:
+  int64_t size_;
+  float start_, bin_, count_;
+};
+
+struct Tap {
+  int64_t pixel;
+  float weight;
+};
+
+class RoiAlignPlan final : public Plan {
+ public:
+  RoiAlignPlan(const RoiAlign& problem, const cpu::Machine& machine)
+      : p_(problem),
+        isa_(machine.isa),
+        threads_(cpu::cost::product(p_.count, p_.rows, p_.columns, p_.channels + 100) >
+                         4 * cpu::cost::kWakeTeam
+                     ? machine.threads
+                     : 1),
+        row_taps_(scratch_.reserve<Tap>({most_taps(p_.height)})),
+        column_taps_(scratch_.reserve<Tap>({most_taps(p_.width)})),
+        indices_(scratch_.reserve<int32_t>({most_taps(p_.height), most_taps(p_.width)})),
+        weights_(scratch_.reserve<float>({most_taps(p_.height), most_taps(p_.width)})) {
+    workspace_.reserve<std::byte>({threads_, scratch_.bytes()});
+  }
+
+  void run(const Call& call) const override {
+    check(call);
+    cpu::parallel_for(threads_, p_.count, [&](int64_t box, int thread) {
+      pool(call, box, call.workspace + thread * scratch_.bytes());
+    });
+  }
+
+  int64_t workspace_bytes() const override { return workspace_.bytes(); }
+  std::string describe() const override {
+    return text("pool boxes, ", cpu::name_of(isa_), ", ", cpu::describe_split(p_.count, threads_));
+  }
+
+ private:
+  int64_t most_taps(int64_t size) const {
+    return p_.sampling > 0 ? std::min(2 * p_.sampling, size) : size;
+  }
+
+  void check(const Call& call) const {
+    for (int64_t box = 0; box < p_.count; ++box) {
+      const int64_t sample = static_cast<const int64_t*>(call.inputs[2])[box];
+      if (sample < 0 || sample >= p_.samples) {
+        throw Error(
+            Status::kBadParam,
+            text("batch_indices[", box, "] is ", sample, "; expected it in [0, ", p_.samples, ")"),
+            Fault::kBadIndex);
+      }
+      for (const float corner : std::span(static_cast<const float*>(call.inputs[1]) + 4 * box, 4))
+        require(std::isfinite(corner), Status::kBadParam, "boxes[", box, "] has the coordinate ",
+                corner, "; expected finite ones");
+    }
+  }
+
+  // Samples come in order, so a pixel that recurs is among the last three.
+  static std::span<const Tap> merged_taps(const Side& side, int64_t bin, Tap* taps) {
+    int64_t count = 0;
+    side.for_each_tap(bin, [&](int64_t pixel, float weight) {
+      Tap* const tap = std::ranges::find(taps + std::max<int64_t>(count - 3, 0), taps + count,
+                                         pixel, &Tap::pixel);
+      if (tap == taps + count) taps[count++] = {pixel, 0};
+      tap->weight += weight / side.count();
+    });
+    return {taps, taps + count};
+  }
+
+  void pool(const Call& call, int64_t box, std::byte* scratch) const {
+    const float* const corners = static_cast<const float*>(call.inputs[1]) + 4 * box;
+    const Side down(p_, corners[1], corners[3], p_.rows, p_.height),
+        across(p_, corners[0], corners[2], p_.columns, p_.width);
+    const int64_t sample = static_cast<const int64_t*>(call.inputs[2])[box];
+    Work work{.x = static_cast<const float*>(call.inputs[0]) +
+                   sample * p_.height * p_.width * p_.channels,
+              .y = static_cast<float*>(call.outputs[0]) + box * p_.rows * p_.columns * p_.channels,
+              .indices = indices_.in(scratch),
+              .weights = weights_.in(scratch),
+              .tap_pitch = 1,
+              .positions = 1,
+              .inner = p_.channels};
+    for (int64_t row = 0; row < p_.rows; ++row) {
+      const std::span<const Tap> rows = merged_taps(down, row, row_taps_.in(scratch));
+      for (int64_t column = 0; column < p_.columns; ++column, work.y += p_.channels) {
+        if (p_.takes_max) {
+          take_max(work, down, row, across, column);
+          continue;
+        }
+        const std::span<const Tap> columns = merged_taps(across, column, column_taps_.in(scratch));
+        work.taps = 0;
+        for (const Tap& i : rows) {
+          for (const Tap& j : columns) {
+            indices_.in(scratch)[work.taps] = static_cast<int32_t>(i.pixel * p_.width + j.pixel);
+            weights_.in(scratch)[work.taps++] = i.weight * j.weight;
+          }
+        }
+        TILEWORK_FOR_ISA(isa_, blend_pixels)(work);
+      }
+    }
+  }
+
+  // ONNX takes the largest weighted pixel, not the largest sample. One off the image counts as 0.
+  void take_max(const Work& work, const Side& down, int64_t row, const Side& across,
+                int64_t column) const {
+    std::fill_n(work.y, p_.channels, -INFINITY);
+    double taps = 0;
+    down.for_each_tap(row, [&](int64_t i, float row_weight) {
+      across.for_each_tap(column, [&](int64_t j, float column_weight) {
+        const float* const pixel = work.x + (i * p_.width + j) * p_.channels;
+        for (int64_t c = 0; c < p_.channels; ++c) {
+          const float term = row_weight * column_weight * pixel[c];
+          if (term > work.y[c] || std::isnan(term)) work.y[c] = term;
+        }
+        ++taps;
+      });
+    });
+    if (taps > 0 && taps == 4.0 * down.count() * across.count()) return;
+    for (int64_t c = 0; c < p_.channels; ++c) work.y[c] = std::max(work.y[c], 0.0f);
+  }
+
+  RoiAlign p_;
+  cpu::Isa isa_;
+  int threads_;
+  Reservation scratch_, workspace_;
+  Slot<Tap> row_taps_, column_taps_;
+  Slot<int32_t> indices_;
+  Slot<float> weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Plan> plan_on_cpu(const RoiAlign& problem, const cpu::Machine& machine) {
+  return std::make_unique<RoiAlignPlan>(problem, machine);
+}
+
+}  // namespace tilework::resample
