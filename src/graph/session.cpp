@@ -41,7 +41,7 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   if (own_threads_ > 0) target_.machine.threads = cpu::thread_count();
   if (options.direct) forbid_transforms(graph_);
   expand_measured_nodes(graph_);
-  optimise(graph_, target_.machine, memory_limit_);
+  optimise(graph_, target_, memory_limit_);
   if (target_.gpu) require_cuda_kernels(graph_);
   segments_ = cut_into_segments(graph_);
   entries_.resize(segments_.size());
@@ -88,7 +88,7 @@ Graph Session::optimised(std::span<const Feed> feeds) const {
   std::vector<Input> inputs;
   read_inputs(segments_[0], ordered, target_, nullptr, inputs);
   specialise(graph, assume(graph, inputs), segments_[0].decides_shape);
-  optimise(graph, target_.machine, memory_limit_);
+  optimise(graph, target_, memory_limit_);
   return graph;
 }
 
@@ -113,7 +113,7 @@ std::shared_ptr<const Session::Entry> Session::build(size_t segment, std::span<c
   Graph graph = segments_[segment].graph;
   entry->assumptions = assume(graph, inputs);
   specialise(graph, entry->assumptions, segments_[segment].decides_shape);
-  optimise(graph, target_.machine, memory_limit_);
+  optimise(graph, target_, memory_limit_);
   std::vector<Tensor> tensors;
   for (const Assumption& assumption : entry->assumptions) tensors.push_back(assumption.tensor);
   const int64_t before = budget.spent();

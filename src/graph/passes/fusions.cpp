@@ -1,4 +1,4 @@
-// The rules that put one node in the place of several. A "layer" is a node with an epilogue.
+// The rules that move a node into the layer before it. A "layer" is a node with an epilogue.
 #include <cmath>
 
 #include "core/scalar.h"
@@ -9,20 +9,6 @@
 
 namespace tilework::graph {
 namespace {
-
-Node function_of_x(const Match& match, std::string_view op) {
-  return {.op = &find_operator(op), .name = match.root.name, .inputs = {match.id("x")}};
-}
-
-std::optional<Node> make_silu(const Match& match) { return function_of_x(match, "Silu"); }
-
-std::optional<Node> make_hard_swish(const Match& match) {
-  const AttributeMap& line = match.node("gate").attributes;
-  const bool is_standard =
-      static_cast<float>(line.number("alpha")) == functions::HardSwish::kSlope &&
-      static_cast<float>(line.number("beta")) == functions::HardSwish::kIntercept;
-  return is_standard ? std::optional(function_of_x(match, "HardSwish")) : std::nullopt;
-}
 
 // A copy of the layer, unless its epilogue has reached the activation already.
 std::optional<Node> open_layer(const Match& match) {
@@ -81,15 +67,14 @@ std::optional<Node> with_batch_norm(const Match& match) {
 }
 
 constexpr std::array kRules{
-    Rule{"Mul(x, Sigmoid(x))", make_silu},
-    Rule{"Mul(x, gate: HardSigmoid(x))", make_hard_swish},
     Rule{"BatchNormalization(layer: Conv2D(_, filter: const, offset: const?, none), "
          "scale: const, bias: const, mean: const, variance: const)",
          with_batch_norm},
     Rule{"Add(layer: MatMul(_, b, none, none), bias)", with_bias},
-    Rule{"Add(layer: Conv2D|MatMul(_, _, _, none), residual)", with_residual},
-    Rule{"Clip(layer: Conv2D|MatMul|Gemm(), min: const?, max: const?)", with_clip},
-    Rule{"_(layer: Conv2D|MatMul|Gemm())", with_curve},
+    Rule{"Add(layer: Conv|Conv2D|MatMul(_, _, _, none), residual)", with_residual},
+    Rule{"Clip(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm(), min: const?, max: const?)",
+         with_clip},
+    Rule{"_(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm())", with_curve},
 };
 
 }  // namespace

@@ -8,11 +8,13 @@ void count_constants(const Graph& graph, Budget& budget) {
   }
 }
 
-void optimise(Graph& graph, const cpu::Machine& machine, int64_t memory_limit) {
+void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
   remove_dead_nodes(graph);
   Budget budget(memory_limit);
   count_constants(graph, budget);
-  fold_constants(graph, machine, budget);
+  fold_constants(graph, target.machine, budget);
+  remove_dead_nodes(graph);
+  recognise_formulas(graph, target.gpu != nullptr, budget);
   remove_dead_nodes(graph);
   fuse(graph, budget);
   remove_dead_nodes(graph);

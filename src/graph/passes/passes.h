@@ -11,11 +11,14 @@ void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget);
 // Also lets go of the constants that nothing reads.
 void remove_dead_nodes(Graph& graph);
 
-// Applies the rules of fusions.cpp, which put one node in the place of several.
+// Puts one node in the place of the pieces that exporters write it as.
+void recognise_formulas(Graph& graph, bool on_gpu, Budget& budget);
+
+// Moves nodes into the epilogues of layers.
 void fuse(Graph& graph, Budget& budget);
 
 // All of the above. The graph's constants count against `memory_limit`.
-void optimise(Graph& graph, const cpu::Machine& machine, int64_t memory_limit);
+void optimise(Graph& graph, const Target& target, int64_t memory_limit);
 void count_constants(const Graph& graph, Budget& budget);
 
 // Gives each buffer a place in the arena that no other has while it is alive.

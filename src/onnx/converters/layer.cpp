@@ -64,6 +64,11 @@ Values conv_transpose(Node& node) {
 
 Values pool(Node& node) {
   Keywords changes = padding(node);
+  // ONNX's reference and ONNX Runtime disagree on the divisor of a last window.
+  const Shape dilations = node.integers("dilations");
+  if (node.integer("count_include_pad", 0) != 0 && node.integer("ceil_mode", 0) != 0 &&
+      dilations.size() == 3 && std::ranges::max(dilations) > 1)
+    throw Unsupported("AveragePool in 3-D with all of dilations, ceil_mode and count_include_pad");
   if (!node.wants(1)) return node.forward(node.op(), changes);
   changes.push_back({"column_major", node.integer("storage_order", 0)});
   return node.forward("MaxPoolWithIndices", changes);

@@ -37,8 +37,9 @@ void emit(Lowering& out, Kind kind, const Operand& y, const Operand& x, Range ax
 
 // Softmax and LogSoftmax
 
-constexpr Prototype kSoftmax{"Softmax", kOnlyX, kLikeFirstInput};
-constexpr Prototype kLogSoftmax{"LogSoftmax", kOnlyX, kLikeFirstInput};
+constexpr std::array kScores{Port{.name = "x", .types = kReals, .in_place = true}};
+constexpr Prototype kSoftmax{"Softmax", kScores, kLikeFirstInput};
+constexpr Prototype kLogSoftmax{"LogSoftmax", kScores, kLikeFirstInput};
 constexpr std::array kSoftmaxAttributes{
     kLastAxis, AttributePort{"with_later_axes", AttributeKind::kInteger, "0"}};
 
@@ -51,19 +52,33 @@ Inferred infer_softmax(const Arguments& in) {
   return in.shape(kX);
 }
 
-// A GPU has no kernel of its own for it, but has these.
-void emit_softmax_in_steps(Lowering& out, const Operand& y, const Operand& given, Range axes) {
-  const Operand x = out.widened(given), wide = out.stand_in(y, DataType::kF32);
+// Where the kernels do not reach: in f64, and on a GPU.
+void emit_softmax_in_steps(Lowering& out, Kind kind, const Operand& given, Range axes) {
+  const Operand x = out.widened(given), &y = out.output(0);
   const Operand list = out.integers(axes.size(), [&](int64_t i) { return axes.begin + i; });
+  const auto sum = [&](const Operand& terms) {
+    return out.apply("ReduceSum", {terms, list}, {{"keepdims", 1}});
+  };
   const Operand largest = out.apply("ReduceMax", {x, list}, {{"keepdims", 1}});
-  elementwise::emit<functions::ExpDifference>(out, wide, {&x, &largest});
-  out.apply_into(y, "Div", {wide, out.apply("ReduceSum", {wide, list}, {{"keepdims", 1}})});
+  const Operand terms = out.stand_in(y, x.type());
+  if (x.type() == DataType::kF32 && kind == Kind::kSoftmax) {
+    elementwise::emit<functions::ExpDifference>(out, terms, {&x, &largest});
+    return out.apply_into(y, "Div", {terms, sum(terms)});
+  }
+  const Operand below = out.apply("Sub", {x, largest});
+  out.apply_into(terms, "Exp", {below});
+  if (kind == Kind::kSoftmax) return out.apply_into(y, "Div", {terms, sum(terms)});
+  // As in the kernel, one largest term stays out of the sum.
+  const Operand ties = out.cast(out.apply("Equal", {x, largest}), x.type());
+  const Operand rest = out.apply("Add", {sum(out.apply("Sub", {terms, ties})),
+                                         out.apply("Sub", {sum(ties), out.scalar(x.type(), 1)})});
+  out.apply_into(y, "Sub", {below, out.apply("Log1p", {rest})});
 }
 
 template <Kind K>
 void lower_softmax(const Arguments& in, Lowering& out) {
-  if (out.target.gpu && K == Kind::kSoftmax)
-    return emit_softmax_in_steps(out, out.output(0), in[kX], softmax_axes(in));
+  if (out.target.gpu || in[kX].type() == DataType::kF64)
+    return emit_softmax_in_steps(out, K, in[kX], softmax_axes(in));
   emit(out, K, out.output(0), in[kX], softmax_axes(in));
 }
 

@@ -4,6 +4,7 @@
 
 #include "cpu/simd/math.h"
 #include "cpu/simd/walks.h"
+#include "ops/elementwise/functions/transcendental.h"
 #include "ops/normalization/cpu/kernels.h"
 
 namespace tilework::normalization::TILEWORK_ISA {
@@ -54,7 +55,14 @@ template <class Format>
   const Block in = block;
   for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
     const Floats top = largest(walk, in.x);
-    const Floats shift = logarithm(walk.sum([&](auto at) { return decay(at.read(in.x) - top); }));
+    // The largest term, which is 1, stays out of the sum: it would round the small ones away.
+    const Floats ties =
+        walk.sum([&](auto at) { return at.read(in.x) == top ? broadcast(1) : Floats{}; });
+    const Floats rest = walk.sum([&](auto at) {
+      const Floats below = at.read(in.x) - top;
+      return below == 0 ? Floats{} : decay(below);
+    });
+    const Floats shift = functions::Log1p::of<VectorMath>({}, rest + (ties - 1));
     walk.each([&](auto at) { at.write(in.y, (at.read(in.x) - top) - shift); });
   });
 }
