@@ -53,14 +53,18 @@ test-sanitize test-clang: test-%: $(VENV)/.tools
 
 # The corpus grows from run to run, and an input that fails is left beside it.
 FUZZ ?= -max_total_time=300
-fuzz: $(VENV)/.tools
+FUZZERS ?= descriptors graphs onnx
+fuzz: package $(VENV)/.test
 	$(CLANG)
 	cmake --preset sanitize
 	cmake --build build/sanitize
-	for name in descriptors graphs; do \
+	pytest --quiet tests/python/test_onnx_backend.py tests/python/test_onnx_structure.py \
+	  --save-models build/corpus/onnx
+	for name in $(FUZZERS); do \
 	  mkdir -p build/corpus/$$name && OMP_WAIT_POLICY=passive build/sanitize/tests/fuzz/fuzz_$$name \
-	    build/corpus/$$name -artifact_prefix=build/corpus/ -verbosity=0 -print_funcs=0 -max_len=256 \
-	    -len_control=0 -timeout=10 -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
+	    build/corpus/$$name -artifact_prefix=build/corpus/ -verbosity=0 -print_funcs=0 \
+	    -max_len=$$([ $$name = onnx ] && echo 8192 || echo 256) -len_control=0 -timeout=10 \
+	    -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
 	done
 
 test-slow: package $(VENV)/.test test-clang

@@ -70,5 +70,7 @@ foreach(source ${examples})
   endif()
   target_compile_options(example_${name} PRIVATE -Wpedantic)
   target_link_libraries(example_${name} PRIVATE tilework::tilework tilework_warnings)
-  add_test(NAME example_${name} COMMAND example_${name})
+  if(NOT name STREQUAL classify_onnx)  # which needs a model, and so is run by the Python tests
+    add_test(NAME example_${name} COMMAND example_${name})
+  endif()
 endforeach()

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
@@ -82,8 +83,10 @@ inline bool accepted(infiniopStatus_t status) {
   const std::string_view message = infiniopGetLastError();
   demand(status != STATUS_EXECUTION_FAILED, "bad input is not an internal failure");
   demand(message.find(": ") != std::string_view::npos, "a message names its subject");
-  demand(std::ranges::all_of(message, [](char c) { return c >= ' ' && c <= '~'; }),
-         "a message is one printable line");
+  const bool is_list = infiniopLastErrorIsUnsupported() != 0;
+  demand(std::ranges::all_of(
+             message, [=](char c) { return (c >= ' ' && c <= '~') || (is_list && c == '\n'); }),
+         "a message is printable, and one line unless it is a list");
   return false;
 }
 
@@ -91,6 +94,15 @@ inline infiniopHandle_t handle() {
   static infiniopHandle_t made = nullptr;
   if (made == nullptr) demand(accepted(infiniopCreateHandle(&made, DevCpu, 0)), "there is a CPU");
   return made;
+}
+
+using Outputs = std::deque<std::vector<char>>;
+
+inline void* allocate_output(void* outputs, const char* /*name*/,
+                             infiniopTensorDescriptor_t tensor) {
+  size_t bytes = tensor->dt.size;
+  for (uint64_t axis = 0; axis < tensor->ndim; ++axis) bytes *= tensor->shape[axis];
+  return static_cast<Outputs*>(outputs)->emplace_back(bytes).data();
 }
 
 // A descriptor that no check has seen, and exactly the memory that it spans.

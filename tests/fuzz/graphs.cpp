@@ -27,6 +27,7 @@ constexpr std::array kWords{"none",
                             "half_pixel_symmetric",
                             "pytorch_half_pixel",
                             "tf_half_pixel_for_nn",
+                            "tf_crop_and_resize",
                             "floor",
                             "ceil",
                             "round_prefer_ceil",
@@ -42,6 +43,22 @@ constexpr std::array kWords{"none",
                             "leaky_relu",
                             "not_larger",
                             "not_smaller",
+                            "edge",
+                            "reflect",
+                            "wrap",
+                            "CRD",
+                            "add",
+                            "mean",
+                            "max",
+                            "nearest",
+                            "cubic",
+                            "border",
+                            "reflection",
+                            "bidirectional",
+                            "masked",
+                            "ij,jk",
+                            "...ii->...i",
+                            "...a,...b->ba",
                             "",
                             "\"\n\xff"};
 
@@ -107,15 +124,9 @@ class Network {
     if (draw_.below(2) == 1) accepted(infiniopAddGraphOutput(graph_, "any", draw_.pick(values_)));
     infiniopSession_t session = nullptr;
     if (!accepted(infiniopCreateSession(handle(), &session, graph_, 1 << 20))) return;
-    std::deque<std::vector<char>> outputs;
-    const auto allocate = [](void* context, const char*,
-                             infiniopTensorDescriptor_t tensor) -> void* {
-      size_t bytes = tensor->dt.size;
-      for (uint64_t axis = 0; axis < tensor->ndim; ++axis) bytes *= tensor->shape[axis];
-      return static_cast<decltype(outputs)*>(context)->emplace_back(bytes).data();
-    };
-    accepted(infiniopRunSession(session, feeds_.data(), feeds_.size(), allocate, nullptr, &outputs,
-                                nullptr));
+    Outputs outputs;
+    accepted(infiniopRunSession(session, feeds_.data(), feeds_.size(), allocate_output, nullptr,
+                                &outputs, nullptr));
     accepted(infiniopDrawSession(session, nullptr, 0, [](void*, const char*) {}, nullptr));
     infiniopDestroySession(session);
   }

@@ -1,5 +1,8 @@
 """The `device` fixture runs a test as it is written, on NumPy arrays, once for each device."""
 
+import hashlib
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import GPU, from_gpu, needs_gpu, to_gpu
@@ -19,6 +22,25 @@ PLACES = {
     "coordinates_1d_to_2d": ({0, 1}, 2),
     **{f"reduce_{kind}": ({0}, 3) for kind in ("max", "min", "mean", "sum")},
 }
+
+
+def pytest_addoption(parser):
+    parser.addoption("--save-models", type=Path, help="a folder for the fuzzer's ONNX seeds")
+
+
+@pytest.fixture(autouse=True)
+def _save_models(request, monkeypatch):
+    if (folder := request.config.getoption("--save-models")) is None:
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    graph = _native.Graph
+
+    def saving(*source):
+        if source and not source[1] and len(source[0]) <= 8192:
+            (folder / hashlib.sha1(source[0]).hexdigest()).write_bytes(source[0])
+        return graph(*source)
+
+    monkeypatch.setattr(_native, "Graph", saving)
 
 
 def as_it_lies(result):

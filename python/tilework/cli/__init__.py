@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import tilework as tw
-from tilework.cli import compare, demo, run
+from tilework.cli import bench, compare, demo, run
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,15 +16,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     threads.add_argument(
         "--threads", type=int, metavar="N", help="on the CPU (default: the cores it may use)"
     )
-    commands.add_parser(
-        "demo", parents=[threads], help="run each operator: plan, precision, speed"
-    ).set_defaults(run=_demo)
+    demo.configure(
+        commands.add_parser("demo", parents=[threads], help="time and check the main operators")
+    )
     commands.add_parser("info", help="version, devices, instruction set, threads").set_defaults(
         run=lambda _: _info()
     )
     run.configure(
         commands.add_parser(
             "run", parents=[threads], help="run an ONNX model, and save its outputs"
+        )
+    )
+    bench.configure(
+        commands.add_parser(
+            "bench", parents=[threads], help="time an ONNX model, beside ONNX Runtime"
         )
     )
     compare.configure(commands.add_parser("compare", help="the precision rule on two .npy files"))
@@ -35,12 +40,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"tilework: error: {error}", file=sys.stderr)
         return 2
     return status
-
-
-def _demo(options: argparse.Namespace) -> int:
-    if options.threads is not None:
-        tw.set_num_threads(options.threads)
-    return demo.run()
 
 
 def _info() -> int:

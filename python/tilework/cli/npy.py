@@ -1,4 +1,4 @@
-"""Reads the .npy files that commands are given."""
+"""Reads the .npy and .npz files that commands are given."""
 
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,21 @@ def load(path: Path, dtype: str | None = None) -> NDArray[Any]:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     except Exception as error:  # NumPy parses the header as Python, which fails in many ways
         raise ValueError(f"{path} is not a whole .npy file of numbers: {error}") from None
+    return _as_numbers(array, path, dtype)
+
+
+def load_archive(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = {name: np.asarray(array) for name, array in archive.items()}
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    except Exception as error:
+        raise ValueError(f"{path} is not a whole .npz file of numbers: {error}") from None
+    return {name: _as_numbers(array, path, None) for name, array in arrays.items()}
+
+
+def _as_numbers(array: NDArray[Any], path: Path, dtype: str | None) -> NDArray[Any]:
     if array.dtype.kind != "V" or array.dtype.names:
         return array.astype(array.dtype.newbyteorder("="), copy=False)
     # NumPy saves the types of ml_dtypes as raw bytes.

@@ -9,12 +9,11 @@
 namespace tilework::graph {
 namespace {
 
-Node make_node(const Match& match, std::string_view op, std::vector<std::optional<ValueId>> inputs,
-               const Settings& settings = {}) {
+Node make_node(const Match& match, std::string_view op,
+               std::vector<std::optional<ValueId>> inputs) {
   Node node{.op = &find_operator(op), .name = match.root.name, .inputs = std::move(inputs)};
   node.inputs.resize(node.op->prototype->inputs.size());
   node.attributes.complete(node.op->attributes);
-  for (const auto& [name, value] : settings) node.attributes.replace(name, value);
   return node;
 }
 
@@ -111,15 +110,20 @@ std::optional<Node> make_gelu_tanh(const Match& match) {
 std::optional<Node> make_softmax(const Match& match) {
   const std::optional<Range> axes = common_axes(match, {"largest", "sum"});
   if (!axes || (axes->size() > 1 && !ends_x(match, *axes))) return std::nullopt;
-  return make_node(match, match.root.is("Div") ? "Softmax" : "LogSoftmax", {match.id("x")},
-                   {{"axis", axes->begin}, {"with_later_axes", axes->size() > 1 ? 1 : 0}});
+  Node node = make_node(match, match.root.is("Div") ? "Softmax" : "LogSoftmax", {match.id("x")});
+  node.attributes.replace("axis", axes->begin);
+  node.attributes.replace("with_later_axes", axes->size() > 1 ? 1 : 0);
+  return node;
 }
 
 std::optional<Node> norm_over(const Match& match, std::string_view op, std::optional<Range> axes) {
   const double epsilon = scalar(match, "epsilon");
   if (!axes || !ends_x(match, *axes) || !kFloats.contains(match.value("x").type) || !(epsilon >= 0))
     return std::nullopt;
-  return make_node(match, op, {match.id("x")}, {{"axis", axes->begin}, {"epsilon", epsilon}});
+  Node node = make_node(match, op, {match.id("x")});
+  node.attributes.replace("axis", axes->begin);
+  node.attributes.replace("epsilon", epsilon);
+  return node;
 }
 
 std::optional<Node> make_layer_norm(const Match& match) {
