@@ -20,7 +20,7 @@ def test_prototypes():
     assert split.attributes == {"axis": 0, "num_outputs": 0}
     assert operators["MaxPool"].attributes["kernel_shape"] is None
     assert operators["Conv2D"].attributes["activation"] == (-np.inf, np.inf)
-    assert [name for name, op in operators.items() if not op.on_cuda] == ["NonZero"]
+    assert (operators["Split"].on_cuda, operators["NonZero"].on_cuda) == (True, False)
 
 
 def test_the_manual_lists_every_node():

@@ -13,9 +13,13 @@ from tilework.cli import main
 def test_demo(capsys):
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
+    assert (printed.count(" ok "), printed.count("MARE")) == (15, 0)
+    assert len(printed.splitlines()) <= 24
+    assert main(["demo", "--verbose"]) == 0
+    printed = capsys.readouterr().out
     for dtype in ("float32", "float16", "bfloat16"):
         assert f"passed the scaled rule for {dtype}" in printed
-    assert (printed.count("exact"), printed.count(" us ")) == (8, 11)
+    assert printed.count("exact") == 8
 
 
 def test_the_package_and_the_library_have_one_version():

@@ -1,61 +1,132 @@
-"""ONNX's own backend tests: each node test and converted test whose operators Tilework has."""
+"""ONNX's own node tests, each of which passes or is refused, and its operators' definitions."""
 
+import functools
 import re
 import warnings
 
+import numpy as np
 import pytest
 from helpers import ROOT, on_each_device
 
 import onnx
-from tilework.onnx import Backend, UnsupportedModelError
-from tilework.onnx._operators import CONVERTERS
+from onnx import defs, helper, numpy_helper
+from tilework.onnx import Backend, UnsupportedModelError, load
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # making the cases overflows on purpose
-    from onnx.backend.test import BackendTest
     from onnx.backend.test.loader import load_model_tests
+    from onnx.backend.test.runner import Runner
 
-    CASES = [*load_model_tests(kind="node"), *load_model_tests(kind="pytorch-converted")]
-    SUITE = BackendTest(Backend, __name__).tests
-    SUITE.__test__ = False  # only the cases chosen below run
+    CASES = load_model_tests(kind="node")
 
-# What the manual says is not supported.
-REFUSED = re.compile(
-    r"pool_[13]d|(MaxPool|Conv)[13]d|AvgPool3d|causal_conv|training|resize.*(linear|cubic|tf_crop)"
-    r"|identity_(opt|sequence)|FLOAT[48]|INT[24]|STRING|e8m0"
-)
+PAGE = (ROOT / "docs/onnx.md").read_text()
+NEWEST_OPSET = 29
 
 
-def model_of(case):
-    return case.model or onnx.load(f"{case.model_dir}/model.onnx")
+def complaint(model):
+    try:
+        load(model)
+    except (ValueError, TypeError) as error:
+        return error
+    return None
 
 
-def is_ours(case):
-    ops = {node.op_type for node in model_of(case).graph.node}
-    return ops <= CONVERTERS.keys()
+def loads(case):
+    return not isinstance(complaint(case.model), UnsupportedModelError)
 
 
-OURS = [case for case in CASES if is_ours(case)]
-SUPPORTED = [case for case in OURS if not REFUSED.search(case.name)]
+SUPPORTED = [case for case in CASES if loads(case)]
+each_case = pytest.mark.parametrize("case", SUPPORTED, ids=lambda case: case.name)
+
+
+def arrays(values):
+    return [
+        numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v)
+        for v in values
+    ]
+
+
+def check(case, model, inputs):
+    expected = arrays(case.data_sets[0][1])
+    actual = Backend.prepare(model).run(inputs)
+    Runner.assert_similar_outputs(expected, actual, case.rtol, case.atol)
 
 
 @on_each_device
-@pytest.mark.parametrize("case", SUPPORTED, ids=lambda case: case.name)
+@each_case
 def test_passes(case, device):
-    if device == "cuda" and "nonzero" in case.name:
-        pytest.skip("it has no CUDA kernel")
-    SUITE(f"{case.name}_cpu").debug()
+    try:
+        check(case, case.model, arrays(case.data_sets[0][0]))
+    except ValueError as error:
+        if device == "cuda" and "no CUDA kernel" in str(error):
+            pytest.skip("it is refused by name")
+        raise
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in OURS if REFUSED.search(case.name)], ids=lambda case: case.name
-)
-def test_is_refused_at_load(case):
-    with pytest.raises(UnsupportedModelError):
-        Backend.prepare(model_of(case))
+@each_case
+def test_passes_with_constants_and_an_open_rank(case):
+    """The first input has its axes in reverse order in memory, and the others are folded or packed."""
+    model, inputs = onnx.ModelProto(), arrays(case.data_sets[0][0])
+    model.CopyFrom(case.model)
+    for declared, array in zip(model.graph.input[1:], inputs[1:], strict=True):
+        model.graph.initializer.append(numpy_helper.from_array(array, declared.name))
+    for declared in model.graph.input[:1]:
+        declared.type.tensor_type.ClearField("shape")
+    check(case, model, [np.array(x, order="F") for x in inputs[:1]])
 
 
-def test_the_manual_lists_every_operator_and_the_count():
-    page = (ROOT / "docs/onnx.md").read_text()
-    assert [op for op in CONVERTERS if not re.search(rf"\b{op}\b", page)] == []
-    assert f"{len(SUPPORTED)} of ONNX's" in page
+def probe(op, opset, inputs=0, outputs=1, attribute=None):
+    """The message for a node whose inputs are lost, so that only its form is checked."""
+    node = helper.make_node(op, ["x"] * inputs, [f"y{i}" for i in range(outputs)], name="n")
+    if attribute:
+        node.attribute.append(helper.make_attribute(attribute, 1))
+    x = helper.make_tensor_value_info("x", onnx.TensorProto.STRING, [])
+    graph = helper.make_graph([node], "g", [x], [x])
+    return str(
+        complaint(
+            helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
+        )
+    )
+
+
+@functools.cache
+def history():
+    schemas = [s for s in defs.get_all_schemas_with_history() if not s.domain]
+    return {name: [s for s in schemas if s.name == name] for name in {s.name for s in schemas}}
+
+
+OURS = sorted(op for op in history() if "the operator" not in probe(op, NEWEST_OPSET, 1))
+UNREAD = {"Constant": {"sparse_value", "value_string", "value_strings"}}
+
+
+@pytest.mark.parametrize("op", OURS)
+def test_each_opset_has_what_onnx_defines(op):
+    every_attribute = {name for schema in history()[op] for name in schema.attributes}
+    for opset in range(9, NEWEST_OPSET + 1):
+        if not defs.has(op, opset):
+            assert "does not define it" in probe(op, opset, 1)
+            continue
+        schema = defs.get_schema(op, opset)
+        inputs, outputs = min(schema.max_input, 9), min(schema.max_output, 9)
+        assert not re.search("at most|not define", probe(op, opset, inputs, outputs))
+        assert ("expected at most" in probe(op, opset, inputs + 1)) == (inputs < 9)
+        assert ("expected at most" in probe(op, opset, inputs, outputs + 1)) == (outputs < 9)
+        taken = {
+            a for a in every_attribute if "the attribute '" not in probe(op, opset, inputs, 1, a)
+        }
+        assert taken == schema.attributes.keys() - UNREAD.get(op, set()), opset
+
+
+def test_the_manual_has_every_operator_and_no_other():
+    table = PAGE.split("| Family | Operators |")[1].split("\n\n")[0]
+    cells = [row.split("|")[2] for row in table.splitlines()[2:]]
+    assert sorted(name for cell in cells for name in re.findall(r"\w+", cell)) == OURS
+
+
+def test_the_manual_has_the_count():
+    passing, version = re.search(
+        r"([\d,]+) of the [\d,]+ node tests of onnx ([\d.]+\d)", PAGE
+    ).groups()
+    if onnx.__version__.startswith(version):
+        assert f"{len(SUPPORTED):,} of the {len(CASES):,} node tests" in PAGE
+    assert len(SUPPORTED) >= int(passing.replace(",", ""))

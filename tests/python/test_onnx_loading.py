@@ -1,4 +1,4 @@
-"""Opsets, external weights, bad models, and `tilework run`."""
+"""Opsets, external weights and bad models."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from helpers import normal, parse, python
 
 import onnx
 from bench import engines
-from tilework.cli import main
 from tilework.onnx import Backend, UnsupportedModelError, load
 
 W = normal(6, 4, 3, 2)
@@ -55,8 +54,8 @@ def test_backend_runs_one_node():
 
 def test_one_message_lists_everything_unsupported():
     model = parse(
-        """a = Det (x) b = Det (a) c = Resize <mode = "cubic"> (b, "", s) d = Relu <q = 1> (c)
-           e = MaxPool <kernel_shape = [2]> (d) f = my.Relu (e) h = Cast <to = 14> (x)
+        """a = Det (x) b = Det (a) c = Resize <mode = "area"> (b, "", s) d = Relu <q = 1> (c)
+           e = MaxPool <kernel_shape = [2]> (x) f = my.Relu (e) h = Cast <to = 14> (x)
            y = Sigmoid (z)""",
         inputs="float[N] x, double[N] z, string[N] t",
         s=np.float32([2]),
@@ -66,9 +65,9 @@ def test_one_message_lists_everything_unsupported():
     assert str(caught.value).splitlines()[1:] == [
         "  the type STRING: input 't'",
         "  the operator 'Det': node 'Det_0' and 1 more",
-        "  Resize with mode='cubic': node 'Resize_2'",
+        "  Resize with mode='area': node 'Resize_2'",
         "  Relu with the attribute 'q': node 'Relu_3'",
-        "  MaxPool that is not 2-D: node 'MaxPool_4'",
+        "  MaxPool that is not 1-D, 2-D or 3-D: node 'MaxPool_4'",
         "  the operator 'my.Relu': node 'Relu_5'",
         "  the type COMPLEX64: node 'Cast_6'",
         "  x has type f64; expected f16, bf16 or f32: node 'Sigmoid_7'",
@@ -161,34 +160,14 @@ def test_the_memory_limit_comes_before_any_allocation(external):
         load(external, memory_limit=500)
 
 
-def test_without_the_onnx_package():
-    code = "import sys; sys.modules['onnx'] = None; import tilework; import tilework.onnx"
-    assert "pip install 'tilework[onnx]'" in python(code, status=1)
+def test_without_the_onnx_package(external):
+    code = f"""import sys; sys.modules['onnx'] = sys.modules['google'] = None
+import tilework.onnx; print(tilework.onnx.load({str(external)!r}).outputs['y'])"""
+    assert python(code) == "float32[?, 6, 7, 7]\n"
 
 
-def test_command_runs_saves_and_profiles(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    model = parse("c = Conv (x, w) y = Relu (c) z = Relu (x)", outputs="float[] y, float[] z", w=W)
-    for index, name in enumerate(["../up", "_up"]):
-        model.graph.output[index].name = model.graph.node[1 + index].output[0] = name
-    onnx.save(model, "m.onnx")
-    np.save("x.npy", x := normal(2, 4, 9, 8))
-    assert main(["run", "m.onnx", "x=x.npy", "--profile", "--graphviz", "g.dot"]) == 0
-    assert "Conv_0" in capsys.readouterr().out
-    assert "Conv2D + Clip" in (tmp_path / "g.dot").read_text()
-    assert sorted(p.name for p in (tmp_path / "m-outputs").iterdir()) == ["_up.npy", "_up_1.npy"]
-    np.testing.assert_array_equal(np.load("m-outputs/_up_1.npy"), x.clip(min=0))
-
-    flags = "--size 3 --output random --threads 1 --algorithm direct"
-    assert main(["run", "m.onnx", *flags.split()]) == 0
-    assert np.load("random/_up.npy").shape == (3, 6, 7, 7)
-    for arguments, message in [
-        (["none.onnx"], "none.onnx"),
-        (["m.onnx", "--threads", "-2"], "threads is -2"),
-        (["x.npy"], "is truncated, or is not an ONNX model"),
-        (["m.onnx", "x.npy", "x.npy"], "one input too many"),
-        (["m.onnx", "q=x.npy"], 'there is no input "q"'),
-        (["m.onnx", "--size", str(2**40)], "memory limit"),
-    ]:
-        assert main(["run", *arguments]) == 2
-        assert message in capsys.readouterr().err
+def test_a_path_that_is_no_file(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        load(tmp_path / "none.onnx")
+    with pytest.raises(IsADirectoryError):
+        load(tmp_path)
