@@ -1,7 +1,9 @@
 #include "graph/matcher.h"
 
+#include <cmath>
 #include <set>
 
+#include "core/scalar.h"
 #include "graph/pattern.h"
 
 namespace tilework::graph {
@@ -55,6 +57,15 @@ class Matcher {
   bool solve() {
     if (goals_.empty()) return rewrite();
     const Goal goal = goals_.back();
+    if (meet(goal)) return true;
+    if (!goal.pattern->may_be_absent) return false;
+    goals_.back().pattern = goal.pattern->inputs.data();
+    const bool found = solve();
+    goals_.back() = goal;
+    return found;
+  }
+
+  bool meet(const Goal& goal) {
     const std::string_view name = goal.pattern->name;
     const auto earlier = std::ranges::find(names_, name, &Match::Names::value_type::first);
     if (!name.empty() && earlier != names_.end() && earlier->second != goal.value) return false;
@@ -130,6 +141,26 @@ class Matcher {
 // NOLINTEND(misc-no-recursion)
 
 }  // namespace
+
+bool Match::fits_into(std::string_view name, std::string_view other) const {
+  const Inferred &shape = value(name).shape, &into = value(other).shape;
+  if (!shape || !is_known(*shape)) return false;
+  return shape->empty() || (into && broadcast_together(*into, *shape) == into);
+}
+
+double Match::scalar(std::string_view name, std::string_view other) const {
+  const Value& constant = value(name);
+  const bool is_scalar = kReals.contains(constant.type) && constant.tensor().elements() == 1 &&
+                         fits_into(name, other);
+  return is_scalar ? read_float(constant.type, constant.data.get()) : NAN;
+}
+
+Node Match::make_node(std::string_view op, std::vector<std::optional<ValueId>> inputs) const {
+  Node node{.op = &find_operator(op), .name = root.name, .inputs = std::move(inputs)};
+  node.inputs.resize(node.op->prototype->inputs.size());
+  node.attributes.complete(node.op->attributes);
+  return node;
+}
 
 void apply_rules(Graph& graph, std::span<const Rule> rules, Budget& budget) {
   std::vector<Pattern> patterns;

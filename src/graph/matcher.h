@@ -13,14 +13,24 @@ class Match {
   Match(Graph& graph, Budget& budget, const Node& root, const Uses& uses, const Names& names)
       : graph(graph), budget(budget), root(root), uses_(uses), names_(names) {}
 
-  // By the pattern's names. Only id() takes an input that may be omitted.
+  // By the pattern's names. Only id() takes one that may be omitted or absent.
   std::optional<ValueId> id(std::string_view name) const {
-    return std::ranges::find(names_, name, &Names::value_type::first)->second;
+    const auto found = std::ranges::find(names_, name, &Names::value_type::first);
+    return found == names_.end() ? std::nullopt : found->second;
   }
   const Value& value(std::string_view name) const { return graph.values[id(name).value()]; }
   const Node& node(std::string_view name) const {
     return graph.nodes[uses_.producer[id(name).value()].value()];
   }
+
+  // Whether broadcasting the first value against the second leaves that one's shape as it is.
+  bool fits_into(std::string_view name, std::string_view other) const;
+
+  // The value of a float constant that acts as a scalar beside `other`; else NaN.
+  double scalar(std::string_view name, std::string_view other) const;
+
+  // With the root's name, and the default attributes.
+  Node make_node(std::string_view op, std::vector<std::optional<ValueId>> inputs) const;
 
   Graph& graph;  // to add constants to
   Budget& budget;

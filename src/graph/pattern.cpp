@@ -25,9 +25,10 @@ class Parser {
       return named;
     }
     while (take('|')) names.push_back(word());
+    const bool is_optional = take('?');
     if (take('(')) {
       std::erase(names, "_");
-      Pattern node{.kind = kNode, .operators = std::move(names)};
+      Pattern node{.kind = kNode, .operators = std::move(names), .may_be_absent = is_optional};
       while (!take(')')) {
         expect(node.inputs.empty() || take(','));
         node.inputs.push_back(term());
@@ -37,7 +38,7 @@ class Parser {
     expect(names.size() == 1);
     if (names[0] == "_") return {.kind = kAnything};
     if (names[0] == "none") return {.kind = kOmitted};
-    if (names[0] == "const") return {.kind = take('?') ? kConstantOrOmitted : kConstant};
+    if (names[0] == "const") return {.kind = is_optional ? kConstantOrOmitted : kConstant};
     return {.kind = kValue, .name = names[0]};
   }
 

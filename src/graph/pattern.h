@@ -2,6 +2,7 @@
 //
 //   Op(a, b)       the output of such a node; inputs that are not listed may be anything
 //   Op|Other(a)    of either operator, and _(a) of any
+//   Op?(a, b)      that node, or else `a` by itself; the names within `b` then have no value
 //   x              any value, which must be the same wherever the name recurs
 //   _              any value, or an omitted input
 //   none           an omitted input
@@ -26,6 +27,7 @@ struct Pattern {
   std::string_view name;
   std::vector<std::string_view> operators;  // none for any
   std::vector<Pattern> inputs;
+  bool may_be_absent = false;  // of a node
 };
 
 }  // namespace tilework::graph

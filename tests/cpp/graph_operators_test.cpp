@@ -1,59 +1,13 @@
 // The operators that only graphs have, against scalar code. The Python tests compare them with
 // PyTorch on one instruction set; this covers each set, on tensors that end at an unreadable page.
 #include <cmath>
-#include <deque>
 #include <numeric>
 
-#include "abi/boundary.h"
-#include "graph/builder.h"
-#include "graph/session.h"
-#include "support/array.h"
 #include "support/fixtures.h"
+#include "support/nodes.h"
 
 namespace tests {
 namespace {
-
-using namespace tilework::graph;
-using tilework::Attribute;
-
-using Inputs = std::vector<std::pair<std::string, Array>>;
-
-// Runs a graph of one node. A variadic input's name recurs.
-std::vector<Array> outputs_of(std::string_view op, const Inputs& inputs,
-                              std::vector<Argument> arguments = {}) {
-  Builder builder;
-  std::vector<Feed> feeds;
-  std::deque<std::string> names;
-  std::map<std::string_view, std::vector<ValueId>> by_port;
-  for (const auto& [port, array] : inputs) {
-    const tilework::DataType type = tilework::abi::read_type(port, array.type());
-    const std::string& name = names.emplace_back(std::to_string(names.size()));
-    by_port[port].push_back(builder.add_input(name, type, array.shape()));
-    feeds.push_back({name, type, array.shape(), array.strides(), array.data()});
-  }
-  for (const auto& [port, ids] : by_port) arguments.push_back({port, ids});
-  builder.add_only_node(tilework::find_operator(op), arguments);
-  std::vector<Array> outputs;
-  const auto allocate = [&](const std::string&, const tilework::Tensor& tensor) {
-    return outputs.emplace_back(tilework::abi::layout_of(tensor.type), tensor.shape).data();
-  };
-  Session(builder.graph(), Handle().target(), 1 << 24).run(feeds, allocate, nullptr, nullptr);
-  return outputs;
-}
-
-std::vector<Values> run_node(std::string_view op, const Inputs& inputs,
-                             const std::vector<Argument>& arguments = {}) {
-  const std::vector<Array> outputs = outputs_of(op, inputs, arguments);
-  std::vector<Values> values(outputs.size());
-  std::ranges::transform(outputs, values.begin(), &Array::values);
-  return values;
-}
-
-Values tabulate(size_t count, const std::function<double(size_t)>& value_at) {
-  Values values(count);
-  for (size_t i = 0; i < count; ++i) values[i] = value_at(i);
-  return values;
-}
 
 // 85 channels leave a tail after the vectors of every instruction set.
 Array image(DT type, bool channels_last, const std::function<double()>& value) {

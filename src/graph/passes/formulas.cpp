@@ -9,35 +9,12 @@
 namespace tilework::graph {
 namespace {
 
-Node make_node(const Match& match, std::string_view op,
-               std::vector<std::optional<ValueId>> inputs) {
-  Node node{.op = &find_operator(op), .name = match.root.name, .inputs = std::move(inputs)};
-  node.inputs.resize(node.op->prototype->inputs.size());
-  node.attributes.complete(node.op->attributes);
-  return node;
-}
-
-// Whether broadcasting the value of that name against x leaves x's shape as it is.
-bool fits_into_x(const Match& match, std::string_view name) {
-  const Inferred &shape = match.value(name).shape, &x = match.value("x").shape;
-  if (!shape || !is_known(*shape)) return false;
-  return shape->empty() || (x && broadcast_together(*x, *shape) == x);
-}
-
-// The value of a float constant that acts as a scalar; else NaN.
-double scalar(const Match& match, std::string_view name) {
-  const Value& value = match.value(name);
-  const bool is_scalar =
-      kReals.contains(value.type) && value.tensor().elements() == 1 && fits_into_x(match, name);
-  return is_scalar ? read_float(value.type, value.data.get()) : NAN;
-}
-
 // As near as its type can be, or as the seven digits that models are written with.
 bool is_near(const Match& match, std::string_view name, double expected) {
   const DataType type = match.value(name).type;
   if (!kFloats.contains(type)) return false;
   const uint64_t rounded = to_bits(type, expected);
-  return std::abs(scalar(match, name) - read_float(type, &rounded)) <= 2e-7 * expected;
+  return std::abs(match.scalar(name, "x") - read_float(type, &rounded)) <= 2e-7 * expected;
 }
 
 // The adjacent axes of x that the reductions of these names all take, and keep with size 1.
@@ -66,7 +43,7 @@ bool ends_x(const Match& match, Range axes) {
 }
 
 std::optional<Node> make_silu(const Match& match) {
-  return make_node(match, "Silu", {match.id("x")});
+  return match.make_node("Silu", {match.id("x")});
 }
 
 std::optional<Node> make_hard_swish(const Match& match) {
@@ -74,25 +51,25 @@ std::optional<Node> make_hard_swish(const Match& match) {
   const bool is_standard =
       static_cast<float>(line.number("alpha")) == functions::HardSwish::kSlope &&
       static_cast<float>(line.number("beta")) == functions::HardSwish::kIntercept;
-  return is_standard ? std::optional(make_node(match, "HardSwish", {match.id("x")})) : std::nullopt;
+  return is_standard ? std::optional(match.make_node("HardSwish", {match.id("x")})) : std::nullopt;
 }
 
 std::optional<Node> make_hard_swish_from_clip(const Match& match) {
   const bool is_standard = is_near(match, "three", 3) && is_near(match, "low", 0) &&
                            is_near(match, "high", 6) && is_near(match, "six", 6);
-  return is_standard ? std::optional(make_node(match, "HardSwish", {match.id("x")})) : std::nullopt;
+  return is_standard ? std::optional(match.make_node("HardSwish", {match.id("x")})) : std::nullopt;
 }
 
 std::optional<Node> make_small_power(const Match& match) {
-  if (scalar(match, "exponent") == 2)
-    return make_node(match, "Mul", {match.id("x"), match.id("x")});
-  return is_near(match, "exponent", 3) ? std::optional(make_node(match, "Cube", {match.id("x")}))
+  if (match.scalar("exponent", "x") == 2)
+    return match.make_node("Mul", {match.id("x"), match.id("x")});
+  return is_near(match, "exponent", 3) ? std::optional(match.make_node("Cube", {match.id("x")}))
                                        : std::nullopt;
 }
 
 std::optional<Node> gelu_if(const Match& match, std::string_view op, bool has_its_curve) {
   const bool is_gelu = has_its_curve && is_near(match, "one", 1) && is_near(match, "half", 0.5);
-  return is_gelu ? std::optional(make_node(match, op, {match.id("x")})) : std::nullopt;
+  return is_gelu ? std::optional(match.make_node(op, {match.id("x")})) : std::nullopt;
 }
 
 std::optional<Node> make_gelu(const Match& match) {
@@ -110,17 +87,17 @@ std::optional<Node> make_gelu_tanh(const Match& match) {
 std::optional<Node> make_softmax(const Match& match) {
   const std::optional<Range> axes = common_axes(match, {"largest", "sum"});
   if (!axes || (axes->size() > 1 && !ends_x(match, *axes))) return std::nullopt;
-  Node node = make_node(match, match.root.is("Div") ? "Softmax" : "LogSoftmax", {match.id("x")});
+  Node node = match.make_node(match.root.is("Div") ? "Softmax" : "LogSoftmax", {match.id("x")});
   node.attributes.replace("axis", axes->begin);
   node.attributes.replace("with_later_axes", axes->size() > 1 ? 1 : 0);
   return node;
 }
 
 std::optional<Node> norm_over(const Match& match, std::string_view op, std::optional<Range> axes) {
-  const double epsilon = scalar(match, "epsilon");
+  const double epsilon = match.scalar("epsilon", "x");
   if (!axes || !ends_x(match, *axes) || !kFloats.contains(match.value("x").type) || !(epsilon >= 0))
     return std::nullopt;
-  Node node = make_node(match, op, {match.id("x")});
+  Node node = match.make_node(op, {match.id("x")});
   node.attributes.replace("axis", axes->begin);
   node.attributes.replace("epsilon", epsilon);
   return node;
@@ -136,7 +113,7 @@ std::optional<Node> make_rms_norm(const Match& match) {
 // As the norm's scale or bias.
 template <size_t Port>
 std::optional<Node> with_term(const Match& match) {
-  if (!fits_into_x(match, "term")) return std::nullopt;
+  if (!match.fits_into("term", "x")) return std::nullopt;
   Node norm = match.node("norm");
   norm.inputs[Port] = match.id("term");
   return norm;

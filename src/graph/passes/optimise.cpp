@@ -16,6 +16,8 @@ void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
   remove_dead_nodes(graph);
   recognise_formulas(graph, target.gpu != nullptr, budget);
   remove_dead_nodes(graph);
+  if (target.gpu == nullptr) recognise_attention(graph, budget);
+  remove_dead_nodes(graph);
   fuse(graph, budget);
   remove_dead_nodes(graph);
 }

@@ -13,6 +13,7 @@ void remove_dead_nodes(Graph& graph);
 
 // Puts one node in the place of the pieces that exporters write it as.
 void recognise_formulas(Graph& graph, bool on_gpu, Budget& budget);
+void recognise_attention(Graph& graph, Budget& budget);
 
 // Moves nodes into the epilogues of layers.
 void fuse(Graph& graph, Budget& budget);

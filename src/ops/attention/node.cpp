@@ -19,19 +19,37 @@ constexpr std::array kInputs{
 constexpr Prototype kAttention{"Attention", kInputs, kLikeFirstInput};
 constexpr Prototype kScores{"AttentionScores", kInputs, kLikeFirstInput};
 
-constexpr std::array kScoreAttributes{AttributePort{"scale", AttributeKind::kNumbers, ""},
+// Only Attention has the first, and only AttentionScores the last.
+constexpr std::array kEveryAttribute{AttributePort{"zero_rows", AttributeKind::kText, "without_keys"},
+                                      AttributePort{"scale", AttributeKind::kNumbers, ""},
                                       AttributePort{"causal", AttributeKind::kInteger, "0"},
                                       AttributePort{"softcap", AttributeKind::kNumber, "0"},
                                       AttributePort{"window", AttributeKind::kIntegers, "-1 -1"},
                                       AttributePort{"short_mask", AttributeKind::kInteger, "0"},
+                                      AttributePort{"transposed_keys", AttributeKind::kInteger, "0"},
                                       AttributePort{"stage", AttributeKind::kText, "weights"}};
-constexpr std::span kAttributes = std::span(kScoreAttributes).first(5);
+constexpr std::span kAttributes = std::span(kEveryAttribute).first(kEveryAttribute.size() - 1);
+constexpr std::span kScoreAttributes = std::span(kEveryAttribute).subspan(1);
 
 enum class Stage : uint8_t { kProducts, kCapped, kMasked, kWeights };
 
 Stage stage_of(const Arguments& in) {
   return static_cast<Stage>(
       in.attributes.choice("stage", {"products", "capped", "masked", "weights"}));
+}
+
+ZeroRows zero_rows_of(const Arguments& in) {
+  return static_cast<ZeroRows>(in.attributes.choice("zero_rows", {"without_keys", "never", "if_nan"}));
+}
+
+// As [..., tokens, size].
+Operand keys_of(const Arguments& in) {
+  Operand k = in[kK];
+  if (!in.attributes.flag("transposed_keys")) return k;
+  for (Shape* list : {&k.tensor.shape, &k.tensor.strides}) {
+    if (list->size() >= 2) std::swap(list->back(), list->rbegin()[1]);
+  }
+  return k;
 }
 
 // All of the problem but its tensors.
@@ -53,13 +71,13 @@ Problem read_settings(const Arguments& in) {
 
 // With short_mask, a mask that is shorter than the keys hides the rest.
 int64_t masked_keys(const Arguments& in) {
-  const int64_t keys = in.shape(kK).rbegin()[1],
+  const int64_t keys = keys_of(in).shape().rbegin()[1],
                 given = in.rank(kMask) > 0 ? in.shape(kMask).back() : 1;
   return in.attributes.flag("short_mask") && given != 1 ? std::min(given, keys) : keys;
 }
 
 Shape scores_shape(const Arguments& in) {
-  const Shape &q = in.shape(kQ), &k = in.shape(kK);
+  const Shape &q = in.shape(kQ), k = keys_of(in).shape();
   require(q.size() >= 2 && q.size() < kMaxRank, Status::kBadShape, "q has shape ", q,
           "; expected [..., heads, tokens, size], of rank 2 to 15");
   const size_t tokens = q.size() - 2;
@@ -67,7 +85,7 @@ Shape scores_shape(const Arguments& in) {
   for (size_t axis = 0; fits && axis < tokens; ++axis)
     fits = k[axis] == 1 || common_size(k[axis], q[axis]) ||
            (axis + 1 == tokens && k[axis] > 0 && q[axis] % k[axis] == 0);
-  require(fits, Status::kBadShape, "k has shape ", k,
+  require(fits, Status::kBadShape, "k has shape ", in.shape(kK),
           "; expected the batch and the size of q, of shape ", q,
           ", and heads that divide its heads");
   Shape shape = k;
@@ -85,6 +103,7 @@ Shape scores_shape(const Arguments& in) {
 }
 
 Inferred infer(const Arguments& in) {
+  zero_rows_of(in);
   Shape shape = scores_shape(in);
   shape.back() = in.shape(kV).back();
   return shape;
@@ -112,7 +131,7 @@ Tensor by_group(const Arguments& in, const Operand& x) {
 void emit(const Arguments& in, Lowering& out, const Operand& y, Problem problem, bool is_masked) {
   problem.y = by_group(in, y);
   problem.q = by_group(in, in[kQ]);
-  problem.k = by_group(in, in[kK]);
+  problem.k = by_group(in, keys_of(in));
   problem.v = by_group(in, in[kV]);
   std::optional<Operand> mask, lengths;
   if (is_masked && in.inputs[kMask]) {
@@ -138,7 +157,9 @@ void emit(const Arguments& in, Lowering& out, const Operand& y, Problem problem,
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  emit(in, out, out.output(0), read_settings(in), true);
+  Problem problem = read_settings(in);
+  problem.zero_rows = zero_rows_of(in);
+  emit(in, out, out.output(0), problem, true);
 }
 
 void lower_scores(const Arguments& in, Lowering& out) {

@@ -15,6 +15,9 @@ struct Window {
   int64_t before = kSizeLimit, after = kSizeLimit;
 };
 
+// The rows of y that are zeros, where the formula gives NaN.
+enum class ZeroRows : uint8_t { kWithoutKeys, kNever, kIfNan };
+
 // Every tensor has the same leading axes, one position of which is a head. Then q and y have the
 // queries, k and v the keys, and the mask both.
 struct Problem {
@@ -25,6 +28,7 @@ struct Problem {
   int64_t first_position = 0;     // of the queries, without lengths
   float scale = 1, softcap = 0;
   Window window;
+  ZeroRows zero_rows = ZeroRows::kWithoutKeys;
 
   // y is then the masked scores. Those outside the window may be left unwritten.
   bool gives_scores = false;

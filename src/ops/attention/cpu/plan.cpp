@@ -178,10 +178,20 @@ class Attention final : public Plan {
         add_values(head, scores, own, block, keys, scratch);
       }
     }
-    // A query that sees no key gives zeros.
-    for (float& total : std::span(totals, count)) total = total == 0 ? 0 : 1 / total;
-    kernels_.scale(sums, totals);
+    divide(sums, totals);
     write(head.y, sums, queries.begin, 0);
+  }
+
+  // The total is 0 for a query that sees no key, and NaN after a score of NaN or infinity.
+  void divide(const Rows& sums, float* totals) const {
+    for (int64_t row = 0; row < sums.count; ++row) {
+      const bool is_zero = totals[row] == 0
+                               ? p_.zero_rows != ZeroRows::kNever
+                               : std::isnan(totals[row]) && p_.zero_rows == ZeroRows::kIfNan;
+      if (is_zero) std::fill_n(sums[row], sums.length, 0.0f);
+      totals[row] = is_zero ? 0 : 1 / totals[row];
+    }
+    kernels_.scale(sums, totals);
   }
 
   void write(const Matrix& y, const Rows& rows, int64_t row, int64_t column) const {
