@@ -6,6 +6,7 @@ option(TILEWORK_TESTS "Build the C++ tests and the C examples" OFF)
 option(TILEWORK_EMULATOR "With the tests, run the GPU back end on an emulator" ON)
 option(TILEWORK_PYTHON "Build the Python module" OFF)
 option(TILEWORK_SANITIZE "Build with AddressSanitizer and UBSan, and with the tests the fuzzers" OFF)
+option(TILEWORK_UNITY "Compile related sources together, which is several times faster" ON)
 option(TILEWORK_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -67,7 +67,8 @@ fuzz: package $(VENV)/.test
 	    -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
 	done
 
-test-slow: package $(VENV)/.test test-clang
+test-slow: package $(VENV)/.slow test-clang
+	tools/need-packages libgl1 libglib2.0-0
 	pytest -m slow
 	python -m bench.scaling
 
@@ -90,7 +91,7 @@ format: $(VENV)/.lint
 
 # Builds incrementally, and installs the package into .venv.
 package: $(VENV)/.tools
-	@echo "Building Tilework; the first time takes a minute or two."
+	@echo "Building Tilework; the first time takes a few minutes."
 	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON .
 
 clean:
@@ -106,6 +107,6 @@ $(VENV)/.tools: tools/requirements-build.txt
 	$(PIP) --upgrade pip -r $<
 	touch $@
 
-$(VENV)/.test $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: tools/requirements-%.txt $(VENV)/.tools
+$(VENV)/.test $(VENV)/.slow $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: tools/requirements-%.txt $(VENV)/.tools
 	$(PIP) -r $<
 	touch $@

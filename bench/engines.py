@@ -1,20 +1,23 @@
 """The engines that run an ONNX file. Each imports only what it needs, so that its memory shows.
 
-`python -m bench.engines ENGINE MODEL.onnx THREADS` prints the megabytes by which loading the model
-and running it raise the peak resident memory of a process.
+`python -m bench.engines ENGINE MODEL.onnx INPUTS.npz THREADS` prints the time from loading the
+model to its first result, and the megabytes by which that raises the peak resident memory.
 """
 
 import importlib
 import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-Run: TypeAlias = Callable[[Any], Any]
+Inputs: TypeAlias = dict[str, NDArray[Any]]
+Run: TypeAlias = Callable[[Inputs], list[NDArray[Any]]]
 ENGINES = {"Tilework": "tilework.onnx", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
 
 
@@ -40,23 +43,22 @@ def onnx_runtime_session(model: Path | bytes, threads: int) -> Any:
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
-def load(engine: str, path: Path, shape: tuple[int, ...], threads: int) -> Run:
-    """A call from the input `x`, of that shape, to the first output."""
+def load(engine: str, path: Path, example: Inputs, threads: int) -> Run:
+    """A call from inputs in the example's shapes to every output."""
     module = import_engine(engine)
     if engine == "Tilework":
         session = module.load(path, threads=threads)
-        first = next(iter(session.outputs))
-        return lambda x: session.run({"x": x})[first]
+        return lambda inputs: list(session.run(inputs).values())
     if engine == "ONNX Runtime":
         session = onnx_runtime_session(path, threads)
-        return lambda x: session.run(None, {"x": x})[0]
+        return lambda inputs: session.run(None, inputs)
     core = module.Core()
     model = core.read_model(path)
-    model.reshape(list(shape))  # it is slower on open shapes
+    model.reshape({name: list(x.shape) for name, x in example.items()})  # open ones are slower
     request = core.compile_model(
         model, "CPU", openvino_settings("f32", threads)
     ).create_infer_request()
-    return lambda x: request.infer([x], share_inputs=True)[0]
+    return lambda inputs: list(request.infer(inputs, share_inputs=True).values())
 
 
 def _peak_megabytes() -> float:
@@ -65,14 +67,16 @@ def _peak_megabytes() -> float:
 
 
 def main() -> None:
-    engine, path, threads = sys.argv[1:]
+    engine, path, stored, threads = sys.argv[1:]
     import_engine(engine)
-    x = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
-    before = _peak_megabytes()
-    run = load(engine, Path(path), x.shape, int(threads))
-    for _ in range(3):
-        run(x)
-    print(f"{_peak_megabytes() - before:.0f}")
+    inputs = dict(np.load(stored))
+    before, start = _peak_megabytes(), time.perf_counter()
+    run = load(engine, Path(path), inputs, int(threads))
+    run(inputs)
+    seconds = time.perf_counter() - start
+    for _ in range(2):
+        run(inputs)
+    print(f"{seconds * 1e3:.0f} ms to the first result, {_peak_megabytes() - before:.0f} MB")
 
 
 if __name__ == "__main__":

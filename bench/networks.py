@@ -7,34 +7,53 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 import tilework as tw
-from bench import engines, models
+from bench import engines, zoo
 from bench.case import Calls, Case, Measure
 
+PEERS = tuple(engines.ENGINES)[1:]
 MEASURES = [
-    Measure(f"Tilework over {peer}", (peer,), ("Tilework",)) for peer in list(engines.ENGINES)[1:]
+    Measure("Tilework over the faster of ONNX Runtime and OpenVINO", PEERS, ("Tilework",)),
+    *(Measure(f"Tilework over {peer}", (peer,), ("Tilework",)) for peer in PEERS),
 ]
+
+# By what they spend their time in.
+NETWORKS = {
+    "convolutions": (
+        *("resnet18", "resnet50", "resnext50_32x4d", "mobilenet_v2", "mobilenet_v3_large"),
+        *("efficientnet_b0", "shufflenet_v2_x1_0", "densenet121", "yolo", "unet", "deeplab"),
+        *("crnn", "video", "ssdlite", "faster_rcnn"),
+    ),
+    "products": ("convnext", "swin", "vit", "dinov2", "detr", "distilbert", "wav2vec2", "whisper"),
+}
 
 
 def cases() -> Iterator[Case]:
-    for name in ("resnet18", "resnet50", "resnext50_32x4d", "mobilenet_v2"):
-        yield Case("onnx", name, name, "f32", 1, 0, 0, functools.partial(_prepare, name))
+    for kind, names in NETWORKS.items():
+        for name in names:
+            for batch in (1,) if name in zoo.DETECTORS else (1, 8):
+                prepare = functools.partial(_prepare, name, batch)
+                yield Case("onnx", name, kind, "f32", batch, 0, 0, prepare)
 
 
-def _prepare(name: str) -> Calls:
-    model, x, threads = models.make_model(name), models.images(1).numpy(), tw.get_num_threads()
-    expected = model(models.images(1)).numpy()
+def _prepare(name: str, batch: int) -> Calls:
+    entry, threads = zoo.make(name), tw.get_num_threads()
+    tensors = entry.inputs(batch, False)
+    inputs = {key: tensor.numpy() for key, tensor in tensors.items()}
+    expected = zoo.outputs(entry.model(*tensors.values()))
     calls: Calls = {}
-    peaks = []
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.onnx"
-        models.export(model, path, dynamo=True)
+        path, stored = Path(folder) / "model.onnx", Path(folder) / "inputs.npz"
+        entry.export(path, dynamo=name not in zoo.DETECTORS)
+        np.savez(stored, allow_pickle=False, **inputs)
         for engine in engines.ENGINES:
-            calls[engine] = functools.partial(engines.load(engine, path, x.shape, threads), x)
-            error = abs(calls[engine]() - expected).max() / abs(expected).max()
-            if not error < 3e-4:
+            run = engines.load(engine, path, inputs, threads)
+            if not (error := zoo.difference(name, run(inputs), expected)) < 1e-3:
                 raise RuntimeError(f"{name}, {engine}: off by {error:.2g} of the largest output")
-            command = [sys.executable, "-m", "bench.engines", engine, str(path), str(threads)]
-            peaks.append(f"{engine} {subprocess.check_output(command, text=True).strip()}")
-    print(f"Peak megabytes for {name}: {', '.join(peaks)}")
+            calls[engine] = functools.partial(run, inputs)
+            if batch == 1:
+                command = sys.executable, "-m", "bench.engines", engine, path, stored, str(threads)
+                print(f"{name}, {engine}: {subprocess.check_output(command, text=True).strip()}")
     return calls

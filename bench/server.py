@@ -15,13 +15,13 @@ from bench import engines
 
 def main() -> None:
     engine, path, threads = sys.argv[1:]
-    x = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
-    run = engines.load(engine, Path(path), x.shape, int(threads))
+    inputs = {"x": np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)}
+    run = engines.load(engine, Path(path), inputs, int(threads))
     for line in sys.stdin:
-        run(x)
+        run(inputs)
         times = [time.perf_counter()]
         while times[-1] - times[0] < float(line):
-            run(x)
+            run(inputs)
             times.append(time.perf_counter())
         print((len(times) - 1) / (times[-1] - times[0]), np.diff(times).max(), flush=True)
 

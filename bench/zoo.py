@@ -4,14 +4,17 @@ Those that Hugging Face has are pretrained at full size. The others have seeded 
 """
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 import torchvision.models as vision
 import transformers
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torchvision.models import detection
 from torchvision.models.convnext import CNBlockConfig
@@ -216,11 +219,33 @@ BUILDERS = {
         *(_unet, _deeplab, _crnn, _video, _ssdlite, _faster_rcnn),
     )
 }
+# PyTorch's newer exporter fails on their suppression of boxes, and they take one image at a time.
 DETECTORS = ("ssdlite", "faster_rcnn")
 
 
 @functools.lru_cache(1)
 def make(name: str, *, small: bool = False) -> Entry:
+    """Any name of `models.make_model` serves too, at full size."""
+    if name not in BUILDERS:
+        return Entry(models.make_model(name), _images(224, 224), BATCH)
     with torch.random.fork_rng():
         torch.manual_seed(0)
         return BUILDERS[name](small)
+
+
+def outputs(result: Tensor | tuple[Tensor, ...]) -> list[NDArray[Any]]:
+    return [each.detach().numpy() for each in (result if isinstance(result, tuple) else [result])]
+
+
+def difference(name: str, actual: list[NDArray[Any]], expected: list[NDArray[Any]]) -> float:
+    """The largest, as a share of its output's largest value."""
+    if [y.shape for y in actual] != [y.shape for y in expected]:
+        return math.inf
+    if name in DETECTORS:
+        # Detections whose scores all but tie may change places, or swap with one past the last.
+        found, wanted = (np.column_stack(each) for each in (actual, expected))
+        wanted = wanted[: len(wanted) * 9 // 10]
+        apart = abs(found[:, None] - wanted) / abs(wanted).max(0)
+        return float(apart.max(2).min(0).max())
+    shares = [abs(a - e).max() / abs(e).max() for a, e in zip(actual, expected, strict=True)]
+    return float(np.max(shares))

@@ -20,6 +20,20 @@ add_library(tilework_baseline OBJECT ${sources})
 target_link_libraries(tilework_baseline PRIVATE tilework_internal)
 target_compile_definitions(tilework_baseline PRIVATE TILEWORK_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:tilework_baseline>)
+if(NOT TILEWORK_SANITIZE)
+  # Beyond vectorising, -O3 would only make this code larger and slower to build.
+  target_compile_options(tilework_baseline PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
+endif()
+
+# These sources cost little beside the headers that they share, so they are compiled in groups: the
+# families' files of one name, and otherwise a top folder's. Those that repeat private names by
+# design stay apart.
+set_target_properties(tilework_baseline PROPERTIES UNITY_BUILD ${TILEWORK_UNITY} UNITY_BUILD_MODE GROUP)
+list(FILTER sources EXCLUDE REGEX "/api\\.cpp$|^ops/conv2d/cpu/")
+foreach(source ${sources})
+  string(REGEX MATCH "^ops/.*/(node|spec|plan)\\.cpp$|^([a-z]+)/" _ ${source})
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
+endforeach()
 
 macro(add_instruction_set name vector_bytes)
   add_library(tilework_${name} OBJECT ${kernel_sources})

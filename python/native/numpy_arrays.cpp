@@ -19,7 +19,7 @@ nb::object own(PyObject* made) {
 }
 
 // A new reference, as NumPy's constructors consume one.
-PyArray_Descr* dtype_of(Type type) {
+PyArray_Descr* descriptor_of(Type type) {
   static std::array<PyObject*, kTypes.size()> dtypes{};
   const size_t index = index_of(type);
   if (dtypes[index] == nullptr) {
@@ -46,7 +46,7 @@ nb::object converted(nb::handle object, const nb::object& natural, Type type, Ar
   const std::optional<Type> found = type_of(as_array(natural));
   if (!found || *found == type) return natural;
   if (type.exponent > 0 || PyArray_SIZE(as_array(natural)) == 0) {
-    return own(PyArray_CastToType(as_array(natural), dtype_of(type), 0));
+    return own(PyArray_CastToType(as_array(natural), descriptor_of(type), 0));
   }
   // From the object itself, since NumPy reads a mix of small and very large integers as floats.
   const nb::object values =
@@ -62,7 +62,8 @@ nb::object converted(nb::handle object, const nb::object& natural, Type type, Ar
                       whole >= nb::int_(static_cast<int64_t>(type.sign != 0 ? -limit : 0));
     if (!fits) argument.refuse(PyExc_ValueError, object, expected.c_str());
   }
-  return own(PyArray_FromAny(object.ptr(), dtype_of(type), 0, 0, NPY_ARRAY_FORCECAST, nullptr));
+  return own(
+      PyArray_FromAny(object.ptr(), descriptor_of(type), 0, 0, NPY_ARRAY_FORCECAST, nullptr));
 }
 
 // Over `data`, or over new memory if that is null.
@@ -70,7 +71,7 @@ nb::object make_array(const Layout& layout, void* data) {
   std::array<npy_intp, INFINIOP_MAX_RANK> strides;
   for (int axis = 0; axis < layout.rank; ++axis)
     strides[axis] = layout.strides[axis] * layout.type.size;
-  return own(PyArray_NewFromDescr(&PyArray_Type, dtype_of(layout.type), layout.rank,
+  return own(PyArray_NewFromDescr(&PyArray_Type, descriptor_of(layout.type), layout.rank,
                                   layout.shape.data(), strides.data(), data,
                                   data != nullptr ? NPY_ARRAY_WRITEABLE : 0, nullptr));
 }

@@ -150,8 +150,8 @@ bool Match::fits_into(std::string_view name, std::string_view other) const {
 
 double Match::scalar(std::string_view name, std::string_view other) const {
   const Value& constant = value(name);
-  const bool is_scalar = kReals.contains(constant.type) && constant.tensor().elements() == 1 &&
-                         fits_into(name, other);
+  const bool is_scalar =
+      kReals.contains(constant.type) && constant.tensor().elements() == 1 && fits_into(name, other);
   return is_scalar ? read_float(constant.type, constant.data.get()) : NAN;
 }
 

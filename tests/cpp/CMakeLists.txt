@@ -12,11 +12,12 @@ endif()
 # Linked with the library's objects, so that tests can give a handle a machine of their own. One
 # suite serves every device; the sources under cuda/ add what only a GPU has.
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
+add_compile_options(-O1)
 set(cuda_sources ${sources})
 list(FILTER cuda_sources INCLUDE REGEX "^cuda/")
 list(FILTER sources EXCLUDE REGEX "^cuda/")
 add_library(tilework_suite OBJECT ${sources})
+set_target_properties(tilework_suite PROPERTIES UNITY_BUILD ${TILEWORK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(tilework_suite PUBLIC .)
 target_link_libraries(tilework_suite PUBLIC tilework_internal GTest::gtest)
 

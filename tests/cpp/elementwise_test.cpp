@@ -37,7 +37,9 @@ TEST(Elementwise, CurvesOverTheWholeRange) {
   const auto curves = std::to_array<Curve>({
       {"Neg", 0, [](double x) { return -x; }},
       {"Abs", 0, std::fabs},
-      {"Sign", 0, [](double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }},
+      {"Sign", 0, [](double x) { return x > 0   ? 1
+                                        : x < 0 ? -1
+                                                : x; }},
       {"Round", 0, std::nearbyint},
       {"Floor", 0, std::floor},
       {"Ceil", 0, std::ceil},
@@ -53,7 +55,8 @@ TEST(Elementwise, CurvesOverTheWholeRange) {
       {"Cos", 4, std::cos},
       {"Elu", 4, [](double x) { return x < 0 ? std::expm1(x) : x; }},
       {"Celu", 4, [](double x) { return x < 0 ? std::expm1(x) : x; }},
-      {"Selu", 4, [](double x) { return 1.0507010221 * (x < 0 ? 1.6732631922 * std::expm1(x) : x); }},
+      {"Selu", 4,
+       [](double x) { return 1.0507010221 * (x < 0 ? 1.6732631922 * std::expm1(x) : x); }},
       {"Softplus", 4, softplus},
       {"Softsign", 4, [](double x) { return x / (1 + std::abs(x)); }},
       {"Mish", 8, [](double x) { return x * std::tanh(softplus(x)); }},
@@ -74,7 +77,8 @@ TEST(Elementwise, CurvesOverTheWholeRange) {
 TEST(Elementwise, PairsOfSpecialAndOrdinaryValues) {
   TILEWORK_CPU_ONLY();
   Random random(1);
-  Values points{0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 40, 1e30, HUGE_VAL, -HUGE_VAL, std::nan("")};
+  Values points{0,   -0.0, 1,  -1,   2,        -2,        3,           -3,
+                0.5, -0.5, 40, 1e30, HUGE_VAL, -HUGE_VAL, std::nan("")};
   while (points.size() < 61) points.push_back(4 * random.bell());
   const Array a = Array(F32, {61, 1}).assign(points), b = Array(F32, {61}).assign(points);
   points = b.values();

@@ -8,10 +8,6 @@
 namespace tests {
 namespace {
 
-int64_t count_of(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
-}
-
 struct Multiplication {
   Array a, b;
   std::optional<Array> bias, residual;

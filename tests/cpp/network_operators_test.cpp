@@ -1,5 +1,5 @@
-// The kernels of normalisation, attention, ordering and resampling, against scalar code. Sizes leave
-// a tail after the vectors of every instruction set.
+// The kernels of normalisation, attention, ordering and resampling, against scalar code. Sizes
+// leave a tail after the vectors of every instruction set.
 #include <cmath>
 #include <numeric>
 
@@ -29,7 +29,8 @@ void for_each_image(const std::function<void(Random&, const Array&)>& body) {
 }
 
 // Replaces each slice of `length` values, `step` apart, by what `change` makes of it.
-Values by_slices(Values x, int64_t length, int64_t step, const std::function<void(Values&)>& change) {
+Values by_slices(Values x, int64_t length, int64_t step,
+                 const std::function<void(Values&)>& change) {
   for (int64_t slice = 0; slice < std::ssize(x) / length; ++slice) {
     double* const first = &x[slice / step * step * length + slice % step];
     Values values = tabulate(length, [&](size_t i) { return first[i * step]; });
@@ -58,7 +59,8 @@ void standardise(Values& x) {
 }
 
 // `size` is about that of the terms which may cancel.
-testing::AssertionResult is_close(DT type, const Values& actual, const Values& golden, double size) {
+testing::AssertionResult is_close(DT type, const Values& actual, const Values& golden,
+                                  double size) {
   return passes_precision(type, actual, golden, Values(golden.size(), size));
 }
 
@@ -66,7 +68,8 @@ TEST(NetworkOperators, SoftmaxAlongEachAxis) {
   TILEWORK_CPU_ONLY();
   for_each_image([](Random& /*random*/, const Array& x) {
     for (const int64_t axis : {1, 2, 3}) {
-      Values golden = by_slices(x.values(), x.shape()[axis], contiguous_strides(x.shape())[axis], softmax);
+      Values golden =
+          by_slices(x.values(), x.shape()[axis], contiguous_strides(x.shape())[axis], softmax);
       const std::vector<Argument> along{{"axis", Attribute(axis)}};
       EXPECT_TRUE(is_close(x.type(), run_node("Softmax", {{"x", x}}, along)[0], golden, 0));
       for (double& value : golden) value = std::log(value);
@@ -92,8 +95,8 @@ TEST(NetworkOperators, Normalisations) {
     check("LayerNormalization", {}, by_slices(v, kColumns, 1, standardise), kColumns, 1);
     check("RMSNormalization", {}, by_slices(v, kColumns, 1, divide_by_rms), kColumns, 1);
     check("InstanceNormalization", {}, by_slices(v, kPixels, 1, standardise), kChannels, kPixels);
-    check("GroupNormalization", {{"groups", Attribute(6)}}, by_slices(v, 7 * kPixels, 1, standardise),
-          kChannels, kPixels);
+    check("GroupNormalization", {{"groups", Attribute(6)}},
+          by_slices(v, 7 * kPixels, 1, standardise), kChannels, kPixels);
   });
 }
 
@@ -105,7 +108,8 @@ TEST(NetworkOperators, OrderWithTies) {
       const int64_t length = x.shape()[axis], step = contiguous_strides(x.shape())[axis];
       const Values places = by_slices(x.values(), length, step, [](Values& values) {
         Values order = tabulate(values.size(), [](size_t i) { return static_cast<double>(i); });
-        std::ranges::stable_sort(order, std::greater(), [&](double i) { return values[static_cast<size_t>(i)]; });
+        std::ranges::stable_sort(order, std::greater(),
+                                 [&](double i) { return values[static_cast<size_t>(i)]; });
         values = order;
       });
       const auto first = [&](int64_t k) {
@@ -143,9 +147,9 @@ TEST(NetworkOperators, ResamplingAPlane) {
     EXPECT_TRUE(is_close(x.type(), doubled, lattice(17, 73, 0, 0.5), 100));
 
     const Array boxes = Array(x.type(), {2, 4}).assign({1, 1, 8.5, 5.5, 1, 1, 8.5, 5.5});
-    const Values pooled =
-        run_node("RoiAlign", {{"x", x}, {"boxes", boxes}, {"batch_indices", Array(I64, {2}).assign({0, 1})}},
-                 {{"output_size", Attribute(Shape{3, 5})}})[0];
+    const Values pooled = run_node(
+        "RoiAlign", {{"x", x}, {"boxes", boxes}, {"batch_indices", Array(I64, {2}).assign({0, 1})}},
+        {{"output_size", Attribute(Shape{3, 5})}})[0];
     EXPECT_TRUE(is_close(x.type(), pooled, lattice(3, 5, 1.75, 1.5), 100));
 
     const Array grid = Array(F32, {2, 3, 7, 2}).fill([&] { return 2 * random.uniform() - 1; });
@@ -168,7 +172,8 @@ TEST(NetworkOperators, AttentionOverSeveralBlocks) {
   const Threads threads(3);
   for (const DT type : {F32, F16, BF16}) {
     for (const int64_t queries : {3, 53}) {
-      const Array q = noise(random, type, {2, queries, kSize}), k = noise(random, type, {1, kKeys, kSize}),
+      const Array q = noise(random, type, {2, queries, kSize}),
+                  k = noise(random, type, {1, kKeys, kSize}),
                   v = noise(random, type, {1, kKeys, kValueSize});
       const bool is_bool = random.one_in(2);
       const Array mask = Array(is_bool ? INFINIOP_BOOL : type, {queries, kKeys}).fill([&] {
@@ -180,13 +185,15 @@ TEST(NetworkOperators, AttentionOverSeveralBlocks) {
         Values weights = tabulate(std::min(kOffset + row % queries + 1, kKeys), [&](size_t key) {
           const double term = terms[row % queries * kKeys + key];
           const double* const query = &qs[row * kSize];
-          return std::inner_product(query, query + kSize, &ks[key * kSize], 0.0) / std::sqrt(kSize) +
+          return std::inner_product(query, query + kSize, &ks[key * kSize], 0.0) /
+                     std::sqrt(kSize) +
                  (is_bool ? std::log(term) : term);
         });
         softmax(weights);
         for (int64_t column = 0; column < kValueSize; ++column) {
           double& sum = golden.emplace_back();
-          for (size_t key = 0; key < weights.size(); ++key) sum += weights[key] * vs[key * kValueSize + column];
+          for (size_t key = 0; key < weights.size(); ++key)
+            sum += weights[key] * vs[key * kValueSize + column];
         }
       }
       const Values y = run_node("Attention", {{"q", q}, {"k", k}, {"v", v}, {"mask", mask}},
@@ -216,7 +223,8 @@ TEST(NetworkOperators, SuppressionAmongManyBoxes) {
   };
   for (int64_t box = kBoxes; box-- > 0;) {
     bool is_kept = true;
-    for (size_t i = 2; i < kept.size(); i += 3) is_kept = is_kept && overlap(box, static_cast<size_t>(kept[i])) <= 0.5;
+    for (size_t i = 2; i < kept.size(); i += 3)
+      is_kept = is_kept && overlap(box, static_cast<size_t>(kept[i])) <= 0.5;
     if (is_kept) kept.insert(kept.end(), {0, 0, static_cast<double>(box)});
   }
   const Values rising = tabulate(kBoxes, [](size_t i) { return static_cast<double>(i) - 100; });

@@ -1,9 +1,13 @@
 """The installed C library, as another project sees it."""
 
+import re
 import shutil
 
+import numpy as np
 import pytest
-from helpers import ROOT, run
+from helpers import ROOT, convolve, normal, parse, run
+
+import onnx
 
 EXAMPLE = ROOT / "examples/conv2d.c"
 PRINTED = "0 0 4 4 0 0"
@@ -74,3 +78,16 @@ def test_the_prefixed_header_leaves_bare_names_alone(prefix, tmp_path, compiler)
     )
     flags = "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror"
     assert run(*compiler, *flags, f"-I{prefix}/include", source) == ""
+
+
+def test_classifying_with_an_onnx_model(prefix, libraries, tmp_path):
+    program, path, image = tmp_path / "classify", tmp_path / "model.onnx", tmp_path / "image.f32"
+    flags = f"-I{prefix}/include", f"-L{libraries}", "-ltilework", f"-Wl,-rpath,{libraries}"
+    run("cc", ROOT / "examples/classify_onnx.c", *flags, "-o", program)
+    x, filter = normal(1, 4, 9, 8), normal(7, 4, 3, 3)
+    onnx.save(parse("c = Conv (x, filter) y = GlobalMaxPool (c)", filter=filter), path)
+    x.tofile(image)
+    classes = np.argsort(-convolve(x, filter).max((0, 2, 3)))[:5]
+    assert re.findall(r"class (\d+)", run(program, path, image)) == list(map(str, classes))
+    assert "size of the model's input" in run(program, path, path, status=1)
+    assert "Tilework:" in run(program, image, image, status=1)

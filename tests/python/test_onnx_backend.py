@@ -65,7 +65,7 @@ def test_passes(case, device):
 
 @each_case
 def test_passes_with_constants_and_an_open_rank(case):
-    """The first input has its axes in reverse order in memory, and the others are folded or packed."""
+    """The first input lies in reverse order in memory, and the others are folded or packed."""
     model, inputs = onnx.ModelProto(), arrays(case.data_sets[0][0])
     model.CopyFrom(case.model)
     for declared, array in zip(model.graph.input[1:], inputs[1:], strict=True):

@@ -50,7 +50,7 @@ def layer_norm(first="-1", second="-1"):
         ("a = Add (x, three) b = Clip (a, zero, six) c = Mul (x, b) y = Div (c, six)", "HardSwish"),
         (layer_norm(), "LayerNormalization"),
         (layer_norm("2, 3", "-1, -2"), "LayerNormalization"),
-        (layer_norm("2", "3"), "ReduceMean Sub Mul ReduceMean Add Sqrt Div Mul Add"),
+        (layer_norm("2", "3"), "ReduceMean Sub RMSNormalization"),
         (
             """s = Pow (x, two) v = ReduceMean <axes = [3]> (s) e = Add (v, tiny) r = Sqrt (e)
             i = Reciprocal (r) n = Mul (x, i) y = Mul (row, n)""",
@@ -81,7 +81,11 @@ def test_attention_keeps_its_undefined_rows(body, undefined):
     [
         ("s = MatMul (x, k) w = Softmax (s) y = MatMul (w, v)", {}, "Attention"),
         (PLAIN, {"m": normal(2, 1, 50, 1)}, "Attention"),
-        (PLAIN, {"m": normal(70), "k": normal(1, 3, 20, 70), "v": normal(1, 3, 70, 9)}, "Attention"),
+        (
+            PLAIN,
+            {"m": normal(70), "k": normal(1, 3, 20, 70), "v": normal(1, 3, 70, 9)},
+            "Attention",
+        ),
         (PLAIN, {"m": normal(70), "v": normal(70, 9)}, "MatMul Div Add Softmax MatMul"),
         (PLAIN, {"m": normal(2, 1, 1, 1, 70)}, "MatMul Div Add Softmax MatMul"),
         (

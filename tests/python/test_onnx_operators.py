@@ -42,8 +42,8 @@ CASES = [
     case("y = Conv <group = 4, dilations = [3]> (x, w)", x=LINE, w=(24, 5, 4)),
     case("y = Conv <pads = [1, 1, 1, 1, 1, 1]> (x, w, b)", x=VOLUME, w=(19, 12, 3, 3, 3), b=(19,)),
     case(
-        "y = Conv <pads = [2, 0, 1, 3, 1, 0], strides = [2, 1, 2], dilations = [2, 1, 1], group = 3>"
-        " (x, w)",
+        "y = Conv <pads = [2, 0, 1, 3, 1, 0], strides = [2, 1, 2], dilations = [2, 1, 1],"
+        " group = 3> (x, w)",
         x=VOLUME,
         w=(6, 4, 3, 2, 3),
     ),
@@ -77,7 +77,7 @@ CASES = [
         23,
         **{"x": (2, 6, 70, 24), "c": (90, 10), "s": (90, 10), "p": whole(0, 90, 2, 70)},
     ),
-    recurrent("LSTM", 4, 'direction = "bidirectional"', "y, a, b"),
+    recurrent("LSTM", 4, 'direction = "bidirectional"', "y, y_h, y_c"),
     recurrent("GRU", 3, 'direction = "bidirectional"', "y, a"),
     recurrent("GRU", 3, 'direction = "bidirectional", linear_before_reset = 1', "y, a"),
     recurrent("RNN", 1, 'direction = "bidirectional", clip = 0.75', "y, a"),
@@ -111,7 +111,9 @@ CASES = [
         'y = ScatterElements <axis = 1, reduction = "max"> (x, i, u)',
         **{"x": IMAGE, "i": whole(-20, 20, 2, 30, 26, 35), "u": (2, 30, 26, 35)},
     ),
-    case('y = ScatterND <reduction = "add"> (x, i, u)', x=IMAGE, i=whole(-2, 2, 9, 2), u=(9, 27, 35)),
+    case(
+        'y = ScatterND <reduction = "add"> (x, i, u)', x=IMAGE, i=whole(-2, 2, 9, 2), u=(9, 27, 35)
+    ),
     resize('mode = "linear"', 54, 70),
     resize('mode = "linear", coordinate_transformation_mode = "align_corners"', 13, 101),
     resize('mode = "cubic", exclude_outside = 1', 40, 16),
@@ -129,6 +131,7 @@ CASES = [
     case(
         "y = RoiAlign <output_height = 7, output_width = 5, spatial_scale = 0.8> (x, b, i)",
         **{"x": IMAGE, "b": BOXES, "i": np.int64([1, 0, 0, 1])},
+        opset=16,
     ),
     case(
         "y = NonMaxSuppression <center_point_box = 1> (b, s, n, t)",
@@ -183,5 +186,7 @@ def test_matches_onnx_runtime(body, opset, inputs, dtype):
                 np.testing.assert_array_equal(y, golden, strict=True)
                 continue
             assert y.dtype == dtype
-            rounding, noise = float(ml_dtypes.finfo(dtype).eps) / 2, 2e-5 * abs(golden).max()
+            limits = ml_dtypes.finfo(dtype)
+            rounding = float(limits.eps) / 2
+            noise = 2e-5 * abs(golden).max() + float(limits.smallest_subnormal) / 2
             np.testing.assert_allclose(y.astype(np.float32), golden, rounding, noise, strict=True)

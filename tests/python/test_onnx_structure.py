@@ -13,7 +13,8 @@ from tilework.onnx import UnsupportedModelError, load
 def with_functions(body, functions, inputs="float[N] x"):
     header = '<domain: "my", opset_import: ["" : 17, "my" : 1]>'
     return onnx.parser.parse_model(
-        f"""<ir_version: 10, opset_import: ["" : 17, "my" : 1]> g ({inputs}) => (float[] y) {{ {body} }}"""
+        f"""<ir_version: 10, opset_import: ["" : 17, "my" : 1]>
+        g ({inputs}) => (float[] y) {{ {body} }}"""
         + "".join(f"{header} {function}" for function in functions)
     )
 
@@ -50,9 +51,11 @@ def test_a_branch_may_read_what_a_later_node_makes():
 
 
 def test_functions_with_attributes_defaults_and_omitted_inputs():
-    leak = "Leak <slope: float = 0.5> (a, low) => (b) { c = LeakyRelu <alpha: float = @slope> (a) b = Clip (c, low) }"
+    leak = """Leak <slope: float = 0.5> (a, low) => (b) {
+        c = LeakyRelu <alpha: float = @slope> (a) b = Clip (c, low) }"""
     twice = "Twice <first> (a) => (b) { c = my.Leak <slope: float = @first> (a) b = my.Leak (c) }"
-    body = "a = my.Twice <first = 0.25> (x) b = my.Twice (a) low = Constant <value_float = -3.0> () y = my.Leak (b, low)"
+    body = """a = my.Twice <first = 0.25> (x) b = my.Twice (a)
+        low = Constant <value_float = -3.0> () y = my.Leak (b, low)"""
     session = load(with_functions(body, [leak, twice]))
     assert session.run({"x": [-64, 5, -640]})["y"].tolist() == [-1, 5, -3]
 
@@ -61,7 +64,8 @@ def test_the_list_looks_into_subgraphs_and_functions():
     loop = (
         "Loop <body = l (int64 i, bool k) => (bool m, float[] o) { m = Identity (k) o = Atan (x) }>"
     )
-    body = f"""d = Det (x) a = {choose("c", "r = Tan (x)", "r = Sinh (x)")} b = {loop} ("", c) y = my.F (d)"""
+    body = f"""d = Det (x) a = {choose("c", "r = Tan (x)", "r = Sinh (x)")}
+        b = {loop} ("", c) y = my.F (d)"""
     with pytest.raises(UnsupportedModelError) as caught:
         load(with_functions(body, ["F (a) => (b) { b = Cosh (a) }"], "float[N] x, bool c"))
     assert str(caught.value).splitlines()[1:] == [

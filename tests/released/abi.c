@@ -226,6 +226,20 @@ infiniopStatus_t infiniopCallOperator(infiniopHandle_t handle, const char* op,
                                       const infiniopArgument_t* arguments, uint64_t argument_count,
                                       infiniopAllocateOutput_t allocate, void* context,
                                       void* stream);
+infiniopStatus_t infiniopGetGraphInputCount(infiniopGraph_t graph, uint64_t* count);
+infiniopStatus_t infiniopGetGraphOutputCount(infiniopGraph_t graph, uint64_t* count);
+infiniopStatus_t infiniopGetGraphInput(infiniopGraph_t graph, uint64_t index,
+                                       infiniopTerminalInfo_t* info);
+infiniopStatus_t infiniopGetGraphOutput(infiniopGraph_t graph, uint64_t index,
+                                        infiniopTerminalInfo_t* info);
+infiniopStatus_t infiniopLoadOnnxFile(infiniopGraph_t* graph, const char* path,
+                                      uint64_t memory_limit);
+infiniopStatus_t infiniopLoadOnnxBytes(infiniopGraph_t* graph, const void* bytes, uint64_t size,
+                                       uint64_t memory_limit);
+int infiniopLastErrorIsUnsupported(void);
+infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph, infiniopModelInfo_t* info);
+infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index, const char** key,
+                                          const char** value, uint64_t* value_size);
 
 typedef uint64_t infiniopValue_t;
 typedef void* (*infiniopAllocateOutput_t)(void*, const char*, infiniopTensorDescriptor_t);
@@ -283,6 +297,19 @@ FIELD(infiniopPortInfo_t, types, DT[32], 24);
 FIELD(infiniopAttributeInfo_t, name, const char*, 0);
 FIELD(infiniopAttributeInfo_t, kind, int32_t, 8);
 FIELD(infiniopAttributeInfo_t, default_value, const char*, 16);
+FIELD(infiniopTerminalInfo_t, name, const char*, 0);
+FIELD(infiniopTerminalInfo_t, value, uint64_t, 8);
+FIELD(infiniopTerminalInfo_t, dt, DT, 16);
+FIELD(infiniopTerminalInfo_t, ndim, int64_t, 24);
+FIELD(infiniopTerminalInfo_t, shape, int64_t[16], 32);
+FIELD(infiniopTerminalInfo_t, axis_names, const char* [16], 160);
+FIELD(infiniopModelInfo_t, producer, const char*, 0);
+FIELD(infiniopModelInfo_t, domain, const char*, 8);
+FIELD(infiniopModelInfo_t, description, const char*, 16);
+FIELD(infiniopModelInfo_t, graph_name, const char*, 24);
+FIELD(infiniopModelInfo_t, graph_description, const char*, 32);
+FIELD(infiniopModelInfo_t, version, int64_t, 40);
+FIELD(infiniopModelInfo_t, metadata_count, uint64_t, 48);
 
 VALUE(INFINIOP_STATUS_SUCCESS, 0);
 VALUE(INFINIOP_STATUS_EXECUTION_FAILED, 1);
@@ -349,3 +376,5 @@ VALUE(INFINIOP_MAX_OUTPUTS, 4096);
 VALUE(sizeof(infiniopOperatorInfo_t), 40);
 VALUE(sizeof(infiniopPortInfo_t), 152);
 VALUE(sizeof(infiniopAttributeInfo_t), 24);
+VALUE(sizeof(infiniopTerminalInfo_t), 288);
+VALUE(sizeof(infiniopModelInfo_t), 56);

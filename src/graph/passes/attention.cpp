@@ -20,7 +20,8 @@ std::optional<Node> skip_guard(const Match& match) {
 
 // Multiplies the node's scale by what the Mul or Div named "scaled" does to `operand`.
 std::optional<Node> with_factor(const Match& match, Node node, std::string_view operand) {
-  const double factor = match.scalar("factor", operand), before = node.attributes.floats<1>("scale")[0];
+  const double factor = match.scalar("factor", operand),
+               before = node.attributes.floats<1>("scale")[0];
   const double scale = match.node("scaled").is("Div") ? before / factor : before * factor;
   if (!std::isnormal(static_cast<float>(scale))) return std::nullopt;
   node.attributes.replace("scale", std::vector{scale});
@@ -45,14 +46,16 @@ std::optional<Node> make_attention(const Match& match) {
     return read_activation(product.attributes).is_identity();
   };
   if (!are_heads(match.value("q"), match.value("k"), match.value("v")) || !is_plain(match.root) ||
-      !is_plain(match.node("scores")) || match.value("weights").shape != match.value("scores").shape)
+      !is_plain(match.node("scores")) ||
+      match.value("weights").shape != match.value("scores").shape)
     return std::nullopt;
   const int64_t axis = match.node("weights").attributes.integer("axis");
   if (axis != -1 && axis + 1 != std::ssize(*match.value("q").shape)) return std::nullopt;
   const bool clears_nan = match.id("zero").has_value();
   if (clears_nan && match.scalar("zero", "weights") != 0) return std::nullopt;
 
-  Node node = match.make_node("Attention", {match.id("q"), match.id("k"), match.id("v"), match.id("mask")});
+  Node node =
+      match.make_node("Attention", {match.id("q"), match.id("k"), match.id("v"), match.id("mask")});
   node.attributes.replace("scale", std::vector{1.0});
   node.attributes.replace("transposed_keys", 1);
   node.attributes.replace("zero_rows", Text{clears_nan ? "if_nan" : "never"});
@@ -67,10 +70,11 @@ std::optional<Node> with_scaled_input(const Match& match) {
   return with_factor(match, std::move(node), "x");
 }
 
-#define TILEWORK_WEIGHTS \
-  "weights: Softmax(Add?(scaled: Mul|Div?(scores: MatMul(q, k, none, none), factor: const), mask))"
+#define TILEWORK_WEIGHTS                                                                      \
+  "weights: Softmax(Add?(scaled: Mul|Div?(scores: MatMul(q, k, none, none), factor: const), " \
+  "mask))"
 
-constexpr std::array kRules{
+constexpr std::array kAttentionRules{
     Rule{"Where(unused, y: Softmax(), condition: const)", skip_guard},
     Rule{"MatMul(Identity?(" TILEWORK_WEIGHTS "), v, none, none)", make_attention},
     Rule{"MatMul(Where(zero: const, weights, IsNaN(" TILEWORK_WEIGHTS ")), v, none, none)",
@@ -83,6 +87,8 @@ constexpr std::array kRules{
 
 }  // namespace
 
-void recognise_attention(Graph& graph, Budget& budget) { apply_rules(graph, kRules, budget); }
+void recognise_attention(Graph& graph, Budget& budget) {
+  apply_rules(graph, kAttentionRules, budget);
+}
 
 }  // namespace tilework::graph

@@ -66,7 +66,7 @@ std::optional<Node> with_batch_norm(const Match& match) {
   return layer && fold_batch_norm(match, *layer) ? layer : std::nullopt;
 }
 
-constexpr std::array kRules{
+constexpr std::array kFusions{
     Rule{"BatchNormalization(layer: Conv2D(_, filter: const, offset: const?, none), "
          "scale: const, bias: const, mean: const, variance: const)",
          with_batch_norm},
@@ -79,6 +79,6 @@ constexpr std::array kRules{
 
 }  // namespace
 
-void fuse(Graph& graph, Budget& budget) { apply_rules(graph, kRules, budget); }
+void fuse(Graph& graph, Budget& budget) { apply_rules(graph, kFusions, budget); }
 
 }  // namespace tilework::graph

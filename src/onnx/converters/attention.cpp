@@ -73,7 +73,7 @@ Values rotary_embedding(Node& node) {
   return {join_heads(node, y, "num_heads")};
 }
 
-constexpr auto kConverters = std::to_array<Converter>({
+constexpr auto kAttentionRows = std::to_array<Converter>({
     {"Attention", 23, "q k v mask -past_keys -past_values lengths@24-",
      "is_causal=causal scale softcap -q_num_heads -kv_num_heads -qk_matmul_output_mode[0,1,2,3] "
      "-softmax_precision -left_window_size@25- -right_window_size@25-",
@@ -84,6 +84,6 @@ constexpr auto kConverters = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> attention_converters() { return kConverters; }
+std::span<const Converter> attention_converters() { return kAttentionRows; }
 
 }  // namespace tilework::onnx

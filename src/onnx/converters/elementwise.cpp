@@ -81,7 +81,7 @@ Values power(Node& node) {
 Values cast(Node& node) { return {node.cast(node[0], data_type_of(node.integer("to")))}; }
 Values cast_like(Node& node) { return {node.cast(node[0], node.type(node[1]))}; }
 
-constexpr auto kConverters = std::to_array<Converter>({
+constexpr auto kElementwiseRows = std::to_array<Converter>({
     {"Abs", 1, "x"},
     {"Add", 1, "a b"},
     {"And", 1, "a b"},
@@ -142,6 +142,6 @@ constexpr auto kConverters = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> elementwise_converters() { return kConverters; }
+std::span<const Converter> elementwise_converters() { return kElementwiseRows; }
 
 }  // namespace tilework::onnx

@@ -38,7 +38,7 @@ Values roi_align(Node& node) {
        {"aligned", aligned}});
 }
 
-constexpr auto kConverters = std::to_array<Converter>({
+constexpr auto kImageRows = std::to_array<Converter>({
     {"GridSample", 16, "x grid",
      "align_corners mode[nearest,linear,cubic,bilinear,bicubic] "
      "padding_mode[zeros,border,reflection]",
@@ -61,6 +61,6 @@ constexpr auto kConverters = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> image_converters() { return kConverters; }
+std::span<const Converter> image_converters() { return kImageRows; }
 
 }  // namespace tilework::onnx

@@ -140,7 +140,7 @@ Values recurrent(Node& node) {
 #define TILEWORK_CELL \
   "activations activation_alpha activation_beta clip direction hidden_size layout@14- "
 
-constexpr auto kConverters = std::to_array<Converter>({
+constexpr auto kLayerRows = std::to_array<Converter>({
     {"AveragePool", 1, "x",
      TILEWORK_WINDOW "kernel_shape count_include_pad@7- ceil_mode@10- dilations@19-", pool},
     {"BatchNormalization", 1, "x scale bias mean variance",
@@ -177,6 +177,6 @@ constexpr auto kConverters = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> layer_converters() { return kConverters; }
+std::span<const Converter> layer_converters() { return kLayerRows; }
 
 }  // namespace tilework::onnx

@@ -37,7 +37,7 @@ Values one_hot(Node& node) {
 
 Values scatter(Node& node) { return node.forward("ScatterElements"); }
 
-constexpr auto kConverters = std::to_array<Converter>({
+constexpr auto kMovementRows = std::to_array<Converter>({
     {"Compress", 9, "x condition", "axis", compress},
     {"Concat", 1, "inputs*", "axis", concat},
     {"DepthToSpace", 1, "x", "blocksize mode[DCR,CRD]@11-"},
@@ -73,6 +73,6 @@ constexpr auto kConverters = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> movement_converters() { return kConverters; }
+std::span<const Converter> movement_converters() { return kMovementRows; }
 
 }  // namespace tilework::onnx

@@ -15,7 +15,7 @@ constexpr Converter reduction(std::string_view op) {
   return {op, 1, "src axes@18-", "keepdims axes@-17 -noop_with_empty_axes@18-", reduce};
 }
 
-constexpr auto kConverters = std::to_array<Converter>({
+constexpr auto kReductionRows = std::to_array<Converter>({
     {"ArgMax", 1, "x", "axis keepdims select_last_index@12-"},
     {"ArgMin", 1, "x", "axis keepdims select_last_index@12-"},
     {"CumProd", 26, "x axis", "exclusive reverse"},
@@ -37,6 +37,6 @@ constexpr auto kConverters = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> reduction_converters() { return kConverters; }
+std::span<const Converter> reduction_converters() { return kReductionRows; }
 
 }  // namespace tilework::onnx

@@ -58,7 +58,7 @@ Values conditional(Node& node) {
   return node.choose(node[0], branch("then_branch"), branch("else_branch"));
 }
 
-constexpr auto kConverters = std::to_array<Converter>({
+constexpr auto kStructureRows = std::to_array<Converter>({
     {"Constant", 1, "", "value value_float@12- value_floats@12- value_int@12- value_ints@12-",
      constant},
     {"ConstantOfShape", 9, "shape", "value", constant_of_shape},
@@ -70,6 +70,6 @@ constexpr auto kConverters = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> structure_converters() { return kConverters; }
+std::span<const Converter> structure_converters() { return kStructureRows; }
 
 }  // namespace tilework::onnx

@@ -20,14 +20,15 @@ constexpr Prototype kAttention{"Attention", kInputs, kLikeFirstInput};
 constexpr Prototype kScores{"AttentionScores", kInputs, kLikeFirstInput};
 
 // Only Attention has the first, and only AttentionScores the last.
-constexpr std::array kEveryAttribute{AttributePort{"zero_rows", AttributeKind::kText, "without_keys"},
-                                      AttributePort{"scale", AttributeKind::kNumbers, ""},
-                                      AttributePort{"causal", AttributeKind::kInteger, "0"},
-                                      AttributePort{"softcap", AttributeKind::kNumber, "0"},
-                                      AttributePort{"window", AttributeKind::kIntegers, "-1 -1"},
-                                      AttributePort{"short_mask", AttributeKind::kInteger, "0"},
-                                      AttributePort{"transposed_keys", AttributeKind::kInteger, "0"},
-                                      AttributePort{"stage", AttributeKind::kText, "weights"}};
+constexpr std::array kEveryAttribute{
+    AttributePort{"zero_rows", AttributeKind::kText, "without_keys"},
+    AttributePort{"scale", AttributeKind::kNumbers, ""},
+    AttributePort{"causal", AttributeKind::kInteger, "0"},
+    AttributePort{"softcap", AttributeKind::kNumber, "0"},
+    AttributePort{"window", AttributeKind::kIntegers, "-1 -1"},
+    AttributePort{"short_mask", AttributeKind::kInteger, "0"},
+    AttributePort{"transposed_keys", AttributeKind::kInteger, "0"},
+    AttributePort{"stage", AttributeKind::kText, "weights"}};
 constexpr std::span kAttributes = std::span(kEveryAttribute).first(kEveryAttribute.size() - 1);
 constexpr std::span kScoreAttributes = std::span(kEveryAttribute).subspan(1);
 
@@ -39,7 +40,8 @@ Stage stage_of(const Arguments& in) {
 }
 
 ZeroRows zero_rows_of(const Arguments& in) {
-  return static_cast<ZeroRows>(in.attributes.choice("zero_rows", {"without_keys", "never", "if_nan"}));
+  return static_cast<ZeroRows>(
+      in.attributes.choice("zero_rows", {"without_keys", "never", "if_nan"}));
 }
 
 // As [..., tokens, size].

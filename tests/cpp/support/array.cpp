@@ -10,11 +10,12 @@
 #include "support/device.h"
 
 namespace tests {
-namespace {
 
 int64_t count_of(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
+
+namespace {
 
 // How many elements the tensor reaches beyond element zero, forwards or backwards.
 int64_t reach(const Shape& shape, const Shape& strides, int direction) {

@@ -48,6 +48,7 @@ class Buffer {
   size_t size_;
 };
 
+int64_t count_of(const Shape& shape);
 Shape contiguous_strides(const Shape& shape);
 Shape channels_last_strides(const Shape& shape);
 

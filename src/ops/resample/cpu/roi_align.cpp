@@ -49,7 +49,7 @@ class Side {
   float start_, bin_, count_;
 };
 
-struct Tap {
+struct PixelWeight {
   int64_t pixel;
   float weight;
 };
@@ -63,8 +63,8 @@ class RoiAlignPlan final : public Plan {
                          4 * cpu::cost::kWakeTeam
                      ? machine.threads
                      : 1),
-        row_taps_(scratch_.reserve<Tap>({most_taps(p_.height)})),
-        column_taps_(scratch_.reserve<Tap>({most_taps(p_.width)})),
+        row_taps_(scratch_.reserve<PixelWeight>({most_taps(p_.height)})),
+        column_taps_(scratch_.reserve<PixelWeight>({most_taps(p_.width)})),
         indices_(scratch_.reserve<int32_t>({most_taps(p_.height), most_taps(p_.width)})),
         weights_(scratch_.reserve<float>({most_taps(p_.height), most_taps(p_.width)})) {
     workspace_.reserve<std::byte>({threads_, scratch_.bytes()});
@@ -103,11 +103,12 @@ class RoiAlignPlan final : public Plan {
   }
 
   // Samples come in order, so a pixel that recurs is among the last three.
-  static std::span<const Tap> merged_taps(const Side& side, int64_t bin, Tap* taps) {
+  static std::span<const PixelWeight> merged_taps(const Side& side, int64_t bin,
+                                                  PixelWeight* taps) {
     int64_t count = 0;
     side.for_each_tap(bin, [&](int64_t pixel, float weight) {
-      Tap* const tap = std::ranges::find(taps + std::max<int64_t>(count - 3, 0), taps + count,
-                                         pixel, &Tap::pixel);
+      PixelWeight* const tap = std::ranges::find(taps + std::max<int64_t>(count - 3, 0),
+                                                 taps + count, pixel, &PixelWeight::pixel);
       if (tap == taps + count) taps[count++] = {pixel, 0};
       tap->weight += weight / side.count();
     });
@@ -128,16 +129,17 @@ class RoiAlignPlan final : public Plan {
               .positions = 1,
               .inner = p_.channels};
     for (int64_t row = 0; row < p_.rows; ++row) {
-      const std::span<const Tap> rows = merged_taps(down, row, row_taps_.in(scratch));
+      const std::span<const PixelWeight> rows = merged_taps(down, row, row_taps_.in(scratch));
       for (int64_t column = 0; column < p_.columns; ++column, work.y += p_.channels) {
         if (p_.takes_max) {
           take_max(work, down, row, across, column);
           continue;
         }
-        const std::span<const Tap> columns = merged_taps(across, column, column_taps_.in(scratch));
+        const std::span<const PixelWeight> columns =
+            merged_taps(across, column, column_taps_.in(scratch));
         work.taps = 0;
-        for (const Tap& i : rows) {
-          for (const Tap& j : columns) {
+        for (const PixelWeight& i : rows) {
+          for (const PixelWeight& j : columns) {
             indices_.in(scratch)[work.taps] = static_cast<int32_t>(i.pixel * p_.width + j.pixel);
             weights_.in(scratch)[work.taps++] = i.weight * j.weight;
           }
@@ -170,7 +172,7 @@ class RoiAlignPlan final : public Plan {
   cpu::Isa isa_;
   int threads_;
   Reservation scratch_, workspace_;
-  Slot<Tap> row_taps_, column_taps_;
+  Slot<PixelWeight> row_taps_, column_taps_;
   Slot<int32_t> indices_;
   Slot<float> weights_;
 };

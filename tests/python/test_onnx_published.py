@@ -1,0 +1,46 @@
+"""Models that others exported, and a package that was written for ONNX Runtime."""
+
+import numpy as np
+import pytest
+from helpers import python
+from huggingface_hub import hf_hub_download
+from PIL import Image, ImageDraw, ImageFont
+
+import tilework.onnx
+from bench import engines
+
+pytestmark = pytest.mark.slow
+
+LINES = ["Fast on shared cores", "Invoice 20417 is due", "TOTAL 318.50"]
+READ_TEXT = """
+import sys, tilework.onnx
+if {stand_in}:
+    sys.modules["onnxruntime"] = tilework.onnx
+from rapidocr_onnxruntime import RapidOCR
+found, _ = RapidOCR()({path!r})
+print([text for _, text, _ in found])
+"""
+
+
+def test_rapidocr_reads_the_same_text(tmp_path):
+    """Its detector, classifier and recogniser come from Paddle's exporter."""
+    image = Image.new("RGB", (640, 260), "white")
+    font = ImageFont.load_default(44)
+    ImageDraw.Draw(image).multiline_text((30, 20), "\n".join(LINES), "black", font, spacing=30)
+    image.save(path := str(tmp_path / "page.png"))
+    ours, theirs = (python(READ_TEXT.format(stand_in=each, path=path)) for each in (True, False))
+    assert ours == theirs
+    assert all(line.replace(" ", "") in ours.replace(" ", "") for line in LINES)
+
+
+def assert_agrees(path, inputs):
+    expected = engines.onnx_runtime_session(path, 2).run(None, inputs)
+    for a, e in zip(tilework.onnx.InferenceSession(path).run(None, inputs), expected, strict=True):
+        np.testing.assert_allclose(a, e, rtol=0, atol=3e-4 * abs(e).max(), strict=True)
+
+
+def test_a_sentence_encoder():
+    ids = np.random.default_rng(0).integers(1000, 20000, (3, 21))
+    mask = (np.arange(21) < [[21], [13], [4]]).astype(np.int64)
+    inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+    assert_agrees(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), inputs)
