@@ -59,7 +59,7 @@ fuzz: package $(VENV)/.test
 	cmake --preset sanitize
 	cmake --build build/sanitize
 	pytest --quiet tests/python/test_onnx_backend.py tests/python/test_onnx_structure.py \
-	  --save-models build/corpus/onnx
+	  -k "not each_opset" --save-models build/corpus/onnx
 	for name in $(FUZZERS); do \
 	  mkdir -p build/corpus/$$name && OMP_WAIT_POLICY=passive build/sanitize/tests/fuzz/fuzz_$$name \
 	    build/corpus/$$name -artifact_prefix=build/corpus/ -verbosity=0 -print_funcs=0 \

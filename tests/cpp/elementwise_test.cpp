@@ -17,7 +17,7 @@ Array sweep() {
 }
 
 testing::AssertionResult is_within(double ulps, double actual, double golden) {
-  const double ulp = std::ldexp(1, std::ilogb(std::max(std::abs(golden), 0x1p-126)) - 23);
+  const double ulp = std::ldexp(1, std::ilogb(std::fmax(std::abs(golden), 0x1p-126)) - 23);
   const bool agrees = std::isnan(golden) ? std::isnan(actual)
                                          : actual == round_to(F32, golden) ||
                                                std::abs(actual - golden) <= ulps * ulp;

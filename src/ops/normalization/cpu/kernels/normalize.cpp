@@ -57,7 +57,7 @@ template <class Format>
     const Floats top = largest(walk, in.x);
     // The largest term, which is 1, stays out of the sum: it would round the small ones away.
     const Floats ties =
-        walk.sum([&](auto at) { return at.read(in.x) == top ? broadcast(1) : Floats{}; });
+        walk.sum([&](auto at) { return at.read(in.x) == top ? broadcast(1.0f) : Floats{}; });
     const Floats rest = walk.sum([&](auto at) {
       const Floats below = at.read(in.x) - top;
       return below == 0 ? Floats{} : decay(below);
