@@ -13,7 +13,8 @@ class Compiler final : public Lowering {
       : graph_(graph),
         budget_(budget),
         operands_(graph.values.size()),
-        output_of_(graph.values.size()) {
+        output_of_(graph.values.size()),
+        parts_(device.gpu ? decltype(parts_)(graph.values.size()) : find_parts(graph)) {
     target = program_.target = device;
   }
 
@@ -49,7 +50,7 @@ class Compiler final : public Lowering {
       name_ = graph_.outputs[i].name;
       first_step_ = program_.steps.size();
       const Operand& computed = operands_[graph_.outputs[i].value];
-      if (computed.buffer != results[i].buffer) copy(computed, results[i]);
+      copy(computed, results[i]);
       program_.outputs.push_back(results[i].tensor);
     }
     plan_memory(program_);
@@ -98,6 +99,29 @@ class Compiler final : public Lowering {
     return program_.buffers.size() - 1;
   }
 
+  // The first request settles the layout.
+  const Operand& storage(ValueId id, const Tensor& preferred) {
+    const auto [entry, is_new] = storage_.try_emplace(id);
+    if (!is_new) return entry->second;
+    if (output_of_[id] != nullptr && graph_.feeds_segment) output_of_[id]->tensor = preferred;
+    return entry->second = output_of_[id] != nullptr ? *output_of_[id] : temporary(preferred);
+  }
+
+  // Nothing if the whole has another layout than the value's node would write.
+  std::optional<Operand> part_of_whole(ValueId id, const Tensor& preferred) {
+    if (!parts_[id]) return std::nullopt;
+    const Value& whole = graph_.values[parts_[id]->whole];
+    const Tensor layout = preferred == graph_.values[id].tensor()
+                              ? whole.tensor()
+                              : channels_last(whole.type, *whole.shape);
+    const Operand& y = storage(parts_[id]->whole, layout);
+    if (y.tensor != layout) return std::nullopt;
+    int64_t shift = 0;
+    for (int axis = 0; axis < y.rank(); ++axis)
+      shift += parts_[id]->origin[axis] * layout.byte_stride(axis);
+    return y.viewed(preferred.shape, layout.strides, shift);
+  }
+
   void lower(const Node& node) {
     Arguments arguments{*node.op->prototype, node.attributes, {}};
     for (const auto& input : node.inputs)
@@ -114,8 +138,8 @@ class Compiler final : public Lowering {
       const Value& value = graph_.values[id];
       const Tensor preferred =
           choose_layout(node.op->layout, arguments.inputs, value.type, value.shape.value());
-      if (output_of_[id] != nullptr && graph_.feeds_segment) output_of_[id]->tensor = preferred;
-      operands_[id] = output_of_[id] != nullptr ? *output_of_[id] : temporary(preferred);
+      const std::optional<Operand> part = part_of_whole(id, preferred);
+      operands_[id] = part ? *part : storage(id, preferred);
       outputs.push_back(operands_[id]);
     }
     if (std::ranges::all_of(outputs, [](const Operand& y) { return y.tensor.elements() == 0; }))
@@ -135,6 +159,8 @@ class Compiler final : public Lowering {
   Program program_;
   std::vector<Operand> operands_;  // of each value
   std::vector<Operand*> output_of_;
+  std::vector<std::optional<Part>> parts_;
+  std::map<ValueId, Operand> storage_;
   std::string_view name_, op_;  // of the node that is being lowered
   size_t first_step_ = 0;
 };

@@ -149,3 +149,95 @@ def test_a_term_that_only_looks_like_a_bias_stays_apart():
     vector, term = normal(6), normal(6, seed=1)
     y = g.add("Add", a=g.add("MatMul", a=g.x, b=vector), b=term)
     g.check(y, X @ vector + term, ["MatMul", "Add"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "folds"), [((), True), ((8, 1, 1), True), ((1, 8, 1, 1), True), ((6,), False)]
+)
+def test_constant_factors_and_terms_are_folded_by_channel(shape, folds):
+    g = Network()
+    factor, term = np.asarray(normal(*shape, seed=1)), np.asarray(normal(*shape, seed=2))
+    y = g.add("Clip", src=g.add("Add", a=term, b=g.add("Mul", a=g.conv(), b=factor)), min=0)
+    ops = ["Conv2D"] if folds else ["Conv2D", "Mul", "Add", "Clip"]
+    g.check(y, (CONVOLVED * factor + term).clip(min=0), ops)
+
+
+@pytest.mark.parametrize("factor", [3e38, 2e-38])
+def test_a_factor_that_the_filter_cannot_hold_stays_apart(factor):
+    g = Network()
+    y = g.add("Mul", a=g.conv(), b=factor)
+    g.output("y", y)
+    assert [node.op for node in tw.Session(g).profile({"x": X})] == ["Conv2D", "Mul"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "reference", "folds"),
+    [
+        ({}, {}, True),
+        ({"value": 2}, {"constant_values": 2}, False),
+        ({"mode": "edge"},) * 2 + (False,),
+    ],
+)
+def test_zeros_around_an_image_become_the_layers_padding(settings, reference, folds):
+    g = Network()
+    padded = g.add("Pad", x=g.x, pads=[0, 0, 1, 0, 0, 0, 2, 3], **settings)
+    g.output("y", g.add("Conv2D", x=padded, filter=W, pads=(0, 1), strides=2))
+    session = tw.Session(g)
+    wide = np.pad(X, ((0, 0), (0, 0), (1, 2), (0, 3)), **reference)
+    expected = convolve(wide, W, strides=(2, 2), pads=(0, 0, 1, 1))
+    np.testing.assert_allclose(session.run({"x": X})["y"], expected, 1e-4, 1e-4)
+    assert ("Pad" not in [node.op for node in session.profile({"x": X})]) == folds
+
+
+@pytest.mark.cpu_only
+def test_layers_write_into_their_concat():
+    g = Network()
+    first = g.conv()
+    pooled = g.add("MaxPool", x=first, kernel_shape=1)
+    inner = g.add("Concat", inputs=[first, pooled], axis=1)
+    last = g.add("Conv2D", x=inner, filter=np.ones((3, 16, 1, 1), np.float32))
+    y = g.add("ReduceMax", src=g.add("Concat", inputs=[first, pooled, last], axis=1), axes=[2])
+    sums = 2 * CONVOLVED.sum(1, keepdims=True)
+    expected = np.concatenate([CONVOLVED, CONVOLVED, sums, sums, sums], 1).max(2)
+    g.check(y, expected, ["Conv2D", "MaxPool", "Conv2D", "ReduceMax"])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_graphs_of_concats(seed):
+    """Parts are shared, repeated, nested, sliced, in either layout, and outputs themselves."""
+    random, g = np.random.default_rng(seed), Network()
+    values = [(g.x, X.astype(np.float64))]
+    for _ in range(14):
+        value, array = values[-1 - random.integers(min(len(values), 4))]
+        kind, axis = random.integers(6), int(random.integers(-1, 3))
+        if kind == 0:
+            filter = normal(int(random.integers(1, 20)), array.shape[1], 1, 1) / 3
+            values.append((g.add("Conv2D", x=value, filter=filter), convolve(array, filter)))
+        elif kind == 1:
+            values.append((g.add("Neg", x=value), -array))
+        elif kind == 2:
+            cut = g.add("Slice", x=value, starts=[0], ends=[5], axes=[axis])
+            values.append((cut, array.take(range(min(5, array.shape[axis])), axis)))
+        else:
+            others = np.delete(array.shape, axis)
+            fitting = [v for v in values if (np.delete(v[1].shape, axis) == others).all()]
+            parts = [fitting[i] for i in random.integers(len(fitting), size=kind - 2)]
+            nodes, arrays = zip(*parts, (value, array), strict=True)
+            if sum(each.size for each in arrays) < 20000:
+                values.append(
+                    (g.add("Concat", inputs=list(nodes), axis=axis), np.concatenate(arrays, axis))
+                )
+    wanted = {f"y{i}": values[i] for i in (-1, -2, random.integers(len(values)))}
+    for name, (value, _) in wanted.items():
+        g.output(name, value if random.integers(2) else g.add("Mul", a=value, b=1))
+    for name, y in tw.Session(g).run({"x": X}).items():
+        np.testing.assert_allclose(y, wanted[name][1], 1e-4, 1e-4)
+
+
+def test_a_window_on_the_whole_image_is_a_linear_layer():
+    g = Network()
+    filter, bias = normal(21, 8, 6, 6), normal(21)
+    g.output("y", g.add("Conv2D", x=g.conv(), filter=filter, bias=bias, activation="relu"))
+    session = tw.Session(g)
+    y = session.run({"x": X})["y"]
+    np.testing.assert_allclose(y, convolve(CONVOLVED, filter, bias).clip(min=0), 1e-4, 1e-3)

@@ -1,11 +1,12 @@
-// The rules that move a node into the layer before it. A "layer" is a node with an epilogue.
+// The rules that move a node into the layer beside it. A "layer" is a node with an epilogue.
 #include <cmath>
 
 #include "core/scalar.h"
 #include "graph/matcher.h"
-#include "graph/passes/fold_batch_norm.h"
+#include "graph/passes/fold_affine.h"
 #include "graph/passes/passes.h"
 #include "ops/activation.h"
+#include "ops/sliding.h"
 
 namespace tilework::graph {
 namespace {
@@ -61,21 +62,52 @@ std::optional<Node> with_curve(const Match& match) {
                                   : std::nullopt;
 }
 
-std::optional<Node> with_batch_norm(const Match& match) {
+template <bool (*Fold)(const Match&, Node&)>
+std::optional<Node> with_folded(const Match& match) {
   std::optional<Node> layer = open_layer(match);
-  return layer && fold_batch_norm(match, *layer) ? layer : std::nullopt;
+  return layer && Fold(match, *layer) ? layer : std::nullopt;
 }
 
+// Zeros around an image become the layer's own padding.
+std::optional<Node> with_padding(const Match& match) {
+  constexpr int64_t kMostPad = 0x7fffffff;
+  const Window window(match.root.attributes, 2);
+  const Value& list = match.value("pads");
+  const Shape pads = Operand{list.tensor(), list.data.get()}.integers();
+  const bool is_zeros = match.node("padded").attributes.choice(
+                            "mode", {"constant", "edge", "reflect", "wrap"}) == 0 &&
+                        (!match.id("value") || match.scalar("value", "x") == 0);
+  if (!is_zeros || window.auto_pad != AutoPad::kNone || pads.size() != 8 ||
+      (pads[0] | pads[1] | pads[4] | pads[5]) != 0)
+    return std::nullopt;
+  Shape sums{pads[2], pads[6], pads[3], pads[7]};
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (sums[i] < 0 || sums[i] > kMostPad - window.pads[i]) return std::nullopt;
+    sums[i] += window.pads[i];
+  }
+  Node layer = match.root;
+  layer.inputs[0] = match.id("x");
+  layer.attributes.replace("pads", sums);
+  return layer;
+}
+
+#define TILEWORK_CONSTANT_LAYER "layer: Conv2D(_, filter: const, offset: const?, none)"
+
 constexpr std::array kFusions{
-    Rule{"BatchNormalization(layer: Conv2D(_, filter: const, offset: const?, none), "
-         "scale: const, bias: const, mean: const, variance: const)",
-         with_batch_norm},
+    Rule{"Conv2D(padded: Pad(x, pads: const, value: const?, none))", with_padding},
+    Rule{"BatchNormalization(" TILEWORK_CONSTANT_LAYER
+         ", scale: const, bias: const, mean: const, variance: const)",
+         with_folded<fold_batch_norm>},
+    Rule{"Mul(" TILEWORK_CONSTANT_LAYER ", constant: const)", with_folded<fold_factor>},
+    Rule{"Add(" TILEWORK_CONSTANT_LAYER ", constant: const)", with_folded<fold_term>},
     Rule{"Add(layer: MatMul(_, b, none, none), bias)", with_bias},
     Rule{"Add(layer: Conv|Conv2D|MatMul(_, _, _, none), residual)", with_residual},
     Rule{"Clip(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm(), min: const?, max: const?)",
          with_clip},
     Rule{"_(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm())", with_curve},
 };
+
+#undef TILEWORK_CONSTANT_LAYER
 
 }  // namespace
 

@@ -62,7 +62,7 @@ bool may_overwrite(const Step& step, size_t input) {
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     const std::optional<Operand>& other = step.inputs[i];
     if (!other || other->buffer != buffer) continue;
-    if (other->offset != 0 || other->tensor != output.tensor ||
+    if (other->offset != output.offset || other->tensor != output.tensor ||
         std::ranges::count(step.in_place, i) == 0)
       return false;
   }
@@ -96,7 +96,9 @@ void plan_memory(Program& program) {
       if (held[buffer] > 0) return;
       for (const size_t input : step.in_place) {
         const size_t dying = step.inputs[input].value().buffer;
-        if (last_use[dying] != &step || held[dying] == 0 || !may_overwrite(step, input)) continue;
+        if (last_use[dying] != &step || held[dying] < buffers[buffer].bytes ||
+            !may_overwrite(step, input))
+          continue;
         buffers[buffer].at = buffers[dying].at;
         std::swap(held[buffer], held[dying]);
         return;

@@ -45,6 +45,7 @@ constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
                                          .lower = lower,
+                                         .writes_slices = true,
                                          .on_cuda = true}};
 
 }  // namespace

@@ -18,8 +18,11 @@ void lower(const Arguments& in, Lowering& out) {
   out.emit(out.target.plan(problem), {&in[0], in.optional(1), in.optional(2)}, {&out.output(0)});
 }
 
-constexpr std::array kOperators{Operator{
-    .prototype = &kPrototype, .infer_shapes = one_shape<infer>, .lower = lower, .on_cuda = true}};
+constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+                                         .infer_shapes = one_shape<infer>,
+                                         .lower = lower,
+                                         .writes_slices = true,
+                                         .on_cuda = true}};
 
 }  // namespace
 

@@ -83,12 +83,14 @@ constexpr std::array kOperators{Operator{.prototype = &kConv,
                                          .infer_shapes = one_shape<infer>,
                                          .lower = lower,
                                          .layout = Prefers::kChannelsLast,
+                                         .writes_slices = true,
                                          .on_cuda = true},
                                 Operator{.prototype = &kTransposed,
                                          .attributes = kTransposedAttributes,
                                          .infer_shapes = one_shape<infer_transposed>,
                                          .lower = lower_transposed,
                                          .layout = Prefers::kChannelsLast,
+                                         .writes_slices = true,
                                          .on_cuda = true}};
 
 }  // namespace

@@ -40,8 +40,30 @@ Inferred infer(const Arguments& in) {
   return Shape{in.shape(kX)[0], in.shape(kFilter)[0], sliding.output[0], sliding.output[1]};
 }
 
+// One window on each whole image is a linear layer. As a product, its tiles span the samples.
+bool is_linear(const Arguments& in, const Attributes& attributes) {
+  const Shape &x = in.shape(kX), &filter = in.shape(kFilter);
+  return attributes.packed_filter && attributes.groups == 1 && x[2] == filter[2] &&
+         x[3] == filter[3] && attributes.pads == decltype(attributes.pads){} &&
+         in[kFilter].tensor.elements() > 0 &&
+         in[kFilter].reshaped({filter[0], product_of(std::span(filter).subspan(1))});
+}
+
+void lower_linear(const Arguments& in, Lowering& out) {
+  const auto rows = [&](const Operand& images) {
+    const Shape& shape = images.shape();
+    return out.reshape(images, {shape[0], product_of(std::span(shape).subspan(1))});
+  };
+  out.apply_into(rows(out.output(0)), "MatMul",
+                 {rows(in[kX]), rows(in[kFilter]).permuted({1, 0}), in.inputs[kBias],
+                  in.inputs[kResidual] ? std::optional(rows(in[kResidual])) : std::nullopt},
+                 {{kActivation.name, in.attributes[kActivation.name]},
+                  {kSlope.name, in.attributes[kSlope.name]}});
+}
+
 void lower(const Arguments& in, Lowering& out) {
   const Problem problem = check(in.tensors(), out.output_tensors(), read(in, sliding_of(in)));
+  if (!out.target.gpu && is_linear(in, problem.attributes)) return lower_linear(in, out);
   out.emit(out.target.plan(problem),
            {&in[kX], &in[kFilter], in.optional(kBias), in.optional(kResidual)}, {&out.output(0)});
 }
@@ -51,6 +73,7 @@ constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .infer_shapes = one_shape<infer>,
                                          .lower = lower,
                                          .layout = Prefers::kChannelsLast,
+                                         .writes_slices = true,
                                          .on_cuda = true}};
 
 }  // namespace

@@ -50,6 +50,7 @@ struct Node {
       .infer_shapes = one_shape<broadcast_shape>,
       .lower = lower,
       .as_activation = kAsActivation < std::tuple_size_v<Activations> ? as_activation : nullptr,
+      .writes_slices = true,
       .commutative = kSignature.commutative,
       .on_cuda = kSignature.on_cuda};
 };

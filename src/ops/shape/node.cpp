@@ -112,6 +112,21 @@ Inferred infer_concat(const Arguments& in) {
   return shape;
 }
 
+// Where the inputs lie one after another already.
+std::vector<Operand> side_by_side(const Arguments& in, const Shapes& shapes) {
+  const Operand& first = in[0];
+  const int axis = in.axis();
+  if (first.packable || first.tensor.strides[axis] <= 0) return {};
+  int64_t offset = first.offset;
+  for (const auto& input : in.inputs) {
+    if (input->buffer != first.buffer || input->offset != offset ||
+        input->tensor.strides != first.tensor.strides || input->tensor.elements() == 0)
+      return {};
+    offset += input->shape()[axis] * first.tensor.byte_stride(axis);
+  }
+  return {first.viewed(*shapes[0], first.tensor.strides)};
+}
+
 void lower_concat(const Arguments& in, Lowering& out) {
   const Operand& y = out.output(0);
   const int axis = in.axis();
@@ -141,6 +156,8 @@ constexpr std::array kOperators{
              .attributes = kAxis,
              .infer_shapes = one_shape<infer_concat>,
              .lower = lower_concat,
+             .views = side_by_side,
+             .writes_slices = true,
              .on_cuda = true},
 };
 

@@ -137,15 +137,22 @@ template <Kind K, class Format>
   }
 }
 
+template <Kind K, class Format>
+void pool_rows(const Problem& problem, const Call& call, Range lines) {
+  const int64_t height = problem.y.shape[2];
+  for (int64_t line = lines.begin; line < lines.end; ++line)
+    pool_row<K, Format>(problem, call, line / height, line % height);
+}
+
 }  // namespace
 
-RowKernel kernel(const Problem& problem) {
-  const auto choose = [&]<class Format>(Format) -> RowKernel {
+Kernel pixel_kernel(const Problem& problem) {
+  const auto choose = [&]<class Format>(Format) -> Kernel {
     if constexpr (Format::kBytes > 1) {
-      if (problem.kind == Kind::kAverage) return pool_row<Kind::kAverage, Format>;
+      if (problem.kind == Kind::kAverage) return pool_rows<Kind::kAverage, Format>;
     }
-    return problem.kind == Kind::kMax ? pool_row<Kind::kMax, Format>
-                                      : pool_row<Kind::kMaxWithIndices, Format>;
+    return problem.kind == Kind::kMax ? pool_rows<Kind::kMax, Format>
+                                      : pool_rows<Kind::kMaxWithIndices, Format>;
   };
   if (problem.x.type == DataType::kU8) return choose(ByteFormat<uint8_t>{});
   if (problem.x.type == DataType::kI8) return choose(ByteFormat<int8_t>{});

@@ -1,5 +1,6 @@
-#include "graph/passes/fold_batch_norm.h"
+#include "graph/passes/fold_affine.h"
 
+#include <cfloat>
 #include <cstring>
 
 #include "core/scalar.h"
@@ -47,7 +48,57 @@ bool survives_rounding(const Value& filter, const Value& scaled, int64_t channel
   return error * steps <= size && std::abs(mean) <= kMostDeviations * std::sqrt(variance);
 }
 
+// The constant's value for each output channel, and the bias's, if the fold is as good as exact.
+struct Channels {
+  std::vector<double> constant, offset;
+};
+
+std::optional<Channels> read_channels(const Match& match) {
+  const Value &filter = match.value("filter"), &constant = match.value("constant");
+  const Shape &sizes = *filter.shape, &given = *constant.shape;
+  if (filter.type != DataType::kF32 || sizes.size() != 4 || filter.bytes() == 0 ||
+      given.size() > 4 || (match.id("offset") && match.value("offset").shape != Shape{sizes[0]}))
+    return std::nullopt;
+  const int64_t count = product_of(given);
+  if (count != 1 && (count != sizes[0] || given.size() < 3 || given.rbegin()[2] != count))
+    return std::nullopt;
+  Channels channels;
+  for (int64_t c = 0; c < sizes[0]; ++c) {
+    channels.constant.push_back(element(constant, c % count));
+    channels.offset.push_back(match.id("offset") ? element(match.value("offset"), c) : 0);
+  }
+  return channels;
+}
+
 }  // namespace
+
+bool fold_factor(const Match& match, Node& conv) {
+  const std::optional<Channels> channels = read_channels(match);
+  if (!channels) return false;
+  const Value& filter = match.value("filter");
+  const int64_t count = std::ssize(channels->constant), per_output = filter.bytes() / 4 / count;
+  auto scaled = make_constant(filter.type, *filter.shape, match.budget, [&](int64_t i) {
+    const double weight = element(filter, i) * channels->constant[i / per_output];
+    return weight != 0 && std::abs(weight) < FLT_MIN ? NAN : weight;
+  });
+  auto shift = make_constant(filter.type, {count}, match.budget, [&](int64_t c) {
+    return channels->offset[c] * channels->constant[c];
+  });
+  if (!scaled || !shift) return false;
+  conv.inputs[conv2d::kFilter] = match.graph.add(std::move(*scaled));
+  conv.inputs[conv2d::kBias] = match.graph.add(std::move(*shift));
+  return true;
+}
+
+bool fold_term(const Match& match, Node& conv) {
+  const std::optional<Channels> channels = read_channels(match);
+  if (!channels) return false;
+  auto shift =
+      make_constant(DataType::kF32, {std::ssize(channels->constant)}, match.budget,
+                    [&](int64_t c) { return channels->offset[c] + channels->constant[c]; });
+  if (shift) conv.inputs[conv2d::kBias] = match.graph.add(std::move(*shift));
+  return shift.has_value();
+}
 
 bool fold_batch_norm(const Match& match, Node& conv) {
   const Value& filter = match.value("filter");
