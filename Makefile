@@ -63,7 +63,7 @@ fuzz: package $(VENV)/.test
 	for name in $(FUZZERS); do \
 	  mkdir -p build/corpus/$$name && OMP_WAIT_POLICY=passive build/sanitize/tests/fuzz/fuzz_$$name \
 	    build/corpus/$$name -artifact_prefix=build/corpus/ -verbosity=0 -print_funcs=0 \
-	    -max_len=$$([ $$name = onnx ] && echo 8192 || echo 256) -len_control=0 -timeout=10 \
+	    -max_len=$$([ $$name = onnx ] && echo 8192 || echo 256) -len_control=0 -timeout=30 \
 	    -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
 	done
 

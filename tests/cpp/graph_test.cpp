@@ -98,7 +98,8 @@ TEST(Passes, ArenaNeverOverlapsLiveBuffers) {
     }
     std::ranges::fill(lines(step.outputs[0].value()), step.outputs[0].value().buffer);
   }
-  EXPECT_LT(program.workspace, 20 * 1024);
+  // The live values, and twice the largest Concat for those whose parts are written early.
+  EXPECT_LT(program.workspace, (20 + 2 * 4) * 1024);
 }
 
 TEST(Passes, FiltersArePackedOnceForAllShapes) {

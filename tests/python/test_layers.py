@@ -5,7 +5,7 @@ import re
 from helpers import ROOT
 
 # Each may include its own layer and those before it.
-LAYERS = ["core", "device", "ops", "graph", "abi"]
+LAYERS = ["core", "device", "ops", "graph", "onnx", "abi"]
 
 
 def layer_of(path):

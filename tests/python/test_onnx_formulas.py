@@ -9,7 +9,7 @@ from tilework.onnx import load
 
 X = normal(2, 3, 50, 20)
 NUMBERS = {"zero": 0, "half": 0.5, "one": 1, "two": 2, "three": 3, "six": 6, "tiny": 1e-3}
-NUMBERS |= {"root2": 2**0.5, "cubic": 0.044715, "slope": (2 / np.pi) ** 0.5}
+NUMBERS |= {"sixth": 1 / 6, "root2": 2**0.5, "cubic": 0.044715, "slope": (2 / np.pi) ** 0.5}
 CONSTANTS = {name: np.float32(value) for name, value in NUMBERS.items()}
 CONSTANTS |= {"row": normal(20), "wide": np.ones((1, 1, 1, 1, 1), np.float32)}
 
@@ -48,6 +48,14 @@ def layer_norm(first="-1", second="-1"):
             "GeluTanh",
         ),
         ("a = Add (x, three) b = Clip (a, zero, six) c = Mul (x, b) y = Div (c, six)", "HardSwish"),
+        (
+            "a = Add (x, three) b = Clip (a, zero, six) c = Mul (b, sixth) y = Mul (c, x)",
+            "HardSwish",
+        ),
+        (
+            "a = Add (x, three) b = Clip (a, zero, six) c = Mul (x, b) y = Mul (c, six)",
+            "Add Clip Mul Mul",
+        ),
         (layer_norm(), "LayerNormalization"),
         (layer_norm("2, 3", "-1, -2"), "LayerNormalization"),
         (layer_norm("2", "3"), "ReduceMean Sub RMSNormalization"),

@@ -55,9 +55,10 @@ std::optional<Node> make_hard_swish(const Match& match) {
 }
 
 std::optional<Node> make_hard_swish_from_clip(const Match& match) {
+  const Node& scaled = match.id("scaled") ? match.node("scaled") : match.root;
   const bool is_standard = is_near(match, "three", 3) && is_near(match, "low", 0) &&
                            is_near(match, "high", 6) &&
-                           is_near(match, "six", match.node("scaled").is("Div") ? 6 : 1.0 / 6);
+                           is_near(match, "six", scaled.is("Div") ? 6 : 1.0 / 6);
   return is_standard ? std::optional(match.make_node("HardSwish", {match.id("x")})) : std::nullopt;
 }
 
@@ -130,7 +131,7 @@ std::optional<Node> with_term(const Match& match) {
 constexpr std::array kEverywhere{
     Rule{"Mul(x, Sigmoid(x))", make_silu},
     Rule{"Mul(x, gate: HardSigmoid(x))", make_hard_swish},
-    Rule{"scaled: Div|Mul(Mul(x, Clip(Add(x, three: const), low: const, high: const)), six: const)",
+    Rule{"Div|Mul(Mul(x, Clip(Add(x, three: const), low: const, high: const)), six: const)",
          make_hard_swish_from_clip},
     Rule{"Mul(x, scaled: Div|Mul(Clip(Add(x, three: const), low: const, high: const), six: const))",
          make_hard_swish_from_clip},

@@ -1,4 +1,5 @@
 // Cast in a graph.
+#include "ops/cast/plan.h"
 #include "ops/registry.h"
 
 namespace tilework::cast {
@@ -13,7 +14,12 @@ Types infer_types(const Arguments& in) {
   return {static_cast<DataType>(in.attributes.choice("to", kNumPyNames))};
 }
 
-void lower(const Arguments& in, Lowering& out) { out.copy(in[0], out.output(0)); }
+// Any byte but zero is true, so even from bool the result is not a copy.
+void lower(const Arguments& in, Lowering& out) {
+  const Operand& y = out.output(0);
+  if (y.type() != DataType::kBool) return out.copy(in[0], y);
+  out.emit(out.target.plan(Problem{y.tensor, in[0].tensor}), {in.optional(0)}, {&y});
+}
 
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,

@@ -152,8 +152,11 @@ struct Softsign {
 struct Mish {
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
-    const V e = Math::exp(Math::at_most(x, Math::splat(20))), n = e * (e + 2);
-    return x * (n / (n + 2));
+    // Far below zero it is x e^x, which is still a normal number where e^x is not.
+    constexpr float kExpOfMinus32 = 1.26641655e-14f;
+    const V e = Math::exp(x < -64 ? x + 32 : Math::at_most(x, Math::splat(20))), n = e * (e + 2);
+    const V y = x * (n / (n + 2));
+    return x < -64 ? y * kExpOfMinus32 : y;
   }
   static double each(Coefficients c, double x) { return x * std::tanh(Softplus::each(c, x)); }
 };

@@ -20,13 +20,15 @@ TILEWORK_INLINE Floats include(Floats total, Floats value) {
   return total == total ? at_least(value, total) : total;  // NOLINT(misc-redundant-expression)
 }
 
-// Reduces read(address) over `count` addresses. Three is so common that it has no loop.
-template <Kind K, class T, class Read>
+// Reduces read(address) over `count` addresses. Where it pays, the common count has no loop.
+template <Kind K, bool Unrolls, class T, class Read>
 TILEWORK_INLINE Floats reduce(const T* first, int64_t count, int64_t step, const Read& read) {
-  if (count == 3)
+  if (Unrolls && count == 3)
     return include<K>(include<K>(read(first), read(first + step)), read(first + 2 * step));
-  Floats total = count > 0 ? read(first) : broadcast(kNeutral<K>);
-  for (int64_t i = 1; i < count; ++i) total = include<K>(total, read(first + i * step));
+  Floats total = Unrolls && count > 0 ? read(first) : broadcast(kNeutral<K>);
+#pragma GCC unroll 1
+  for (int64_t i = Unrolls ? 1 : 0; i < count; ++i)
+    total = include<K>(total, read(first + i * step));
   return total;
 }
 
@@ -35,39 +37,37 @@ TILEWORK_INLINE void reduce_rows(const std::byte* x, int64_t rows, int64_t row_s
                                  int64_t columns, float* strip) {
   if (columns < kLanes) {
     const auto read = [=](const std::byte* at) { return Format::read(at, columns); };
-    return store_bytes(strip, reduce<K>(x, rows, row_step, read), columns * 4);
+    return store_bytes(strip, reduce<K, false>(x, rows, row_step, read), columns * 4);
   }
   const auto read = [](const std::byte* at) { return Format::read(at); };
   for (int64_t next = 0; next < columns; next += kLanes) {
     const int64_t column = std::min(next, columns - kLanes);
-    store(strip + column, reduce<K>(x + column * Format::kBytes, rows, row_step, read));
+    store(strip + column,
+          reduce<K, Format::kBytes == 4>(x + column * Format::kBytes, rows, row_step, read));
   }
 }
 
-// Calls write(result, first output, count) for each vector of outputs.
-template <Kind K, class Write>
-TILEWORK_INLINE void reduce_columns(const float* strip, Axis across, int64_t outputs,
-                                    const Write& write) {
-  const auto with = [&](const auto& read) {
-    for (int64_t first = 0; first < outputs; first += kLanes) {
-      const int64_t count = std::min<int64_t>(kLanes, outputs - first);
-      write(reduce<K>(strip + first * across.stride, across.taps, across.dilation,
-                      [&](const float* at) { return read(at, count); }),
-            first, count);
-    }
-  };
-  if (across.stride == 1) return with([](const float* at, int64_t) { return load(at); });
-  if (across.stride == 2)
-    return with(
-        [](const float* at, int64_t) { return every_other(load(at), load(at + kLanes - 1)); });
-  with([&](const float* at, int64_t count) {
-    return F32Format::gather(reinterpret_cast<const std::byte*>(at), across.stride * 4, count);
+// The vector of `count` outputs whose windows begin at `at`.
+template <Kind K>
+TILEWORK_INLINE Floats reduce_columns(const float* at, const Axis& across, int64_t count) {
+  if (across.stride == 1)
+    return reduce<K, true>(at, across.taps, across.dilation,
+                           [](const float* x) { return load(x); });
+  if (across.stride == 2) {
+    return reduce<K, true>(at, across.taps, across.dilation, [](const float* x) {
+      return every_other(load(x), load(x + kLanes - 1));
+    });
+  }
+  return reduce<K, false>(at, across.taps, across.dilation, [&](const float* x) {
+    Floats gathered{};
+#pragma GCC unroll 1
+    for (int64_t lane = 0; lane < count; ++lane) gathered[lane] = x[lane * across.stride];
+    return gathered;
   });
 }
 
 template <Kind K, class Format>
-[[gnu::flatten]] void pool_strip(const Problem& problem, const Call& call, Range lines,
-                                 Range outputs) {
+void pool_strip(const Problem& problem, const Call& call, Range lines, Range outputs) {
   const Axis down = problem.rows, across = problem.columns;
   const int64_t left = across.position(outputs.begin, 0),
                 width = across.position(outputs.end - 1, across.taps - 1) + 1 - left;
@@ -105,12 +105,13 @@ template <Kind K, class Format>
       }
       if (row < rows.begin) continue;
       const float counted_rows = K == Kind::kAverage ? counted(down, row) : 1;
-      reduce_columns<K>(
-          strips[row & 1], across, outputs.size(), [&](Floats total, int64_t first, int64_t count) {
-            if constexpr (K == Kind::kAverage) total /= load(divisors + first) * counted_rows;
-            std::byte* const to = y + row * y_row + first * Format::kBytes;
-            count == kLanes ? Format::write(to, total) : Format::write(to, total, count);
-          });
+      for (int64_t first = 0; first < outputs.size(); first += kLanes) {
+        const int64_t count = std::min<int64_t>(kLanes, outputs.size() - first);
+        Floats total = reduce_columns<K>(strips[row & 1] + first * across.stride, across, count);
+        if constexpr (K == Kind::kAverage) total /= load(divisors + first) * counted_rows;
+        std::byte* const to = y + row * y_row + first * Format::kBytes;
+        count == kLanes ? Format::write(to, total) : Format::write(to, total, count);
+      }
     }
   }
 }
