@@ -79,8 +79,12 @@ Attributes attributes_of(const NodeProto& node, const Scope& scope) {
 }
 
 Description describe(const ModelProto& model) {
-  return {.producer = std::string(model.producer), .graph_name = std::string(model.graph.name), .domain = std::string(model.domain),
-          .text = std::string(model.description), .graph_text = std::string(model.graph.description), .version = model.version,
+  return {.producer = std::string(model.producer),
+          .graph_name = std::string(model.graph.name),
+          .domain = std::string(model.domain),
+          .text = std::string(model.description),
+          .graph_text = std::string(model.graph.description),
+          .version = model.version,
           .metadata = {model.metadata.begin(), model.metadata.end()}};
 }
 
