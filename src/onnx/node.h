@@ -12,7 +12,7 @@ using Attributes = std::map<std::string_view, const AttributeProto*>;
 
 // What one of our nodes is given for an input or an attribute; it may be nothing.
 struct Term {
-  // NOLINTBEGIN(google-explicit-constructor): so that a call reads like a formula
+  // NOLINTBEGIN(*-explicit-constructor): so that a call reads like a formula
   Term() = default;
   Term(Value value) : given(std::vector{value.id}) {}
   Term(Input input) : Term(input ? Term(*input) : Term()) {}
@@ -22,7 +22,7 @@ struct Term {
   Term(Shape list) : given(Attribute(std::move(list))) {}
   Term(std::string_view word) : given(Attribute(Text{std::string(word)})) {}
   Term(const char* word) : Term(std::string_view(word)) {}
-  // NOLINTEND(google-explicit-constructor)
+  // NOLINTEND(*-explicit-constructor)
 
   std::optional<decltype(graph::Argument::given)> given;
 };

@@ -29,9 +29,7 @@ fs::path resolved(const fs::path& path) {
 }
 
 bool lies_within(const fs::path& path, const fs::path& folder) {
-  return !folder.empty() &&
-         std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-             folder.end();
+  return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 bool belongs_to(const fs::path& model, const fs::path& weights) {

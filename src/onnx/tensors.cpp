@@ -97,8 +97,8 @@ std::shared_ptr<std::byte> read_typed(const TensorProto& tensor, int64_t bytes,
 // -1 for anything but a decimal number of bytes.
 int64_t parse_size(std::string_view digits) {
   int64_t size = -1;
-  const char* const end = digits.data() + digits.size();
-  return std::from_chars(digits.data(), end, size).ptr == end && size <= kSizeLimit
+  const char *const begin = std::to_address(digits.begin()), *const end = begin + digits.size();
+  return std::from_chars(begin, end, size).ptr == end && size <= kSizeLimit
              ? std::max<int64_t>(size, -1)
              : -1;
 }

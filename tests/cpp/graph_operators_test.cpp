@@ -129,7 +129,7 @@ TEST(GraphOperators, ActivationsAreWithinFourUlp) {
     for (size_t i = 0; i < y.size(); ++i) {
       const double golden = activate(activation, points[i], 0, 0, 0.01f);
       const double allowed =
-          std::max(std::ldexp(4, std::ilogb(std::abs(golden) + 1e-30) - 23), 1e-7);
+          std::max(std::ldexp(4, std::ilogb(std::fmax(std::abs(golden), 1e-30)) - 23), 1e-7);
       ASSERT_TRUE(std::isnan(golden) ? std::isnan(y[i])
                                      : y[i] == golden || std::abs(y[i] - golden) <= allowed)
           << op << "(" << points[i] << ") is off by " << y[i] - golden;

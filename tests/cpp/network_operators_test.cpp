@@ -108,8 +108,8 @@ TEST(NetworkOperators, OrderWithTies) {
       const int64_t length = x.shape()[axis], step = contiguous_strides(x.shape())[axis];
       const Values places = by_slices(x.values(), length, step, [](Values& values) {
         Values order = tabulate(values.size(), [](size_t i) { return static_cast<double>(i); });
-        std::ranges::stable_sort(order, std::greater(),
-                                 [&](double i) { return values[static_cast<size_t>(i)]; });
+        std::ranges::sort(order, {},
+                          [&](double i) { return std::pair(-values[static_cast<size_t>(i)], i); });
         values = order;
       });
       const auto first = [&](int64_t k) {

@@ -167,7 +167,7 @@ void lower(const Arguments& in, Lowering& out) {
 void lower_scores(const Arguments& in, Lowering& out) {
   const Stage stage = stage_of(in);
   const Operand scores = out.stand_in(out.output(0), DataType::kF32),
-                none = out.scalar(DataType::kF32, -INFINITY);
+                none = out.scalar(DataType::kF32, -HUGE_VAL);
   Problem problem = read_settings(in);
   problem.gives_scores = true;
   if (stage < Stage::kCapped) problem.softcap = 0;
@@ -215,7 +215,8 @@ void lower_rotary(const Arguments& in, Lowering& out) {
   const int64_t pairs = count_pairs(in), rest = in.shape(0)[3] - 2 * pairs;
   const bool interleaved = in.attributes.flag("interleaved");
   const auto half = [&](const Operand& x, int64_t which) {
-    return interleaved ? x.sliced(3, which, pairs, 2) : x.sliced(3, which * pairs, pairs);
+    const int64_t first = interleaved ? which : which * pairs;
+    return x.sliced(3, first, pairs, interleaved ? 2 : 1);
   };
   const Operand &x = in[0], &y = out.output(0);
   const Operand cos = out.widened(in[1]).unsqueezed(1), sin = out.widened(in[2]).unsqueezed(1);

@@ -18,7 +18,7 @@ Shape axes_of(const Arguments& in) {
   std::vector<int> axes = first_axes(in.rank(0));
   if (in.inputs.size() == 1) return {axes.begin() + std::min(in.rank(0), 2), axes.end()};  // a pool
   const bool means_all = in.attributes.flag("empty_means_all");
-  if (in.inputs[1] && !(means_all && in[1].tensor.elements() == 0))
+  if (in.inputs[1] && (!means_all || in[1].tensor.elements() != 0))
     axes = resolve_axes(in[1].integers(), "src", in.rank(0));
   std::ranges::sort(axes);
   return {axes.begin(), axes.end()};
@@ -101,8 +101,8 @@ void log_sum_exp(Lowering& out, const Operand& y, const Operand& given, const Sh
 void product(Lowering& out, const Operand& y, const Operand& x, const Shape& axes) {
   if (x.tensor.elements() == 0) return out.copy(out.scalar(y.type(), 1), y);
   std::vector<int> order = first_axes(x.rank());
-  std::stable_partition(order.begin(), order.end(),
-                        [&](int axis) { return !std::ranges::binary_search(axes, axis); });
+  std::ranges::sort(
+      order, {}, [&](int axis) { return std::pair(std::ranges::binary_search(axes, axis), axis); });
   const int64_t count = y.tensor.elements(), length = x.tensor.elements() / count;
   const Operand rows = out.reshape(x.permuted(order), {count, length});
   out.copy(out.reshape(out.apply("CumProd", {rows, out.list({1})}).at(1, length - 1), y.shape()),

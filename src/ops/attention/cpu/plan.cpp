@@ -55,8 +55,8 @@ Loop over_heads(std::initializer_list<const Tensor*> tensors) {
 
 class Attention final : public Plan {
  public:
-  Attention(const Problem& problem, const cpu::Machine& machine)
-      : p_(problem),
+  Attention(Problem problem, const cpu::Machine& machine)
+      : p_(std::move(problem)),
         isa_(machine.isa),
         gemm_(gemm::f32_kernel(isa_)),
         kernels_(TILEWORK_FOR_ISA(isa_, kKernels)),
@@ -67,7 +67,7 @@ class Attention final : public Plan {
         value_size_(p_.gives_scores ? 0 : p_.v.shape.back()),
         streams_(p_.queries() <= kMostStreamed && p_.k.strides.back() == 1 &&
                  p_.v.strides.back() == 1) {
-    const int64_t widest = std::max<int64_t>({size_, value_size_, 32});
+    const auto widest = std::max<int64_t>({size_, value_size_, 32});
     block_ = round_up(even_piece(std::max<int64_t>(p_.keys(), 1),
                                  std::max(kBlockValues / widest, gemm_.panel_width())),
                       gemm_.panel_width());

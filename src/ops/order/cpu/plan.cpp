@@ -84,10 +84,10 @@ class Select final : public Plan {
   void select(const Bits* x, int64_t* indices, Candidate* first) const {
     const int64_t length = p_.slices.length, inner = p_.slices.inner;
     const auto index_at = [&](int64_t step) { return p_.order.latest ? length - 1 - step : step; };
-    Candidate *const last = first + p_.count - 1, *end = first;
+    Candidate *const nth = first + p_.count - 1, *end = first;
     const auto keep_best = [&] {
-      std::nth_element(first, last, end);
-      end = last + 1;
+      std::nth_element(first, nth, end);
+      end = nth + 1;
     };
     uint64_t bar = ~uint64_t{0};
     for (int64_t step = 0; step < length; ++step) {
@@ -96,7 +96,7 @@ class Select final : public Plan {
       *end++ = {key, step};
       if (end < first + room_) continue;
       keep_best();
-      bar = last->key;
+      bar = nth->key;
     }
     keep_best();
     std::sort(first, end);

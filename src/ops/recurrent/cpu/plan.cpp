@@ -17,8 +17,8 @@ constexpr int64_t kItemValues = 2048;
 
 class Recurrence final : public Plan {
  public:
-  Recurrence(const Problem& problem, const cpu::Machine& machine)
-      : p_(problem),
+  Recurrence(Problem problem, const cpu::Machine& machine)
+      : p_(std::move(problem)),
         steps_(p_.y.shape[0]),
         batch_(p_.y.shape[1]),
         size_(p_.y.shape[2]),

@@ -35,7 +35,7 @@ class Side {
     for (int64_t i = 0; i < 2 * size_ + kMostSampling && skipped + static_cast<float>(i) < count_;
          ++i) {
       const float place = first + (skipped + static_cast<float>(i) + 0.5f) * bin_ / count_;
-      if (!(place >= -1 && place <= size)) continue;
+      if (std::isnan(place) || place < -1 || place > size) continue;
       const float inside = std::clamp(place, 0.0f, size - 1);
       const int64_t low = std::min(static_cast<int64_t>(inside), size_ - 1);
       const float fraction = inside - static_cast<float>(low);

@@ -10,8 +10,9 @@ namespace {
 
 using namespace tilework::TILEWORK_ISA;
 
-template <Kind K>
-constexpr float kNeutral = K == Kind::kAverage ? 0 : -std::numeric_limits<float>::infinity();
+constexpr float neutral(Kind kind) {
+  return kind == Kind::kAverage ? 0 : -std::numeric_limits<float>::infinity();
+}
 
 template <Kind K>
 TILEWORK_INLINE Floats include(Floats total, Floats value) {
@@ -25,7 +26,7 @@ template <Kind K, bool Unrolls, class T, class Read>
 TILEWORK_INLINE Floats reduce(const T* first, int64_t count, int64_t step, const Read& read) {
   if (Unrolls && count == 3)
     return include<K>(include<K>(read(first), read(first + step)), read(first + 2 * step));
-  Floats total = Unrolls && count > 0 ? read(first) : broadcast(kNeutral<K>);
+  Floats total = Unrolls && count > 0 ? read(first) : broadcast(neutral(K));
 #pragma GCC unroll 1
   for (int64_t i = Unrolls ? 1 : 0; i < count; ++i)
     total = include<K>(total, read(first + i * step));
@@ -78,8 +79,8 @@ void pool_strip(const Problem& problem, const Call& call, Range lines, Range out
   };
   // Each row is reduced across while the next is reduced down, since a load that spans two fresh
   // stores has to wait for both.
-  float strips[2][kStripColumns + 2 * kLanes], divisors[kStripColumns + kLanes];
-  for (float* strip : strips) std::fill_n(strip, width + 2 * kLanes, kNeutral<K>);
+  float strips[2][kStripColumns + 2 * kLanes], divisors[kStripColumns + kLanes] = {};
+  for (float* strip : strips) std::fill_n(strip, width + int64_t{2} * kLanes, neutral(K));
   for (int64_t i = 0; K == Kind::kAverage && i < round_up(outputs.size(), kLanes); ++i)
     divisors[i] = i < outputs.size() ? counted(across, outputs.begin + i) : 1;
 
