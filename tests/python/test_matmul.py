@@ -94,11 +94,16 @@ def test_activations_carry_gradients(activation):
         )
 
 
-def test_out_may_be_the_residual_or_an_operand():
+def test_out_may_be_the_residual():
     a, b, y = normal(9, 9), normal(9, 9, seed=1), normal(9, 9, seed=2)
     expected = a @ b + y
     assert tw.matmul(a, b, residual=y, out=y) is y
     np.testing.assert_allclose(y, expected, 1e-5, 1e-5)
+
+
+@pytest.mark.cpu_only  # the framework makes the copy, and the tests' GPU arrays have none
+def test_out_may_be_an_operand():
+    a, b = normal(9, 9), normal(9, 9, seed=1)
     before = a.copy()
     assert_multiplies(tw.matmul(a, b, out=a), before, b)
 

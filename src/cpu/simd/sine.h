@@ -15,7 +15,7 @@ TILEWORK_INLINE Floats sinusoid(Floats x) {
   const Floats shifted = (x * std::numbers::inv_pi_v<float> + kShift) + kRounder;
   const Floats n = (shifted - kRounder) - kShift;
   // Pi in parts so short that their products with n are exact, while |x| is under kLargest.
-  constexpr float kLargest = 4096, kHigh = 0x1.92p1f, kMiddle = 0x1.fb4p-11f;
+  constexpr float kLargest = 4096, kHigh = 0x1.92p1f, kMiddle = 0x1.fb4p-11f;  // NOLINT(*-numbers)
   constexpr auto kLow = static_cast<float>(std::numbers::pi - kHigh - kMiddle);
   Floats r = x;
   TILEWORK_UNROLL
@@ -24,7 +24,8 @@ TILEWORK_INLINE Floats sinusoid(Floats x) {
   const Floats square = r * r;
   Floats sum = broadcast(1.0f / 6227020800.0f);
   TILEWORK_UNROLL
-  for (const float factor : {-1.0f / 39916800, 1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6})
+  for (const float factor :
+       {-1.0f / 39916800.0f, 1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6})
     sum = multiply_add(sum, square, broadcast(factor));
   auto result = as<Floats>(as<Words>(multiply_add(r * square, sum, r)) ^ as<Words>(shifted) << 31);
   if constexpr (!IsCosine) result = x == 0 ? x : result;
