@@ -7,6 +7,8 @@
 #include <span>
 #include <string>
 
+#include "core/integer.h"
+
 namespace tilework {
 
 // The addresses of a call's inputs or outputs, which it does not own. Those past the end are null,
@@ -36,6 +38,8 @@ struct PackedInput {
   size_t index;      // among the call's inputs
   std::string form;  // names the layout: plans of equal form can share the packed data
   int64_t bytes;
+  // 32-bit words that are each of the input's values once, unchanged, and zeros; empty if none are.
+  Range verbatim{};
 };
 
 // Immutable once made: any number of threads may run it, each with its own workspace.

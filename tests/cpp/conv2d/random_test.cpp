@@ -51,6 +51,10 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.groups = random.pick({1, 1, 1, 2});
     g.inputs = random.one_in(3) ? random.between(3, 8) : random.between(16, random.pick({40, 130}));
     g.outputs = count();
+  } else if (algorithm == "planar depthwise") {
+    g.groups = random.between(1, 9);
+    g.inputs = 1;
+    g.outputs = random.pick({1, 1, 1, 3});
   } else if (algorithm == "depthwise" || algorithm == "direct" || random.one_in(5)) {
     g.groups = random.one_in(8) ? random.between(250, 300) : count();
     g.inputs = random.pick({1, 1, 1, 1, 2, 4});
@@ -98,6 +102,13 @@ Geometry draw_geometry(Random& random, std::string_view algorithm) {
         g.options.pads[side] = random.between(0, g.options.dilations[i]);
     }
     if (algorithm == "1d winograd") draw_transformed_axis(random, g);
+    if (algorithm == "planar depthwise") {
+      g.taps[0] = random.pick({3, 3, 5, 7});
+      g.size[0] += g.taps[0];
+      g.options.strides[0] = g.taps[0] < 7 ? random.between(1, 2) : 1;
+      g.options.strides[1] = random.between(1, 2);
+      g.options.dilations[0] = 1;
+    }
     // Planes of whole packs, which a GPU copies as they lie.
     if (algorithm.starts_with("gemm") && random.one_in(3)) g.size[1] = 8 * random.between(1, 3);
     if (algorithm.starts_with("wgmma") && random.one_in(2)) g.size[1] = 2 * random.between(1, 12);
@@ -128,7 +139,9 @@ Case draw_case(Random& random, std::string_view algorithm) {
   const bool narrow =
       algorithm == "wgmma 512x64" || algorithm == "wgmma 256x128" || algorithm == "wgmma 128x256";
   const DT type = narrow ? random.pick({F16, BF16}) : random.pick({F32, F32, F16, BF16, BF16});
-  const Layout usual = random.pick({Layout::kContiguous, Layout::kChannelsLast});
+  const Layout usual = algorithm == "planar depthwise"
+                           ? Layout::kContiguous
+                           : random.pick({Layout::kContiguous, Layout::kChannelsLast});
   const auto layout = [&](Layout likely) {
     return random.one_in(4) ? random.pick({Layout::kContiguous, Layout::kChannelsLast,
                                            Layout::kView, Layout::kView})

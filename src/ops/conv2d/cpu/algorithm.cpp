@@ -10,6 +10,8 @@ void Algorithm::set_schedule(Schedule schedule) {
   filter_ = {.index = kFilter,
              .form = text(layer_.filter_name, ", ", schedule_.name, ", ", schedule_.packing),
              .bytes = saturating_product({schedule_.packed_words, 4})};
+  if (layer_.type == DataType::kF32 && layer_.keeps_every_tap)
+    filter_.verbatim = {schedule_.packed_words - schedule_.plain_words, schedule_.packed_words};
   scratches_ = workspace_.reserve<std::byte>({layer_.machine.threads, scratch_.bytes()});
   if (schedule_.pack_first) packed_ = workspace_.reserve<float>({schedule_.packed_words});
 }

@@ -28,7 +28,8 @@ class Algorithm : public Plan {
     int threads = 1;
     std::string packing;  // whatever shapes the packed filter, besides the filter itself
     int64_t packed_words = 0;
-    int64_t pack_items = 0;  // calls of pack()
+    int64_t plain_words = 0;  // the last of those, which no transform has touched
+    int64_t pack_items = 0;   // calls of pack()
     // Pack a plain filter whole into the workspace, because many items read each part of it.
     bool pack_first = false;
   };
@@ -66,7 +67,7 @@ std::unique_ptr<Algorithm> make_algorithm(const Layer& layer) {
 }
 
 // The algorithms, one file each.
-extern const Candidate kBiasOnly, kWinogradGemm, kWinograd1d, kDepthwiseSlide, kPixelGemm,
-    kChannelGemm;
+extern const Candidate kBiasOnly, kWinogradGemm, kWinograd1d, kDepthwiseSlide, kPlanarDepthwise,
+    kPixelGemm, kChannelGemm;
 
 }  // namespace tilework::conv2d

@@ -34,10 +34,9 @@ struct Model {
                           std::min(layer.columns.stride, layer.columns.taps);
     const int64_t step = layer.x.column * (layer.columns.taps == 1 ? layer.columns.stride : 1);
     const bool whole_rows = layer.groups == 1 && step == layer.inputs * layer.x.channel;
-    pixel = in_place ? 0
-            : whole_rows
-                ? cost::product(reads, panels.words(), cost::kCopy / cost::product(lanes))
-                : cost::product(reads, cost::move(layer, panels.words(), layer.x.channel, step));
+    pixel = in_place     ? 0
+            : whole_rows ? cost::product(reads, panels.words(), cost::kCopy / cost::product(lanes))
+                         : cost::product(reads, cost::stage_pixel(layer, panels.words(), step));
     pixel += kListPixel;
   }
 
@@ -69,6 +68,7 @@ class ChannelGemm final : public Algorithm {
          .threads = grid_.threads(),
          .packing = panels_.form(),
          .packed_words = panels_.packed_words(),
+         .plain_words = panels_.packed_words(),
          .pack_items = panels_.parts(),
          .pack_first = pack_first_});
   }
@@ -84,7 +84,7 @@ class ChannelGemm final : public Algorithm {
             .channel_unit = panels_.panel_width(),
             .most_channels = most_channels_,
             .cycles_for_both = model.pixel_and_panel,
-            .cycles_for_pixel = model.pixel + cost::product(panels_.words(), cost::kWordFromL2),
+            .cycles_for_pixel = model.pixel + cost::product(panels_.words(), cost::kWordFromOtherCore),
             .cycles_for_channel_unit = layer_.packed || pack_first_ ? fetch / 3 : fetch};
   }
 

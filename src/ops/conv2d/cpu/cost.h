@@ -11,6 +11,9 @@ using namespace cpu::cost;
 // Reading one word that another step has left in L2.
 inline constexpr double kWordFromL2 = 0.1;
 
+// In a network, a core that takes only some output channels reads pixels that another one wrote.
+inline constexpr double kWordFromOtherCore = 1;
+
 // Two cores that each write some channels of a pixel prefetch, and so steal, each other's lines.
 inline constexpr double kCutPixel = 100;
 
@@ -25,12 +28,13 @@ inline double move(const Layer& layer, int64_t length, int64_t stride, int64_t c
   return product(length, kGather) + 1;
 }
 
-// Staging `words` channels of one pixel side by side.
-inline double stage_pixel(const Layer& layer, int64_t words) {
-  const bool whole_rows =
-      layer.x.channel == layer.bytes() && layer.x.column == words * layer.bytes();
+// Staging `words` channels of one pixel side by side, from pixels that lie `step` bytes apart.
+inline double stage_pixel(const Layer& layer, int64_t words, int64_t step) {
+  if (words == 3 && step == layer.bytes())
+    return product(words, kTranspose) / product(layer.kernels.lanes);
+  const bool whole_rows = layer.x.channel == layer.bytes() && step == words * layer.bytes();
   return whole_rows ? product(words, kCopy) / product(layer.kernels.lanes)
-                    : move(layer, words, layer.x.channel, layer.x.column);
+                    : move(layer, words, layer.x.channel, step);
 }
 
 // Streaming a panel of a packed filter that has `bytes` for each output channel.

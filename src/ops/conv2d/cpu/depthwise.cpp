@@ -8,7 +8,7 @@
 #include "ops/conv2d/cpu/cost.h"
 #include "ops/conv2d/cpu/epilogue.h"
 #include "ops/conv2d/cpu/grid.h"
-#include "ops/conv2d/cpu/window.h"
+#include "ops/conv2d/cpu/slide.h"
 
 namespace tilework::conv2d {
 namespace {
@@ -19,15 +19,9 @@ constexpr int64_t kL1Words = 8192;
 constexpr int64_t kShortestPiece = 192;  // channels of a pixel, below which prefetchers lose track
 constexpr int64_t kMostChannels = 1024;  // of an item
 
-// Cycles for one vector.
-constexpr double kSlidingTap = 0.55;  // whose input is loaded once for a row of taps
-constexpr double kLoneTap = 0.7;      // whose input is loaded for it alone
-constexpr double kFinish = 2, kSpread = 2, kLoadWeights = 4;
+constexpr double kSpread = 2, kLoadWeights = 4;  // cycles for one vector
 
 bool is_depthwise(const Layer& layer) { return layer.inputs == 1 && layer.outputs == 1; }
-
-// A wider tile is only worth it where it wastes no more of the row.
-int tile_pixels(int64_t width) { return round_up(width, 7) < round_up(width, 8) ? 7 : 8; }
 
 SlideKernels staged_kernels(const Layer& layer) {
   const Axis& axis = layer.columns;
@@ -159,33 +153,6 @@ class Depthwise final : public Algorithm {
   void pack(const std::byte* filter, int64_t item, float* packed,
             std::byte* /*scratch*/) const override {
     pack_vector(filter, item, packed + item * weights_pitch_);
-  }
-
-  // Runs one row of outputs: the tiles that touch an edge one by one, and the others together.
-  static void slide_row(const SlideKernels& kernels, Slide row, const Axis& axis, Range columns,
-                        int64_t interior_end, bool padded) {
-    const int64_t span = kernels.taps > 1 ? axis.stride : 1;  // input columns for each output
-    for (int64_t first = columns.begin; first < columns.end;) {
-      const int64_t start = axis.position(first, 0);
-      int64_t whole = columns.end - first;
-      if (!padded) whole = start < 0 ? 0 : std::min(whole, interior_end - first);
-      row.tiles = std::max<int64_t>(whole / kernels.pixels, 1);
-      if (whole >= kernels.pixels) {
-        kernels.interior(row);
-      } else {
-        row.pixels = std::min<int64_t>(kernels.pixels, columns.end - first);
-        const int64_t needed = (row.pixels - 1) * span + kernels.taps;
-        const Range live = padded ? Range{0, needed} : Run{start, 1, needed}.inside(axis.input);
-        row.live_columns = (1U << live.end) - (1U << live.begin);
-        kernels.edge(row);
-      }
-      const int64_t done = row.tiles * kernels.pixels;
-      first += done;
-      row.ahead += row.tiles * row.vectors * row.ahead_lines * kCacheLine;
-      row.x += done * row.output_stride;
-      row.y += done * row.y_pixel_stride;
-      if (row.residual != nullptr) row.residual += done * row.residual_pixel_stride;
-    }
   }
 
   // `slide` has its weights, bias and the block's first output; y and residual rows are given.

@@ -1,9 +1,7 @@
 #include "ops/conv2d/cpu/epilogue.h"
 
 namespace tilework::conv2d {
-namespace {
 
-// The matrix whose first element is `pixel` columns into row `row` of the block.
 gemm::Destination destination(const Layer& layer, const Operands& operands, const Block& block,
                               int64_t channel, int64_t row, int64_t pixel,
                               int64_t Strides::* row_axis, int64_t Strides::* column_axis) {
@@ -20,8 +18,6 @@ gemm::Destination destination(const Layer& layer, const Operands& operands, cons
           .type = layer.type,
           .activation = layer.activation};
 }
-
-}  // namespace
 
 void stage_bias(const Layer& layer, const Operands& operands, Range channels, float* out) {
   const int64_t staged = operands.bias != nullptr ? channels.size() : 0;

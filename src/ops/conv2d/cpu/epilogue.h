@@ -9,6 +9,11 @@ namespace tilework::conv2d {
 // sum has the same bits whether or not the zeros of the padding were added to it.
 void stage_bias(const Layer& layer, const Operands& operands, Range channels, float* out);
 
+// The matrix in y whose first element is `pixel` columns into row `row` of the block.
+gemm::Destination destination(const Layer& layer, const Operands& operands, const Block& block,
+                              int64_t channel, int64_t row, int64_t pixel,
+                              int64_t Strides::* row_axis, int64_t Strides::* column_axis);
+
 // Finishes sums[pixel][channel], whose rows are `pitch` apart and readable in whole vectors.
 void finish_by_pixel(const Layer& layer, const Operands& operands, const Block& block,
                      Range channels, const float* sums, int64_t pitch);

@@ -63,6 +63,7 @@ Layer::Layer(const Problem& problem, const cpu::Machine& machine)
   const Range live_rows = trim(rows);
   const Range live_columns = trim(columns);
   filter_offset = filter.offset(0, 0, live_rows.begin, live_columns.begin);
+  keeps_every_tap = taps() == problem.filter.shape[2] * problem.filter.shape[3];
   filter_name = text(type, " ", problem.filter.shape, " in ", groups, " groups, taps ",
                      Shape{live_rows.begin, live_rows.end, live_columns.begin, live_columns.end});
 

@@ -34,6 +34,7 @@ struct Layer {
   Axis rows, columns;
   Strides x, filter, y, residual;
   int64_t filter_offset = 0;  // of the first tap that was kept
+  bool keeps_every_tap = true;
   int64_t bias_stride = 0;
   bool has_residual;
   Activation activation;

@@ -60,8 +60,12 @@ struct Model {
                         cost::product(tiling.chunks, cost::kTile);
     pixel_and_channel = tile / cost::product(tiling.rows, vectors, lanes);
     if (!layer.stores_directly(&Strides::column)) {
-      pixel_and_channel +=
-          cost::move(layer, kMostPixels, layer.y.column, layer.y.channel) / kMostPixels;
+      // A tile's channels fill only part of the square that is transposed.
+      const bool transposes = layer.y.column != layer.bytes() && layer.y.channel == layer.bytes();
+      const double waste = transposes ? cost::product(lanes) / cost::product(tiling.rows) : 1;
+      pixel_and_channel += std::max(waste, 1.0) *
+                           cost::move(layer, kMostPixels, layer.y.column, layer.y.channel) /
+                           kMostPixels;
     }
     const int64_t width = layer.columns.output;
     const int64_t cross = layer.inputs > 2 ? layer.x.channel : 0;
@@ -105,6 +109,8 @@ class PixelGemm final : public Algorithm {
     bias_ = scratch_.reserve<float>({round_up(most_channels_, layer_.kernels.lanes)});
     sums_ = scratch_.reserve<float>(
         {tiling_.chunks > 1 ? most_channels_ : kTileRows, sums_pitch(limit_.pixels())});
+    const int64_t filter_words =
+        saturating_product({layer_.groups, layer_.outputs, tiling_.words, layer_.taps()});
     set_schedule(
         {.name = std::string(kPixelGemm.name),
          .tiling = text(tiling_.rows, "x", tiling_.vectors * layer_.kernels.lanes,
@@ -114,8 +120,8 @@ class PixelGemm final : public Algorithm {
          .threads = grid_.threads(),
          .packing = text("chunks of ", tiling_.chunk_words, " ", tiling_.kernel.name, " words",
                          tiling_.taps_innermost ? ", taps innermost" : ""),
-         .packed_words =
-             saturating_product({layer_.groups, layer_.outputs, tiling_.words, layer_.taps()}),
+         .packed_words = filter_words,
+         .plain_words = filter_words,
          .pack_items = tiling_.chunks,
          .pack_first = !filter_in_place_ && layer_.pixels() > 4 * limit_.pixels()});
   }

@@ -77,7 +77,7 @@ struct Tiling {
         tile_pitch(unaliased_pitch(round_up(layer.inputs, layer.kernels.lanes))) {
     const int64_t transformed_bytes = saturating_product({panels.packed_words(), 16});
     stores_transform =
-        layer.packed ? per_sample >= 2 * kTileRows || transformed_bytes <= layer.machine.l2_bytes
+        layer.packed ? per_sample >= 4 * kTileRows || transformed_bytes <= layer.machine.l2_bytes
                      : per_sample > kMostTiles;
     // Every block reads the whole filter, so a block may outgrow L2 as far as the filter does.
     const int64_t room =
@@ -161,6 +161,7 @@ class Winograd final : public Algorithm {
          .threads = split_.threads,
          .packing = text(panels_.form(), tiling_.stores_transform ? ", transformed" : ""),
          .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
+         .plain_words = layer_.packed ? panels_.packed_words() : 0,
          .pack_items = panels_.parts(),
          .pack_first = tiling_.stores_transform});
   }

@@ -52,7 +52,7 @@ struct Tiling {
         down ? cost::product(layer.inputs) : cost::product(round_up(layer.inputs, lanes));
     line = cost::product(phases, std::min(across.stride, across.taps),
                          cost::product(words, points, kLineTransform) / cost::product(lanes) +
-                             kTile * cost::stage_pixel(layer, layer.inputs));
+                             kTile * cost::stage_pixel(layer, layer.inputs, layer.x.column));
     transform_panel =
         cost::product(layer.inputs, vectors, products, across.taps, kFilterTransform) +
         panels.pack_cycles() / cost::product(panels.panels());
@@ -158,6 +158,7 @@ class Winograd1d final : public Algorithm {
          .threads = grid_.threads(),
          .packing = text(form, ", ", panels_.form()),
          .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
+         .plain_words = layer_.packed ? panels_.packed_words() : 0,
          .pack_items = panels_.parts(),
          .pack_first = pack_first_});
   }
