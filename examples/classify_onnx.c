@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tilework.h>
 
 static void fail(const char* subject, const char* complaint) {
@@ -81,16 +82,21 @@ int main(int argc, char** argv) {
   infiniopSession_t session;
   check(infiniopCreateHandle(&handle, INFINIOP_DEVICE_CPU, 0));
   check(infiniopCreateSession(handle, &session, graph, INFINIOP_DEFAULT_MEMORY_LIMIT));
-  const infiniopFeed_t feed = {input.name, tensor, image.values};
+  /* Without the graph, the session holds each weight once. The input's name is the graph's. */
+  char* const name = malloc(strlen(input.name) + 1);
+  if (name == NULL) fail(argv[1], "needs more memory");
+  strcpy(name, input.name);
+  check(infiniopDestroyGraph(graph));
+  const infiniopFeed_t feed = {name, tensor, image.values};
   Floats scores = {NULL, 0};
   check(infiniopRunSession(session, &feed, 1, allocate_scores, NULL, &scores, NULL));
   print_best(scores);
 
   free(scores.values);
   free(image.values);
+  free(name);
   check(infiniopDestroySession(session));
   check(infiniopDestroyHandle(handle));
   check(infiniopDestroyTensorDescriptor(tensor));
-  check(infiniopDestroyGraph(graph));
   return 0;
 }

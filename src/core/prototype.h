@@ -20,6 +20,7 @@ struct Port {
   std::string_view alias;   // another name of an output
   bool by_value = false;    // a short list that shapes the result, and so is needed to plan
   bool shape_only = false;  // its values are never read
+  bool packs = false;       // a constant here is packed
   bool variadic = false;    // any number of tensors, as the last port
 };
 

@@ -21,9 +21,9 @@ class Compiler final : public Lowering {
   Program compile(std::span<const Tensor> inputs) && {
     for (ValueId id = 0; id < graph_.values.size(); ++id) {
       const Value& value = graph_.values[id];
-      if (value.data)
+      if (value.is_stored())
         operands_[id] = {value.tensor(), value.data.get(),
-                         add({Home::kConstant, value.bytes(), 0, value.data}), 0,
+                         add({Home::kConstant, value.bytes(), 0, value.data, value.weight}), 0,
                          /*packable=*/true};
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -38,6 +38,7 @@ class Compiler final : public Lowering {
       results.push_back({value.tensor(), nullptr, add({Home::kOutput, 0, std::ssize(results)})});
     }
     for (size_t i = 0; i < results.size(); ++i) output_of_[graph_.outputs[i].value] = &results[i];
+    find_transposed_outputs();
 
     for (const Node& node : graph_.nodes) {
       name_ = node.name;
@@ -99,10 +100,27 @@ class Compiler final : public Lowering {
     return program_.buffers.size() - 1;
   }
 
+  // A node can write through the Transpose that makes an output of its result.
+  void find_transposed_outputs() {
+    for (const Node& node : graph_.nodes) {
+      const Operand* const output = output_of_[node.outputs[0]];
+      if (output == nullptr || !node.is("Transpose")) continue;
+      const Shape& perm = node.attributes.integers("perm");
+      if (perm.empty()) continue;
+      const std::vector<int> axes = resolve_axes(perm, "x", output->rank());
+      std::vector<int> inverse(axes.size());
+      for (int i = 0; i < output->rank(); ++i) inverse[axes[i]] = i;
+      transposed_outputs_.emplace(node.inputs[0].value(), output->permuted(inverse));
+    }
+  }
+
   // The first request settles the layout.
   const Operand& storage(ValueId id, const Tensor& preferred) {
     const auto [entry, is_new] = storage_.try_emplace(id);
     if (!is_new) return entry->second;
+    if (const auto found = transposed_outputs_.find(id);
+        found != transposed_outputs_.end() && found->second.tensor == preferred)
+      return entry->second = found->second;
     if (output_of_[id] != nullptr && graph_.feeds_segment) output_of_[id]->tensor = preferred;
     return entry->second = output_of_[id] != nullptr ? *output_of_[id] : temporary(preferred);
   }
@@ -160,7 +178,7 @@ class Compiler final : public Lowering {
   std::vector<Operand> operands_;  // of each value
   std::vector<Operand*> output_of_;
   std::vector<std::optional<Part>> parts_;
-  std::map<ValueId, Operand> storage_;
+  std::map<ValueId, Operand> storage_, transposed_outputs_;
   std::string_view name_, op_;  // of the node that is being lowered
   size_t first_step_ = 0;
 };

@@ -9,11 +9,15 @@ namespace tilework::graph {
 using ValueId = size_t;
 using Bytes = std::shared_ptr<const std::byte>;
 
+class Weight;
+
 struct Value {
   DataType type{};
   Inferred shape;
-  Bytes data;  // of a constant, contiguous
+  Bytes data;                      // of a constant, contiguous
+  std::shared_ptr<Weight> weight;  // in a session, what some constants have in the place of data
 
+  bool is_stored() const { return data || weight; }
   bool known() const { return shape && is_known(*shape); }
   Tensor tensor() const { return Tensor::make("the result", type, shape.value()); }
   int64_t bytes() const { return tensor().elements() * size_of(type); }

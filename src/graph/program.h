@@ -12,10 +12,11 @@ struct Buffer {
   int64_t bytes = 0;
   int64_t at = 0;  // its offset in the arena, or its position among the inputs or outputs
   std::shared_ptr<const void> data;  // of a constant
+  std::shared_ptr<Weight> weight;    // or this, until the constants are placed
 };
 
 struct Step {
-  std::unique_ptr<Plan> plan;
+  std::shared_ptr<const Plan> plan;
   std::vector<std::optional<Operand>> inputs, outputs;
   std::string node;
   std::string_view op;

@@ -89,7 +89,7 @@ class Cutter {
     if (const auto found = ids_[segment].find(id); found != ids_[segment].end())
       return found->second;
     const ValueId local = copy(segment, id);
-    if (whole_.values[id].data) return local;
+    if (whole_.values[id].is_stored()) return local;
     if (!origins_.contains(id)) {
       const size_t maker = segment_of_[id];
       std::vector<Terminal>& outputs = segments_[maker].graph.outputs;

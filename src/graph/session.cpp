@@ -1,6 +1,7 @@
 #include "graph/session.h"
 
 #include "cpu/threads.h"
+#include "graph/weight.h"
 
 namespace tilework::graph {
 namespace {
@@ -42,7 +43,11 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   if (options.direct) forbid_transforms(graph_);
   expand_measured_nodes(graph_);
   optimise(graph_, target_, memory_limit_);
-  if (target_.gpu) require_cuda_kernels(graph_);
+  if (target_.gpu) {
+    require_cuda_kernels(graph_);
+  } else {
+    find_weights(graph_);
+  }
   segments_ = cut_into_segments(graph_);
   entries_.resize(segments_.size());
 

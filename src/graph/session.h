@@ -71,7 +71,7 @@ class Session {
   int own_threads_;
   std::map<std::string_view, size_t> input_by_name_;
 
-  ForkSafeMutex building_;  // guards the placer
+  ForkSafeMutex building_;  // guards the placer and the weights
   ConstantPlacer placer_;
 
   ForkSafeMutex mutex_;           // guards the lists

@@ -241,3 +241,37 @@ def test_a_window_on_the_whole_image_is_a_linear_layer():
     session = tw.Session(g)
     y = session.run({"x": X})["y"]
     np.testing.assert_allclose(y, convolve(CONVOLVED, filter, bias).clip(min=0), 1e-4, 1e-3)
+
+
+@pytest.mark.parametrize("source", ["input", "conv"])
+@pytest.mark.parametrize("form", ["node", "attribute"])
+def test_batch_norm_takes_a_clip(source, form):
+    g = Network()
+    scale, bias, mean, variance = normal(8, seed=1), normal(8, seed=2), normal(8, seed=3), abs(B)
+    x, values = (g.x, X) if source == "input" else (g.conv(), CONVOLVED)
+    clip = {"activation": (-0.5, 2)} if form == "attribute" else {}
+    y = g.add(
+        "BatchNormalization", x=x, scale=scale, bias=bias, mean=mean, variance=variance, **clip
+    )
+    if form == "node":
+        y = g.add("Clip", src=y, min=-0.5, max=2)
+    normalised = (np.moveaxis(values, 1, 3) - mean) / np.sqrt(variance + 1e-5) * scale + bias
+    ops = ["BatchNormalization" if source == "input" else "Conv2D"]
+    g.check(y, np.moveaxis(normalised, 3, 1).clip(-0.5, 2), ops)
+
+
+def test_batch_norm_refuses_a_curve():
+    g = Network()
+    with pytest.raises(ValueError, match=r"activation.*gelu.*relu"):
+        g.add("BatchNormalization", x=g.x, scale=B, bias=B, mean=B, variance=B, activation="gelu")
+
+
+@pytest.mark.parametrize("perm", [(0, 2, 3, 1), (0, -2, -1, 1), (2, 0, 3, 1)])
+def test_a_layer_writes_through_the_transpose_before_an_output(perm):
+    g = Network()
+    conv = g.conv()
+    g.output("negated", g.add("Neg", x=conv))
+    copies = ["Identity"] if perm[0] else []
+    g.check(
+        g.add("Transpose", x=conv, perm=perm), CONVOLVED.transpose(perm), ["Conv2D", "Neg", *copies]
+    )

@@ -26,7 +26,7 @@ PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
       words, round_up(even_piece(words, std::min(fitting, kLongestChunk)), kernel_->lanes));
   chunks_ = ceil_div(words, chunk_words_);
   flags_ = saturating_product({width_of({0, columns_}), words_, 4});
-  bytes_ = round_up(flags_ + parts(), kCacheLine);
+  bytes_ = round_up(flags_ + (kernel_->may_underflow != nullptr ? parts() : 0), kCacheLine);
 }
 
 void PackedMatrix::pack(const std::byte* b, Range words, Range columns, Word* out,
@@ -57,9 +57,9 @@ void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed
               words = chunk(part % chunks_);
   Word* const out = reinterpret_cast<Word*>(packed) + offset(columns.begin, part % chunks_);
   pack(b, words, columns, out, 0);
-  const bool is_tiny = kernel_->may_underflow != nullptr &&
-                       kernel_->may_underflow(out, words.size() * width_of(columns));
-  packed[flags_ + part] = static_cast<std::byte>(is_tiny);
+  if (kernel_->may_underflow == nullptr) return;
+  packed[flags_ + part] =
+      static_cast<std::byte>(kernel_->may_underflow(out, words.size() * width_of(columns)));
 }
 
 std::string PackedMatrix::form() const {

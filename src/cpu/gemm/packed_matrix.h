@@ -4,8 +4,8 @@
 // chunks, short enough that a panel's chunk stays in cache while the rows pass it. Both cuts depend
 // on b alone, so a row of y has the same bits whichever other rows there are.
 //
-// A packed matrix is [panel][word][column], and then a byte for each panel's chunk that tells
-// whether the kernel's may_underflow() holds there.
+// A packed matrix is [panel][word][column], and then, if the kernel has may_underflow(), a byte for
+// each panel's chunk that tells whether it holds there.
 #pragma once
 
 #include <string>
@@ -32,6 +32,7 @@ class PackedMatrix {
 
   // The whole matrix is packed in parts that may run on any threads.
   int64_t bytes() const { return bytes_; }
+  int64_t panel_words() const { return flags_ / 4; }  // of all the panels together
   int64_t parts() const { return ceil_div(columns_, panel_width()) * chunks_; }
   void pack_part(const std::byte* b, int64_t part, std::byte* packed) const;
   std::string form() const;
@@ -39,7 +40,8 @@ class PackedMatrix {
   // Of the panel that begins at `column`.
   const Word* find(const std::byte* packed, int64_t column, int64_t chunk) const;
   bool may_underflow(const std::byte* packed, int64_t column, int64_t chunk) const {
-    return packed[flags_ + column / panel_width() * chunks_ + chunk] != std::byte{0};
+    return kernel_->may_underflow != nullptr &&
+           packed[flags_ + column / panel_width() * chunks_ + chunk] != std::byte{0};
   }
 
  private:

@@ -68,6 +68,12 @@ std::optional<Node> with_folded(const Match& match) {
   return layer && Fold(match, *layer) ? layer : std::nullopt;
 }
 
+std::optional<Node> with_batch_norm(const Match& match) {
+  std::optional<Node> layer = with_folded<fold_batch_norm>(match);
+  if (layer) write_activation(layer->attributes, read_activation(match.root.attributes));
+  return layer;
+}
+
 // Zeros around an image become the layer's own padding.
 std::optional<Node> with_padding(const Match& match) {
   constexpr int64_t kMostPad = 0x7fffffff;
@@ -97,12 +103,13 @@ constexpr std::array kFusions{
     Rule{"Conv2D(padded: Pad(x, pads: const, value: const?, none))", with_padding},
     Rule{"BatchNormalization(" TILEWORK_CONSTANT_LAYER
          ", scale: const, bias: const, mean: const, variance: const)",
-         with_folded<fold_batch_norm>},
+         with_batch_norm},
     Rule{"Mul(" TILEWORK_CONSTANT_LAYER ", constant: const)", with_folded<fold_factor>},
     Rule{"Add(" TILEWORK_CONSTANT_LAYER ", constant: const)", with_folded<fold_term>},
     Rule{"Add(layer: MatMul(_, b, none, none), bias)", with_bias},
     Rule{"Add(layer: Conv|Conv2D|MatMul(_, _, _, none), residual)", with_residual},
-    Rule{"Clip(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm(), min: const?, max: const?)",
+    Rule{"Clip(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm|BatchNormalization(), "
+         "min: const?, max: const?)",
          with_clip},
     Rule{"_(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm())", with_curve},
 };

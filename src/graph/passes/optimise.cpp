@@ -4,7 +4,7 @@ namespace tilework::graph {
 
 void count_constants(const Graph& graph, Budget& budget) {
   for (const Value& value : graph.values) {
-    if (value.data) budget.spend(value.bytes());
+    if (value.is_stored()) budget.spend(value.bytes());
   }
 }
 

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "graph/passes/passes.h"
+#include "graph/weight.h"
 
 namespace tilework::graph {
 
@@ -25,6 +26,7 @@ ConstantPlacer::Data ConstantPlacer::find_or_make(const Data& plain, const Shape
 }
 
 ConstantPlacer::Data ConstantPlacer::on_target(const Buffer& buffer, const Target& target) {
+  if (buffer.weight) return buffer.weight->plain();
   if (!target.gpu) return buffer.data;
   return find_or_make(buffer.data, {}, "", [&] {
     const auto copy = target.allocate(buffer.bytes);
@@ -47,10 +49,11 @@ void ConstantPlacer::place(Program& program) {
         const int64_t offset = std::exchange(input->offset, 0);
         Shape layout = input->tensor.strides;
         layout.push_back(offset);
-        placed = find_or_make(plain.data, layout, packed->form, [&] {
-          const Data whole = on_target(plain, target);
-          return step.plan->pack_input(i, static_cast<const std::byte*>(whole.get()) + offset,
-                                       target.gpu ? target.gpu->own_stream() : nullptr);
+        placed = find_or_make(plain.weight ? plain.weight : plain.data, layout, packed->form, [&] {
+          const Data made = step.plan->pack_input(
+              i, static_cast<const std::byte*>(on_target(plain, target).get()) + offset,
+              target.gpu ? target.gpu->own_stream() : nullptr);
+          return plain.weight ? plain.weight->leave_to({step.plan, i, made}, input->tensor) : made;
         });
       } else {
         placed = on_target(plain, target);

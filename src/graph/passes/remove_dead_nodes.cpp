@@ -18,7 +18,9 @@ void remove_dead_nodes(Graph& graph) {
   std::ranges::reverse(kept);
   graph.nodes = std::move(kept);
   for (ValueId id = 0; id < graph.values.size(); ++id) {
-    if (!needed[id]) graph.values[id].data = nullptr;
+    if (needed[id]) continue;
+    graph.values[id].data = nullptr;
+    graph.values[id].weight = nullptr;
   }
 }
 

@@ -1,4 +1,5 @@
 // BatchNormalization where no Conv2D has absorbed it.
+#include "ops/activation.h"
 #include "ops/batch_norm/plan.h"
 #include "ops/elementwise/plan.h"
 #include "ops/registry.h"
@@ -13,7 +14,8 @@ constexpr std::array kInputs{
 };
 constexpr std::array kOutputs{Port{.name = "y", .types = kFloats, .same_type_as = kX}};
 constexpr Prototype kPrototype{"BatchNormalization", kInputs, kOutputs};
-constexpr std::array kAttributes{AttributePort{"epsilon", AttributeKind::kNumber, "1e-5"}};
+constexpr std::array kAttributes{AttributePort{"epsilon", AttributeKind::kNumber, "1e-5"},
+                                 kActivation};
 
 int64_t channels_of(const Arguments& in) { return in.rank(kX) > 1 ? in.shape(kX)[1] : 1; }
 
@@ -25,20 +27,42 @@ Inferred infer(const Arguments& in) {
     require(in.rank(port) == 1 && common_size(in.shape(port)[0], channels), Status::kBadShape,
             kInputs[port].name, " has shape ", in.shape(port), "; expected ", Shape{channels});
   }
+  if (in.attributes.is_text(kActivation.name)) in.attributes.choice(kActivation.name, {"relu"});
+  read_activation(in.attributes);
   return in.shape(kX);
+}
+
+// Each channel's factor and shift: tables if the statistics are constants, and else a step.
+std::array<Operand, 2> coefficients(const Arguments& in, Lowering& out, const Shape& shape) {
+  const double epsilon = in.attributes.number("epsilon");
+  if (in[kScale].constant && in[kBias].constant && in[kMean].constant && in[kVariance].constant) {
+    const std::vector<double> scale = in[kScale].numbers(), bias = in[kBias].numbers(),
+                              mean = in[kMean].numbers(), variance = in[kVariance].numbers();
+    const auto table = [&](double Affine::* part) {
+      return out.table(DataType::kF32, shape, [&](std::byte* data) {
+        for (size_t c = 0; c < scale.size(); ++c) {
+          reinterpret_cast<float*>(data)[c] =
+              static_cast<float>(Affine(scale[c], bias[c], mean[c], variance[c], epsilon).*part);
+        }
+      });
+    };
+    return {table(&Affine::factor), table(&Affine::shift)};
+  }
+  const Tensor per_channel = Tensor::make("scale", DataType::kF32, shape);
+  const Operand factor = out.temporary(per_channel), shift = out.temporary(per_channel);
+  const Problem problem{
+      {in[kScale].tensor, in[kBias].tensor, in[kMean].tensor, in[kVariance].tensor}, epsilon};
+  out.emit(out.target.plan(problem), {&in[kScale], &in[kBias], &in[kMean], &in[kVariance]},
+           {&factor, &shift});
+  return {factor, shift};
 }
 
 void lower(const Arguments& in, Lowering& out) {
   Shape shape(std::max(in.rank(kX) - 1, 1), 1);
   shape[0] = channels_of(in);
-  const Tensor per_channel = Tensor::make("scale", DataType::kF32, shape);
-  const Operand factor = out.temporary(per_channel), shift = out.temporary(per_channel);
-  const Problem problem{
-      {in[kScale].tensor, in[kBias].tensor, in[kMean].tensor, in[kVariance].tensor},
-      in.attributes.number("epsilon")};
-  out.emit(out.target.plan(problem), {&in[kScale], &in[kBias], &in[kMean], &in[kVariance]},
-           {&factor, &shift});
-  elementwise::emit<functions::ScaleAndShift>(out, out.output(0), {&in[kX], &factor, &shift});
+  const auto [factor, shift] = coefficients(in, out, shape);
+  elementwise::emit<functions::ScaleShiftAndClip>(out, out.output(0), {&in[kX], &factor, &shift},
+                                                  read_activation(in.attributes).coefficients);
 }
 
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,

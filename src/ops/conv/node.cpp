@@ -21,7 +21,7 @@ int64_t check_operands(const Arguments& in) {
 namespace {
 
 constexpr Port kImage{.name = "x", .types = kFloats};
-constexpr Port kTaps{.name = "filter", .types = kFloats, .same_type_as = kX};
+constexpr Port kTaps{.name = "filter", .types = kFloats, .same_type_as = kX, .packs = true};
 constexpr Port kOffsets{.name = "bias", .types = kFloats, .same_type_as = kX, .optional = true};
 constexpr std::array kInputs{
     kImage, kTaps, kOffsets,

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::array kInputs{
     Port{.name = "x", .types = kFloats},
-    Port{.name = "filter", .types = kFloats, .same_type_as = kX},
+    Port{.name = "filter", .types = kFloats, .same_type_as = kX, .packs = true},
     Port{.name = "bias", .types = kFloats, .same_type_as = kX, .optional = true},
     Port{.name = "residual",
          .types = kFloats,

@@ -25,7 +25,8 @@ void lower(const Arguments& in, Lowering& out) {
 
 constexpr size_t kC = 2;
 constexpr std::array kGemmInputs{
-    Port{.name = "a", .types = kFloats}, Port{.name = "b", .types = kFloats, .same_type_as = kA},
+    Port{.name = "a", .types = kFloats},
+    Port{.name = "b", .types = kFloats, .same_type_as = kA, .packs = true},
     Port{.name = "c", .types = kFloats, .same_type_as = kA, .optional = true}};
 constexpr std::array kGemmOutputs{Port{.name = "y", .types = kFloats, .same_type_as = kA}};
 constexpr Prototype kGemm{"Gemm", kGemmInputs, kGemmOutputs};

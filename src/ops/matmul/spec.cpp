@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::array kInputs{
     Port{.name = "a", .types = kFloats},
-    Port{.name = "b", .types = kFloats, .same_type_as = kA},
+    Port{.name = "b", .types = kFloats, .same_type_as = kA, .packs = true},
     Port{.name = "bias", .types = kFloats, .same_type_as = kA, .optional = true},
     Port{.name = "residual",
          .types = kFloats,

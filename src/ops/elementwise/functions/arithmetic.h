@@ -45,6 +45,13 @@ struct ScaleAndShift {
   }
 };
 
+struct ScaleShiftAndClip {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients bounds, V x, V factor, V shift) {
+    return Clip::of<Math>(bounds, Math::fma(x, factor, shift));
+  }
+};
+
 // With the sign of b, or of a if alpha is not 0. Integers give 0 where b is 0.
 struct Modulo {
   template <class T>

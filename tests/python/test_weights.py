@@ -1,0 +1,75 @@
+"""A session holds each weight once, and gets it back when another input size needs another form."""
+
+import itertools
+
+import numpy as np
+import pytest
+from helpers import assert_convolves, channels_last, normal, python
+
+import tilework as tw
+
+
+def session_of(op, x, port, weight, **attributes):
+    """Nothing else holds the weight, since the graph goes."""
+    g = tw.Graph()
+    g.output("y", g.add(op, **{x: g.input("x", "float32", None), port: weight}, **attributes))
+    return tw.Session(g)
+
+
+@pytest.mark.parametrize(
+    ("shape", "pads", "groups"),
+    [
+        ((70, 67, 3, 3), 1, 1),
+        ((70, 67, 1, 1), 0, 1),
+        ((38, 21, 5, 5), 0, 2),
+        ((2, 600, 3, 3), 1, 1),
+    ],
+)
+def test_a_filter_survives_every_order_of_forms(shape, pads, groups):
+    filter, taps = normal(*shape), shape[2] - 2 * pads
+    sizes = [(taps, taps), (taps + 5, taps + 2), (taps + 16, taps + 19), (taps + 9, taps)]
+    images = [normal(1, shape[1] * groups, *size) for size in sizes]
+    images.append(channels_last(images[2]))
+
+    def make():
+        return session_of("Conv2D", "x", "filter", filter, pads=pads, groups=groups)
+
+    fresh = [make().run({"x": x})["y"] for x in images]
+    for x, y in zip(images, fresh, strict=True):
+        assert_convolves(y, x, filter, pads=(pads,) * 4, groups=groups)
+    assert len({make().profile({"x": x})[0].plan.split(",")[0] for x in images}) > 1
+    for order in itertools.permutations(range(len(images)), 3):
+        session = make()
+        for i in order:
+            np.testing.assert_array_equal(session.run({"x": images[i]})["y"], fresh[i])
+
+
+def test_a_matrix_outlives_the_programs_that_packed_it():
+    b = normal(130, 75)
+    b[3, 4], b[5, 6] = np.inf, np.nan
+    session = session_of("MatMul", "a", "b", b)
+    for rows in [*range(20), 1, 0, 2]:
+        a = normal(rows, 130)
+        np.testing.assert_allclose(session.run({"x": a})["y"], a @ b, 1e-4, 1e-4)
+
+
+def test_packing_adds_little_to_the_peak():
+    code = """
+import numpy as np
+import tilework as tw
+
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+
+before, g = peak(), tw.Graph()
+y = g.input("x", "float32", [1, 1024])
+for _ in range(32):
+    y = g.add("MatMul", a=y, b=np.broadcast_to(np.float32(2**-10), (1024, 1024)))
+g.output("y", y)
+session = tw.Session(g)
+del g, y
+print(session.run({"x": np.ones((1, 1024), np.float32)})["y"].min(), (peak() - before) / 2**17)
+"""
+    value, copies = map(float, python(code).split())
+    assert value == 1
+    assert 1 <= copies < 1.25
