@@ -8,10 +8,11 @@ from bench import (
     matmul,
     memory,
     networks,
+    operators,
     other_networks,
     runner,
     timing,
 )
 
-SUITES = [conv2d, other_networks, matmul, memory, networks, accelerated, contention]
+SUITES = [conv2d, other_networks, matmul, memory, operators, networks, accelerated, contention]
 runner.main("bench", SUITES, machine.measure, timing.alternate)

@@ -79,8 +79,10 @@ bool AttributeMap::flag(std::string_view name) const {
 size_t AttributeMap::choice(std::string_view name,
                             std::span<const std::string_view> choices) const {
   const auto found = std::ranges::find(choices, string(name));
-  require(found != choices.end(), Status::kBadParam, name, " is ", quoted(string(name)),
-          "; expected ", listed(choices, std::identity()));
+  if (found == choices.end()) {
+    fail(Status::kBadParam, name, " is ", quoted(string(name)), "; expected ",
+         listed(choices, std::identity()));
+  }
   return found - choices.begin();
 }
 

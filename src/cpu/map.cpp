@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "core/workspace.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 constexpr int64_t kBufferBytes = 8192;  // all four fit in L1
 constexpr int64_t kShortestSpan = 64;   // shorter rows are joined, so that calls stay few
+constexpr int64_t kFewestRepeats = 128;
 
 // An outer axis along which some operand is contiguous, though it is not along the innermost.
 std::optional<size_t> transposed_axis(const Loop& loop, std::span<const Tensor* const> tensors) {
@@ -35,7 +37,13 @@ Map::Map(const std::vector<const Tensor*>& operands, size_t outputs, const Machi
   Loop outer = loop;
   const LoopAxis columns = outer.take_innermost();
   const LoopAxis rows = outer.take_innermost();
-  by_row_ = columns.size >= kShortestSpan || rows.size == 1;
+  // Joining rows is all but free if each operand's rows are either adjacent or all the same.
+  bool joins_freely = rows.size >= kFewestRepeats && columns.size < kShortestSpan * 8;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    joins_freely &=
+        rows.strides[i] == 0 || rows.strides[i] == columns.size * size_of(tensors[i]->type);
+  }
+  by_row_ = (columns.size >= kShortestSpan && !joins_freely) || rows.size == 1;
 
   int64_t widest = 1, traffic = 0;
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -55,9 +63,16 @@ Map::Map(const std::vector<const Tensor*>& operands, size_t outputs, const Machi
   tiles_ = Tiles(std::move(loop), elements / tile_columns, tile_columns, traffic, machine);
 }
 
-void Map::run_tile(const Tile& tile, const Span& whole, MapKernel kernel,
+// They last from tile to tile, so that an input which is broadcast along them is staged once.
+struct Map::Buffers {
+  Buffers() {}  // NOLINT(*-use-equals-default): that would zero the data
+
+  alignas(kCacheLine) std::array<std::array<std::byte, kBufferBytes>, kMaxOperands> data;
+  std::array<std::array<int64_t, 3>, kMaxOperands> held{};  // the offset, rows and columns
+};
+
+void Map::run_tile(const Tile& tile, Buffers& buffers, const Span& whole, MapKernel kernel,
                    const void* parameters) const {
-  alignas(kCacheLine) std::array<std::array<std::byte, kBufferBytes>, kMaxOperands> buffers;
   const auto in_tensor = [&](size_t i) {
     return Matrix<std::byte>{whole.data[i] + tile.offsets[i], tiles_.rows().strides[i],
                              tiles_.columns().strides[i]};
@@ -68,10 +83,11 @@ void Map::run_tile(const Tile& tile, const Span& whole, MapKernel kernel,
   std::array<Matrix<std::byte>, kMaxOperands> seen{};
   for (size_t i = 0; i < operands_.size(); ++i) {
     const Operand& operand = operands_[i];
-    seen[i] = operand.buffered ? Matrix<std::byte>{buffers[i].data(), tile.columns * operand.width,
-                                                   operand.width}
+    seen[i] = operand.buffered ? Matrix<std::byte>{buffers.data[i].data(),
+                                                   tile.columns * operand.width, operand.width}
                                : in_tensor(i);
-    if (operand.buffered && i >= outputs_)
+    const std::array wanted{tile.offsets[i], tile.rows, tile.columns};
+    if (operand.buffered && i >= outputs_ && std::exchange(buffers.held[i], wanted) != wanted)
       operand.copy(seen[i], readable(in_tensor(i)), tile.rows, tile.columns);
   }
   Span span{.count = by_row_ ? tile.columns : tile.rows * tile.columns, .stream = whole.stream};
@@ -96,7 +112,11 @@ void Map::run(std::array<const void*, kMaxOperands> data, MapKernel kernel,
   }
   const int64_t past_line = reinterpret_cast<intptr_t>(data[0]) % kCacheLine / operands_[0].width;
   const int64_t shift = buffers_ ? 0 : past_line - past_line % unit_;
-  tiles_.for_each([&](const Tile& tile) { run_tile(tile, whole, kernel, parameters); }, shift);
+  tiles_.for_each<Buffers>(
+      [&](const Tile& tile, Buffers& buffers) {
+        run_tile(tile, buffers, whole, kernel, parameters);
+      },
+      shift);
 }
 
 std::string Map::describe() const { return text(buffers_ ? "buffered, " : "", tiles_.describe()); }

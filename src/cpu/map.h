@@ -34,7 +34,9 @@ class Map {
     CopyKernel copy;
   };
 
-  void run_tile(const Tile& tile, const Span& whole, MapKernel kernel,
+  struct Buffers;
+
+  void run_tile(const Tile& tile, Buffers& buffers, const Span& whole, MapKernel kernel,
                 const void* parameters) const;
 
   std::vector<Operand> operands_;

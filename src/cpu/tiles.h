@@ -36,14 +36,16 @@ class Tiles {
 
   // Calls body(tile) for each tile. The cuts between columns are moved `shift` elements down, so
   // that they can fall between cache lines; the last tile of a row grows by as much.
-  template <class Body>
+  // With a State, each item has one of its own, which is body's second argument.
+  template <class... State, class Body>
   void for_each(const Body& body, int64_t shift = 0) const {
     parallel_for(threads_, items_, [&](int64_t item, int /*thread*/) {
       const Range range = piece(count_, tiles_per_item_, item);
       Odometer at(grid_, range.begin);
-      for (int64_t index = range.begin; index < range.end; ++index, at.advance()) {
-        body(tile_at(at, index, shift));
-      }
+      [&](State&&... state) {
+        for (int64_t index = range.begin; index < range.end; ++index, at.advance())
+          body(tile_at(at, index, shift), state...);
+      }(State()...);
       if (exceeds_cache_) finish_streaming();
     });
   }

@@ -10,11 +10,12 @@ Shape read_list(const AttributeMap& attributes, std::string_view name, size_t ax
                 int64_t least) {
   constexpr int64_t kLargest = 0x7fffffff;
   const Shape& given = attributes.integers(name);
-  const std::set<size_t> counts{1, axes, axes * each};
-  if (!counts.contains(given.size()) || std::ranges::min(given) < least ||
+  const std::array<size_t, 3> counts{1, axes, axes * each};
+  if (std::ranges::count(counts, given.size()) == 0 || std::ranges::min(given) < least ||
       std::ranges::max(given) > kLargest) {
-    fail(Status::kBadParam, name, " are ", given, "; expected ", listed(counts, std::identity()),
-         " values from ", least, " to ", kLargest);
+    fail(Status::kBadParam, name, " are ", given, "; expected ",
+         listed(std::set(counts.begin(), counts.end()), std::identity()), " values from ", least,
+         " to ", kLargest);
   }
   Shape values(axes * each);
   for (size_t i = 0; i < values.size(); ++i) values[i] = given[i * given.size() / values.size()];

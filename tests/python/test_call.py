@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, from_gpu, needs_gpu, normal, to_gpu
+from helpers import FLOATS, ROOT, from_gpu, needs_gpu, normal, to_gpu
 
 import tilework as tw
 
@@ -83,3 +83,20 @@ def test_on_cuda_what_has_no_kernel_is_refused_by_name():
     np.testing.assert_allclose(from_gpu(tw.call("Tanh", x=to_gpu(X))), np.tanh(X), 1e-6)
     with pytest.raises(ValueError, match="NonZero: the operator has no CUDA kernel"):
         tw.call("NonZero", x=to_gpu(X))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k_of_long_rows_keeps_ties_in_order_and_nan_largest(dtype, largest):
+    x = np.round(normal(4, 3001) * 4).astype(dtype)
+    x[1, [700, 2999]], x[2], x[3, 5:] = np.nan, np.sort(x[2]), np.nan
+    keys = np.nan_to_num(x.astype(np.float32), nan=1e9)
+    expected = np.argsort(-keys if largest else keys, kind="stable")[:, :9]
+    assert tw.call("TopK", x=x, k=[9], largest=largest)[1].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("shape", [(2, 301, 67), (3, 130, 500), (2, 3, 5000)])
+@pytest.mark.parametrize("axes", [(1,), (2,), (0, 1)])
+def test_an_operand_that_is_broadcast_over_many_tiles(shape, axes):
+    a, b = normal(*shape), normal(*[1 if i in axes else size for i, size in enumerate(shape)])
+    np.testing.assert_array_equal(tw.call("Sub", a=a, b=b), a - b)

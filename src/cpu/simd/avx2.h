@@ -40,6 +40,7 @@ TILEWORK_INLINE V load_bytes(const void* from, int64_t bytes) {
 }
 
 // Masked stores take tens of cycles before Zen 4.
+using portable::scale;
 using portable::store_bytes;
 
 TILEWORK_INLINE Words extend(Halves v) { return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(v))); }

@@ -40,6 +40,11 @@ TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm512_max_ps(low
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm512_min_ps(high, x); }
 TILEWORK_INLINE Floats square_root(Floats x) { return _mm512_sqrt_ps(x); }
 
+template <bool IsNormal = false>
+TILEWORK_INLINE Floats scale(Floats x, Power n) {
+  return _mm512_scalef_ps(x, n.value());
+}
+
 TILEWORK_INLINE uint64_t first_bits(uint64_t count) {
   return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
 }

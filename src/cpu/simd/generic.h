@@ -21,6 +21,7 @@ TILEWORK_INLINE Floats square_root(Floats x) {
 }
 
 using portable::load_bytes;
+using portable::scale;
 using portable::store_bytes;
 
 TILEWORK_INLINE Words extend(Halves v) { return __builtin_convertvector(v, Words); }

@@ -21,6 +21,7 @@ TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high :
 TILEWORK_INLINE Floats square_root(Floats x) { return vsqrtq_f32(x); }
 
 using portable::load_bytes;
+using portable::scale;
 using portable::store_bytes;
 
 TILEWORK_INLINE Words extend(Halves v) { return vmovl_u16(v); }

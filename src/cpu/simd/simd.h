@@ -6,6 +6,8 @@
 //                           compilers reorder a full register tile until it spills
 //   at_least(x, low)        x < low ? low : x, so a NaN in x stays; at_most likewise
 //   square_root(x)          correctly rounded
+//   scale(x, n)             x * 2^n for whole n within 250 of zero, rounded once if x is near 1;
+//                           scale<true> is for n that is itself a normal number's exponent
 //   load_bytes<V>(p, n)     the first n <= sizeof(V) bytes, then zeros; reads nothing beyond them
 //   store_bytes(p, v, n)    the converse
 //   extend, truncate        between 16-bit and 32-bit lanes; truncate takes values under 2^16

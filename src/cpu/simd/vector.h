@@ -153,7 +153,26 @@ TILEWORK_INLINE void copy_short(void* to, const void* from, int64_t bytes) {
   }
 }
 
+// A whole number in each lane, as the sum of it and kRounder, which has it in its low bits.
+struct Power {
+  static constexpr float kRounder = 0x1.8p23f;
+  Floats shifted;
+
+  TILEWORK_INLINE Floats value() const { return shifted - kRounder; }
+  TILEWORK_INLINE Ints integer() const {
+    return as<Ints>(as<Words>(shifted) - as<uint32_t>(kRounder));
+  }
+};
+
 namespace portable {
+
+template <bool IsNormal = false>
+TILEWORK_INLINE Floats scale(Floats x, Power n) {
+  const auto two_to = [](Ints power) { return as<Floats>(as<Words>(power + 127) << 23); };
+  if constexpr (IsNormal) return x * two_to(n.integer());
+  const Ints half = n.integer() >> 1;
+  return x * two_to(half) * two_to(n.integer() - half);
+}
 
 template <class V>
 TILEWORK_INLINE V load_bytes(const void* from, int64_t bytes) {

@@ -1,4 +1,4 @@
-// The vector kernel that finds the first element of each slice, for the three float types.
+// The vector kernels, for the three float types.
 #pragma once
 
 #include "cpu/dispatch.h"
@@ -16,6 +16,11 @@ struct Block {
 
 using FirstKernel = void (*)(const Block&);
 
-TILEWORK_DECLARE_PER_ISA(FirstKernel first_kernel(DataType type);)
+// How many of `count` adjacent elements, in whole vectors, are numbers that do not come before
+// `bar`.
+using SkipKernel = int64_t (*)(const void* x, int64_t count, const void* bar, bool largest);
+
+TILEWORK_DECLARE_PER_ISA(FirstKernel first_kernel(DataType type);
+                         SkipKernel skip_kernel(DataType type);)
 
 }  // namespace tilework::order

@@ -44,6 +44,9 @@ class Select final : public Plan {
       : p_(problem),
         fields_(problem.type),
         split_(problem.slices, 4, machine),
+        skip_(kFloats.contains(p_.type) && p_.slices.inner == 1 && !p_.order.latest
+                  ? TILEWORK_FOR_ISA(machine.isa, skip_kernel)(p_.type)
+                  : nullptr),
         room_(std::min(2 * problem.count + 32, problem.slices.length + 1)),
         candidates_(workspace_.reserve<Candidate>({split_.threads(), room_})) {}
 
@@ -64,6 +67,8 @@ class Select final : public Plan {
   std::string describe() const override { return text("select from ", split_.describe()); }
 
  private:
+  static constexpr int64_t kWidestVector = 16;
+
   // The lowest comes first.
   struct Candidate {
     uint64_t key;
@@ -90,13 +95,19 @@ class Select final : public Plan {
       end = nth + 1;
     };
     uint64_t bar = ~uint64_t{0};
+    const Bits* at_bar = nullptr;
     for (int64_t step = 0; step < length; ++step) {
+      if (at_bar != nullptr && step % kWidestVector == 0) {
+        step += skip_(x + step, length - step, at_bar, p_.order.largest);
+        if (step == length) break;
+      }
       const uint64_t key = key_of(x[index_at(step) * inner]);
       if (key >= bar && step >= room_) continue;
       *end++ = {key, step};
       if (end < first + room_) continue;
       keep_best();
       bar = nth->key;
+      if (skip_ != nullptr) at_bar = x + nth->step;
     }
     keep_best();
     std::sort(first, end);
@@ -106,6 +117,7 @@ class Select final : public Plan {
   Problem p_;
   BitFields fields_;
   cpu::SliceSplit split_;
+  SkipKernel skip_;
   int64_t room_;
   Reservation workspace_;
   Slot<Candidate> candidates_;

@@ -44,7 +44,24 @@ template <class Format>
   });
 }
 
+template <class Format>
+int64_t skip(const void* x, int64_t count, const void* bar, bool largest) {
+  const auto sign = broadcast<Words>(largest ? 0U : 1U << 31);
+  const Floats given = Format::read(static_cast<const std::byte*>(bar), 1);
+  const auto limit = as<Floats>(as<Words>(broadcast(given[0])) ^ sign);
+  int64_t done = 0;
+  for (; done + kLanes <= count; done += kLanes) {
+    const Floats values = Format::read(static_cast<const std::byte*>(x) + done * Format::kBytes);
+    if (any(~(as<Floats>(as<Words>(values) ^ sign) <= limit))) break;
+  }
+  return done;
+}
+
 }  // namespace
+
+SkipKernel skip_kernel(DataType type) {
+  return with_format(type, []<class Format>(Format) -> SkipKernel { return skip<Format>; });
+}
 
 FirstKernel first_kernel(DataType type) {
   return with_format(type, []<class Format>(Format) -> FirstKernel { return find_first<Format>; });

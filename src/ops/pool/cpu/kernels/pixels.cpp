@@ -51,14 +51,15 @@ TILEWORK_INLINE void reduce_window(const Window& window, const Read& read, const
         const Floats value = read(x, i);
         if constexpr (K == Kind::kAverage) {
           totals[i] += value;
+        } else if constexpr (K == Kind::kMax) {
+          // NOLINTNEXTLINE(misc-redundant-expression)
+          totals[i] = value == value ? at_least(totals[i], value) : value;
         } else {
           const Ints wins =
               (value > totals[i]) | (value != value);  // NOLINT(misc-redundant-expression)
           totals[i] = wins != 0 ? value : totals[i];
-          if constexpr (K == Kind::kMaxWithIndices)
-            winners = wins != 0
-                          ? broadcast<Ints>(static_cast<int32_t>(row * window.columns + column))
-                          : winners;
+          winners = wins != 0 ? broadcast<Ints>(static_cast<int32_t>(row * window.columns + column))
+                              : winners;
         }
       }
     }
@@ -97,8 +98,16 @@ template <Kind K, class Format>
   const Tensor& y = problem.y;
   const int64_t channels = y.shape[1], x_step = problem.x.byte_stride(1), y_step = y.byte_stride(1);
   const auto* x = static_cast<const std::byte*>(call.inputs[0]) + sample * problem.x.byte_stride(0);
+  const Axis across = problem.columns;
+  Window window{};
   for (int64_t column = 0; column < y.shape[3]; ++column) {
-    const Window window = window_at(problem, x, row, column);
+    // Between the edges, a window is the one before it moved along.
+    if (K != Kind::kMaxWithIndices && column > 0 && across.position(column - 1, 0) >= 0 &&
+        across.position(column, across.taps - 1) < across.input) {
+      window.x += across.stride * problem.x.byte_stride(3);
+    } else {
+      window = window_at(problem, x, row, column);
+    }
     const int64_t pixel = sample * y.strides[0] + row * y.strides[2] + column * y.strides[3];
     std::byte* const out = static_cast<std::byte*>(call.outputs[0]) + pixel * kBytes;
     int64_t channel = 0;
@@ -115,6 +124,11 @@ template <Kind K, class Format>
         reduce_window<K, 4>(window, read, write);
       for (; x_step == kBytes && channel + kLanes <= channels; channel += kLanes)
         reduce_window<K, 1>(window, read, write);
+      if (x_step == kBytes && channel > 0 && channel < channels) {  // overlaps the vector before
+        channel = channels - kLanes;
+        reduce_window<K, 1>(window, read, write);
+        continue;
+      }
     }
     for (; channel < channels; channel += kLanes) {
       const int64_t count = std::min<int64_t>(kLanes, channels - channel);
