@@ -83,9 +83,10 @@ int main(int argc, char** argv) {
   check(infiniopCreateHandle(&handle, INFINIOP_DEVICE_CPU, 0));
   check(infiniopCreateSession(handle, &session, graph, INFINIOP_DEFAULT_MEMORY_LIMIT));
   /* Without the graph, the session holds each weight once. The input's name is the graph's. */
-  char* const name = malloc(strlen(input.name) + 1);
+  const size_t name_size = strlen(input.name) + 1;
+  char* const name = malloc(name_size);
   if (name == NULL) fail(argv[1], "needs more memory");
-  strcpy(name, input.name);
+  memcpy(name, input.name, name_size);
   check(infiniopDestroyGraph(graph));
   const infiniopFeed_t feed = {name, tensor, image.values};
   Floats scores = {NULL, 0};

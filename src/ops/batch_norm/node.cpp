@@ -35,7 +35,8 @@ Inferred infer(const Arguments& in) {
 // Each channel's factor and shift: tables if the statistics are constants, and else a step.
 std::array<Operand, 2> coefficients(const Arguments& in, Lowering& out, const Shape& shape) {
   const double epsilon = in.attributes.number("epsilon");
-  if (in[kScale].constant && in[kBias].constant && in[kMean].constant && in[kVariance].constant) {
+  if (std::ranges::all_of(std::array{kScale, kBias, kMean, kVariance},
+                          [&](Input port) { return in[port].constant != nullptr; })) {
     const std::vector<double> scale = in[kScale].numbers(), bias = in[kBias].numbers(),
                               mean = in[kMean].numbers(), variance = in[kVariance].numbers();
     const auto table = [&](double Affine::* part) {

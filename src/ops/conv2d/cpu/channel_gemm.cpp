@@ -77,15 +77,16 @@ class ChannelGemm final : public Algorithm {
   Grid::Shape shape() const {
     const Model model(layer_, panels_, tiles_.reads_in_place());
     const double fetch = panels_.pack_cycles() / cost::product(panels_.panels());
-    return {.limit = limit_,
-            .column_unit = kTileRows,
-            .groups = layer_.groups,
-            .channels = layer_.outputs,
-            .channel_unit = panels_.panel_width(),
-            .most_channels = most_channels_,
-            .cycles_for_both = model.pixel_and_panel,
-            .cycles_for_pixel = model.pixel + cost::product(panels_.words(), cost::kWordFromOtherCore),
-            .cycles_for_channel_unit = layer_.packed || pack_first_ ? fetch / 3 : fetch};
+    return {
+        .limit = limit_,
+        .column_unit = kTileRows,
+        .groups = layer_.groups,
+        .channels = layer_.outputs,
+        .channel_unit = panels_.panel_width(),
+        .most_channels = most_channels_,
+        .cycles_for_both = model.pixel_and_panel,
+        .cycles_for_pixel = model.pixel + cost::product(panels_.words(), cost::kWordFromOtherCore),
+        .cycles_for_channel_unit = layer_.packed || pack_first_ ? fetch / 3 : fetch};
   }
 
   void pack(const std::byte* filter, int64_t item, float* packed,

@@ -108,7 +108,8 @@ class PlanarDepthwise final : public Algorithm {
     }
     float* const bias = bias_.in(scratch);
     stage_bias(layer_, operands, {channel, channel + 1}, bias);
-    std::fill_n(bias, strip_columns_, float{*bias});
+    const float value = *bias;
+    std::fill_n(bias, strip_columns_, value);
   }
 
   // Leaves the padding as it is. Returns where in x the rows after the band begin.
