@@ -30,7 +30,8 @@ Attributes read(const Arguments& in, const Sliding& sliding) {
           .groups = in.attributes.integer("groups"),
           .activation = read_activation(in.attributes),
           .direct = in.attributes.choice("algorithm", {"auto", "direct"}) == 1,
-          .packed_filter = in[kFilter].packable};
+          .packed_filter = in[kFilter].packable,
+          .in_network = true};
 }
 
 Inferred infer(const Arguments& in) {

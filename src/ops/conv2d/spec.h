@@ -19,6 +19,7 @@ struct Attributes {
   Activation activation;
   bool direct = false;  // no transform such as Winograd
   bool packed_filter = false;
+  bool in_network = false;  // so that its filter will have left the cache by the next call
 };
 
 void require_ranks(const Tensor& x, const Tensor& filter);

@@ -57,6 +57,7 @@ Layer::Layer(const Problem& problem, const cpu::Machine& machine)
       activation(problem.attributes.activation),
       direct(problem.attributes.direct),
       packed(problem.attributes.packed_filter),
+      in_network(problem.attributes.in_network),
       machine(machine),
       kernels(kernels_for(machine.isa)),
       store(gemm::kernel_for(machine.isa, type, 0).store) {

@@ -38,7 +38,7 @@ struct Layer {
   int64_t bias_stride = 0;
   bool has_residual;
   Activation activation;
-  bool direct, packed;
+  bool direct, packed, in_network;
   std::string filter_name;  // its type and shape, and the taps that were kept
 
   cpu::Machine machine;

@@ -76,8 +76,10 @@ struct Tiling {
         per_sample(rows * columns * layer.rows.dilation * layer.columns.dilation),
         tile_pitch(unaliased_pitch(round_up(layer.inputs, layer.kernels.lanes))) {
     const int64_t transformed_bytes = saturating_product({panels.packed_words(), 16});
+    // A transform that has to come from memory needs more tiles to repay its size.
+    const int64_t worth_storing = (layer.in_network ? 4 : 2) * kTileRows;
     stores_transform =
-        layer.packed ? per_sample >= 4 * kTileRows || transformed_bytes <= layer.machine.l2_bytes
+        layer.packed ? per_sample >= worth_storing || transformed_bytes <= layer.machine.l2_bytes
                      : per_sample > kMostTiles;
     // Every block reads the whole filter, so a block may outgrow L2 as far as the filter does.
     const int64_t room =
