@@ -82,7 +82,7 @@ int main(int argc, char** argv) {
   infiniopSession_t session;
   check(infiniopCreateHandle(&handle, INFINIOP_DEVICE_CPU, 0));
   check(infiniopCreateSession(handle, &session, graph, INFINIOP_DEFAULT_MEMORY_LIMIT));
-  /* Without the graph, the session holds each weight once. The input's name is the graph's. */
+  /* Without the graph, the session holds most weights once. The input's name is the graph's. */
   const size_t name_size = strlen(input.name) + 1;
   char* const name = malloc(name_size);
   if (name == NULL) fail(argv[1], "needs more memory");

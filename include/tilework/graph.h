@@ -114,8 +114,8 @@ typedef struct infiniopSessionOptions {
 #define INFINIOP_SESSION_OPTIONS_INIT \
   {sizeof(infiniopSessionOptions_t), INFINIOP_DEFAULT_MEMORY_LIMIT, 0, INFINIOP_CONV2D_AUTO}
 
-/* Null options mean the defaults. Destroy the graph before the session's first run, and its weights
- * are freed as they are packed. */
+/* Null options mean the defaults. Destroy the graph before the session's first run, and most f32
+ * weights are freed as they are packed. */
 INFINIOP_API infiniopStatus_t
 infiniopCreateSessionWithOptions(infiniopHandle_t handle, infiniopSession_t* session,
                                  infiniopGraph_t graph, const infiniopSessionOptions_t* options);

@@ -39,8 +39,9 @@ TILEWORK_INLINE V load_bytes(const void* from, int64_t bytes) {
   return load<V>(&value);
 }
 
-// Masked stores take tens of cycles before Zen 4.
 using portable::scale;
+
+// Masked stores take tens of cycles before Zen 4.
 using portable::store_bytes;
 
 TILEWORK_INLINE Words extend(Halves v) { return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(v))); }
