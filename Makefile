@@ -10,7 +10,7 @@ TILEWORK_CUDA ?= $(if $(shell command -v nvcc),ON,OFF)
 EMULATED := $(CURDIR)/build/test/tests/emulator/libtilework_emulated.so
 
 .PHONY: run test test-cpp test-neon test-python test-gpu test-sanitize test-clang test-slow fuzz
-.PHONY: bench lint format package clean
+.PHONY: bench costs lint format package clean
 .NOTPARALLEL:
 
 run: package
@@ -74,6 +74,10 @@ test-slow: package $(VENV)/.slow test-clang
 
 bench: package $(VENV)/.bench
 	python -m bench $(ARGS)
+
+costs: build/test/build.ninja
+	cmake --build build/test --target costs
+	build/test/bench/costs/costs
 
 C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu*')
 

@@ -111,6 +111,31 @@ def write_json(
     path.write_text(json.dumps(document, indent=1) + "\n")
 
 
+def write_case_chart(path: Path, machine: Machine, results: list[Result], summary: Summary) -> None:
+    """A bar for each case of one summary, in a colour for each class."""
+    kinds = {result.case.name: result.case.kind for result in results}
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    axes = figure.add_subplot()
+    for kind, mean in summary.classes.items():
+        names = sorted(
+            (n for n in summary.cases if kinds[n] == kind), key=summary.cases.__getitem__
+        )
+        bars = axes.bar(names, [summary.cases[n] for n in names], label=f"{kind}: {mean:.2f}x")
+        axes.bar_label(bars, fmt="%.2f", fontsize=7, padding=2)
+    axes.set_title(
+        f"{summary.measure}, {summary.dtype}, batch {summary.batch}\n"
+        f"{machine.processor}, {machine.instruction_set}, {machine.threads} threads",
+        loc="left",
+        fontsize=10,
+    )
+    axes.axhline(1, color="black", linewidth=0.8)
+    axes.margins(x=0.01)
+    axes.set_xticks(axes.get_xticks(), axes.get_xticklabels(), rotation=40, ha="right", fontsize=8)
+    axes.legend(fontsize=8, loc="upper left", frameon=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
 def write_chart(path: Path, machine: Machine, summaries: list[Summary]) -> None:
     """A panel for each measure, with a bar for each class, type and batch."""
     groups = _by_measure(summaries)

@@ -97,4 +97,5 @@ def main(
         report.write_chart(options.output / f"{name}.png", host, summaries)
         headline = [each for each in summaries if each.measure == summaries[0].measure]
         report.write_chart(options.output / f"{name}-headline.png", host, headline)
+        report.write_case_chart(options.output / f"{name}-cases.png", host, results, summaries[0])
         console.print(f"Wrote {name}.json and its charts to {options.output}", markup=False)

@@ -1,7 +1,8 @@
 // The activation functions, written once for every device and for the elementwise operators.
 //
-// V is a float or a vector of floats. Math supplies what C++ has no operator for: splat, fma, exp,
-// abs, and at_least and at_most, which keep a NaN. The results are within 4 ulp or 1e-7.
+// V is a float or a vector of floats. Math supplies what C++ has no operator for: splat, fma, abs,
+// with_sign, at_least and at_most, which keep a NaN, and the exponentials. Of those, capped_exp
+// takes values up to 87, and capped_expm1 from 0 to 87. The results are within 4 ulp or 1e-7.
 #pragma once
 
 #include <cmath>
@@ -53,9 +54,9 @@ struct Sigmoid {
 
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
-    // The exponent is never positive, so that tiny results keep their precision.
-    const V e = Math::exp(-Math::abs(x));
-    return (x > 0 ? Math::splat(1) : e) / (1 + e);
+    // In this form tiny results keep their precision.
+    const V e = Math::capped_exp(Math::at_most(x, Math::splat(20)));
+    return e / (1 + e);
   }
 };
 
@@ -77,7 +78,7 @@ TILEWORK_MATH V normal_tail(V t) {
       polynomial<Math>(t, -2.4567239e-8f, 6.962578e-7f, -8.50158e-6f, 5.7155637e-5f, -2.0450745e-4f,
                        1.4971565e-5f, 4.804672e-3f, -3.6346786e-2f, -0.31830737f, -0.79788476f);
   // NOLINTEND(*-std-numbers)
-  return 0.5f * Math::exp(t * slope);
+  return 0.5f * Math::capped_exp(t * slope);
 }
 
 // x times the normal distribution's cumulative probability.
@@ -127,12 +128,9 @@ struct Tanh {
 
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
-    // Near zero the exponential's form cancels, and a minimax fit takes over.
-    const V square = x * x, size = Math::abs(x);
-    const V near = x * polynomial<Math>(square, -5.716809e-3f, 2.0650389e-2f, -5.374344e-2f,
-                                        0.13331491f, -0.33333284f, 1.0f);
-    const V far = 1 - 2 / (Math::exp(size + size) + 1);
-    return size < 0.625f ? near : x < 0 ? -far : far;
+    const V size = Math::at_most(Math::abs(x), Math::splat(10));
+    const V e = Math::capped_expm1(size + size);
+    return Math::with_sign(e / (e + 2), x);
   }
   static double each(Coefficients /*unused*/, double x) { return std::tanh(x); }
 };

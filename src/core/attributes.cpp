@@ -35,6 +35,11 @@ Attribute default_of(const AttributePort& port) {
 
 }  // namespace
 
+AttributeMap::Values& AttributeMap::own() {
+  if (values_.use_count() != 1) values_ = std::make_shared<Values>(values_ ? *values_ : Values());
+  return *values_;
+}
+
 void AttributeMap::set(const AttributePort& port, Attribute value) {
   using enum AttributeKind;
   if (const auto* one = std::get_if<int64_t>(&value)) {
@@ -57,16 +62,16 @@ void AttributeMap::set(const AttributePort& port, Attribute value) {
   require(value.index() == expected || (port.takes_text && std::holds_alternative<Text>(value)),
           Status::kBadType, port.name, " is ", kNames[value.index()], "; expected ",
           kNames[expected]);
-  require(values_.emplace(port.name, std::move(value)).second, Status::kBadParam, port.name,
+  require(own().emplace(port.name, std::move(value)).second, Status::kBadParam, port.name,
           " is given twice");
 }
 
 void AttributeMap::complete(std::span<const AttributePort> ports) {
   for (const AttributePort& port : ports) {
-    if (values_.contains(port.name)) continue;
+    if (values_ && values_->contains(port.name)) continue;
     require(port.default_value != nullptr, Status::kBadParam, "the attribute ", port.name,
             " is missing");
-    values_.emplace(port.name, default_of(port));
+    own().emplace(port.name, default_of(port));
   }
 }
 

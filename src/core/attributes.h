@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <variant>
 
@@ -26,6 +27,7 @@ struct Text {
 
 using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, Text>;
 
+// Copies share their values until one is changed, since a graph is copied for each new shape.
 class AttributeMap {
  public:
   // Refuses a value of the wrong kind. Integers serve as numbers, and one item as a list.
@@ -34,22 +36,20 @@ class AttributeMap {
   // Gives each port that has not been set its default.
   void complete(std::span<const AttributePort> ports);
 
-  void replace(std::string_view name, Attribute value) { values_.at(name) = std::move(value); }
+  void replace(std::string_view name, Attribute value) { own().at(name) = std::move(value); }
 
-  const Attribute& operator[](std::string_view name) const { return values_.at(name); }
-  int64_t integer(std::string_view name) const { return std::get<int64_t>(values_.at(name)); }
-  double number(std::string_view name) const { return std::get<double>(values_.at(name)); }
-  const Shape& integers(std::string_view name) const { return std::get<Shape>(values_.at(name)); }
+  const Attribute& operator[](std::string_view name) const { return values_->at(name); }
+  int64_t integer(std::string_view name) const { return std::get<int64_t>((*this)[name]); }
+  double number(std::string_view name) const { return std::get<double>((*this)[name]); }
+  const Shape& integers(std::string_view name) const { return std::get<Shape>((*this)[name]); }
   const std::vector<double>& numbers(std::string_view name) const {
-    return std::get<std::vector<double>>(values_.at(name));
+    return std::get<std::vector<double>>((*this)[name]);
   }
   const std::string& string(std::string_view name) const {
-    return std::get<Text>(values_.at(name)).text;
+    return std::get<Text>((*this)[name]).text;
   }
 
-  bool is_text(std::string_view name) const {
-    return std::holds_alternative<Text>(values_.at(name));
-  }
+  bool is_text(std::string_view name) const { return std::holds_alternative<Text>((*this)[name]); }
 
   bool flag(std::string_view name) const;
 
@@ -68,9 +68,13 @@ class AttributeMap {
   }
 
  private:
+  using Values =
+      std::map<std::string_view, Attribute>;  // by the ports' own names, which are static
+
+  Values& own();
   void read_floats(std::string_view name, std::span<float> result) const;
 
-  std::map<std::string_view, Attribute> values_;  // by the ports' own names, which are static
+  std::shared_ptr<Values> values_;  // null for none
 };
 
 }  // namespace tilework

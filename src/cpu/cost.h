@@ -1,5 +1,8 @@
 // A rough model of time, in cycles of a core that does two vector FMAs a cycle. It chooses
-// algorithms and cuts work into items. The constants are estimates from instruction counts.
+// algorithms and cuts work into items.
+//
+// `make costs` measures the constants. These are geometric means of its results with AVX2 and with
+// AVX-512, on Zen 4. They are fixed, since the algorithm decides a result's bits.
 #pragma once
 
 #include <algorithm>
@@ -7,15 +10,15 @@
 
 namespace tilework::cpu::cost {
 
-inline constexpr double kTile = 12;        // starting and storing a register tile
-inline constexpr double kRun = 4;          // starting a run of its reduction
-inline constexpr double kItem = 600;       // setting up a work item
-inline constexpr double kWakeTeam = 5000;  // starting and joining the threads
-inline constexpr double kCopy = 1.5;       // packing or storing a vector of adjacent elements
-inline constexpr double kTranspose = 3.5;  // the same through a transpose
-inline constexpr double kGather = 1.2;     // the same for one element at any stride
+inline constexpr double kTile = 18;        // starting and storing a register tile
+inline constexpr double kRun = 1;          // starting a run of its reduction
+inline constexpr double kItem = 220;       // setting up a work item
+inline constexpr double kWakeTeam = 1900;  // starting and joining the threads
+inline constexpr double kCopy = 2.2;       // packing or storing a vector of adjacent elements
+inline constexpr double kTranspose = 3;    // the same through a transpose
+inline constexpr double kGather = 0.65;    // the same for one element at any stride
 inline constexpr double kFmaLatency = 4;
-inline constexpr double kByteFromCache = 1.0 / 12, kByteFromMemory = 1.0 / 4;
+inline constexpr double kByteFromCache = 0.036, kByteFromMemory = 0.11;
 
 template <class... Factors>
 constexpr double product(Factors... factors) {

@@ -5,6 +5,9 @@
 namespace tilework::cpu {
 namespace {
 
+// Cores that are shared run at uneven speeds, so the others wait for part of the last item.
+constexpr double kStraggling = 0.25;
+
 double makespan(const SplitProblem& problem, const Split& split) {
   const int64_t rows = ceil_div(problem.row_units, split.row_blocks);
   const int64_t columns = ceil_div(problem.column_units, split.column_blocks);
@@ -13,7 +16,7 @@ double makespan(const SplitProblem& problem, const Split& split) {
                       cost::product(columns, problem.cycles_for_column_unit) + cost::kItem;
   const int64_t items = problem.copies * split.row_blocks * split.column_blocks;
   return cost::product(ceil_div(items, split.threads), item) +
-         (split.threads > 1 ? cost::kWakeTeam : 0);
+         (split.threads > 1 ? cost::kWakeTeam + kStraggling * item : 0);
 }
 
 }  // namespace
@@ -23,10 +26,12 @@ Split choose_split(const SplitProblem& problem, int threads) {
                      ceil_div(problem.column_units, problem.most_column_units)};
   Split best = fewest;
   double best_time = makespan(problem, best);
-  // More than `threads` further cuts of either side cannot even out the load any better.
+  // Beyond a few items for each thread, further cuts of either side gain nothing.
+  const int64_t most_cuts = threads > 1 ? 4 * int64_t{threads} : 1;
   const auto next = [](int64_t extra) { return extra + 1 + extra / 32; };
-  for (int64_t p = 0; p < threads && fewest.row_blocks + p <= problem.row_units; p = next(p)) {
-    for (int64_t c = 0; c < threads && fewest.column_blocks + c <= problem.column_units;
+  for (int64_t p = 0; p < most_cuts && fewest.row_blocks + p <= problem.row_units; p = next(p)) {
+    for (int64_t c = 0;
+         (p + 1) * (c + 1) <= most_cuts && fewest.column_blocks + c <= problem.column_units;
          c = next(c)) {
       const Split split{fewest.row_blocks + p, fewest.column_blocks + c, threads};
       const double time = makespan(problem, split);

@@ -12,9 +12,12 @@ struct ScalarMath {
   __device__ static float splat(float value) { return value; }
   __device__ static float fma(float a, float b, float c) { return fmaf(a, b, c); }
   __device__ static float exp(float x) { return expf(x); }
+  __device__ static float capped_exp(float x) { return expf(x); }
+  __device__ static float capped_expm1(float x) { return expm1f(x); }
   __device__ static float log(float x) { return logf(x); }
   __device__ static float sqrt(float x) { return sqrtf(x); }
   __device__ static float abs(float x) { return fabsf(x); }
+  __device__ static float with_sign(float size, float x) { return copysignf(size, x); }
   __device__ static float at_least(float x, float low) { return maximum(x, low); }
   __device__ static float at_most(float x, float high) { return minimum(x, high); }
 

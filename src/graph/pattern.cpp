@@ -57,8 +57,9 @@ class Parser {
   }
 
   void expect(bool holds) const {
-    require(holds, Status::kExecutionFailed, "the pattern ", source_, " is malformed before ",
-            quoted(rest_));
+    if (!holds)
+      fail(Status::kExecutionFailed, "the pattern ", source_, " is malformed before ",
+           quoted(rest_));
   }
 
   std::string_view source_, rest_;

@@ -12,7 +12,7 @@ class Weight {
  public:
   using Data = std::shared_ptr<const void>;
 
-  // What `plan` made of the whole weight, as its input `index`.
+  // What `plan` made of a view of the weight, as its input `index`.
   struct Packed {
     std::shared_ptr<const Plan> plan;
     size_t index = 0;
@@ -23,16 +23,19 @@ class Weight {
 
   Bytes plain();
 
-  // Lets go of the plain values if `packed` has them all; `view` is how its plan read them. Returns
-  // the packed data, which may have moved into their memory.
-  Data leave_to(Packed packed, const Tensor& view);
+  // Lets go of the plain values once packed views, such as a 3-D filter's planes, have them all.
+  // This one begins `offset` bytes in. Returns the packed data, which may have moved into their
+  // memory.
+  Data leave_to(Packed packed, const Tensor& view, int64_t offset);
 
  private:
+  bool is_covered() const;
   Bytes unpack() const;
 
-  Bytes plain_;  // null while packed_ stands in for it
+  Bytes plain_;  // null while the parts stand in for it
   int64_t count_;
-  Packed packed_;
+  Tensor view_;                      // of each part
+  std::map<int64_t, Packed> parts_;  // by their offsets
 };
 
 // Turns the f32 constants that one layer alone reads, to pack them, into weights.

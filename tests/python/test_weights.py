@@ -73,3 +73,22 @@ print(session.run({"x": np.ones((1, 1024), np.float32)})["y"].min(), (peak() - b
     value, copies = map(float, python(code).split())
     assert value == 1
     assert 1 <= copies < 1.25
+
+
+def test_a_filter_of_three_axes_survives_every_order_of_forms():
+    filter = normal(24, 21, 3, 3, 3)
+    volumes = [normal(1, 21, *size) for size in [(4, 2, 2), (1, 9, 7), (3, 21, 22), (2, 9, 7)]]
+
+    def make():
+        return session_of("Conv", "x", "filter", filter, pads=1)
+
+    fresh = [make().run({"x": x})["y"] for x in volumes]
+    for x, y in zip(volumes, fresh, strict=True):
+        padded = np.pad(x.astype(float), [(0, 0)] * 2 + [(1, 1)] * 3)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3, 3), (2, 3, 4))
+        expected = np.einsum("ncdhwijk,mcijk->nmdhw", windows, filter, optimize=True)
+        np.testing.assert_allclose(y, expected, 1e-4, 1e-3)
+    for order in itertools.permutations(range(len(volumes))):
+        session = make()
+        for i in order:
+            np.testing.assert_array_equal(session.run({"x": volumes[i]})["y"], fresh[i])

@@ -37,11 +37,10 @@ class PackedMatrix {
   void pack_part(const std::byte* b, int64_t part, std::byte* packed) const;
   std::string form() const;
 
-  // Of the panel that begins at `column`.
+  // Of the panel that begins at `column`. The second needs a kernel that has may_underflow().
   const Word* find(const std::byte* packed, int64_t column, int64_t chunk) const;
   bool may_underflow(const std::byte* packed, int64_t column, int64_t chunk) const {
-    return kernel_->may_underflow != nullptr &&
-           packed[flags_ + column / panel_width() * chunks_ + chunk] != std::byte{0};
+    return packed[flags_ + column / panel_width() * chunks_ + chunk] != std::byte{0};
   }
 
  private:

@@ -81,6 +81,8 @@ TILEWORK_INLINE void stream(void* to, Bytes v) {
 
 TILEWORK_INLINE bool any(Ints v) { return _mm256_testz_si256(as<__m256i>(v), as<__m256i>(v)) == 0; }
 
+TILEWORK_INLINE uint32_t lane_bits(Ints mask) { return _mm256_movemask_ps(as<Floats>(mask)); }
+
 TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   return _mm256_permutevar8x32_ps(v, as<__m256i>(index));
 }

@@ -100,6 +100,8 @@ TILEWORK_INLINE bool any(Ints v) {
   return _mm512_test_epi32_mask(as<__m512i>(v), as<__m512i>(v)) != 0;
 }
 
+TILEWORK_INLINE uint32_t lane_bits(Ints mask) { return _mm512_movepi32_mask(as<__m512i>(mask)); }
+
 TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   return _mm512_permutexvar_ps(as<__m512i>(index), v);
 }

@@ -7,33 +7,53 @@
 
 namespace tilework::TILEWORK_ISA {
 
-template <bool IsNormal>
-TILEWORK_INLINE Floats bounded_exponential(Floats x) {
-  // x = n ln 2 + r
-  constexpr float kLn2High = 355.0f / 512;  // so short that its product with n is exact
-  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
-  const Power power{
-      multiply_add(x, broadcast(std::numbers::log2e_v<float>), broadcast(Power::kRounder))};
-  const Floats n = power.value();
-  const Floats r = multiply_add(n, broadcast(-kLn2Low), multiply_add(n, broadcast(-kLn2High), x));
-  // Taylor's series, whose next term is under 2^-27.
-  Floats sum = broadcast(1.0f / 5040);
-  TILEWORK_UNROLL
-  for (const float factor : {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f})
-    sum = multiply_add(sum, r, broadcast(factor));
-  return scale<IsNormal>(sum, power);
+// e^x = 2^n (1 + r + r^2 q), where x = n ln 2 + r.
+struct ReducedPower {
+  TILEWORK_INLINE explicit ReducedPower(Floats x)
+      : n{multiply_add(x, broadcast(std::numbers::log2e_v<float>), broadcast(Power::kRounder))},
+        r(multiply_add(n.value(), broadcast(-kLn2Low),
+                       multiply_add(n.value(), broadcast(-kLn2High), x))),
+        q(broadcast(1.3882522e-3f)) {
+    // A minimax fit, whose error is 1.3e-8 of e^r - 1.
+    TILEWORK_UNROLL
+    for (const float factor : {8.36654e-3f, 4.16672e-2f, 0.16666543f, 0.49999997f})
+      q = multiply_add(q, r, broadcast(factor));
+  }
+
+  template <bool IsNormal>
+  TILEWORK_INLINE Floats value() const {
+    const Floats one = broadcast(1.0f);
+    return scale<IsNormal>(multiply_add(multiply_add(q, r, one), r, one), n);
+  }
+
+  static constexpr float kLn2High = 355.0f / 512;  // so short that its product with n is exact
+  static constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+
+  Power n;
+  Floats r, q;
+};
+
+// For x up to 89, or NaN. Below the bound the result is already zero.
+TILEWORK_INLINE Floats capped_exponential(Floats x) {
+  return ReducedPower(at_least(x, broadcast(-105.0f))).value<false>();
 }
 
 TILEWORK_INLINE Floats exponential(Floats x) {
-  // Beyond these bounds the result is already zero or infinite. A NaN passes through them.
-  return bounded_exponential<false>(at_most(at_least(x, broadcast(-105.0f)), broadcast(89.0f)));
+  return capped_exponential(at_most(x, broadcast(89.0f)));
+}
+
+// e^x - 1 without cancellation, for x within 87 of zero, or NaN.
+TILEWORK_INLINE Floats exponential_less_one(Floats x) {
+  const ReducedPower e(x);
+  const Floats power = scale<true>(broadcast(1.0f), e.n);
+  return multiply_add(multiply_add(e.q, e.r * e.r, e.r), power, power - 1);
 }
 
 // For x <= 0, as in a softmax. Results under 2^-100 are zero: subnormal numbers, there or in
 // products with them, cost some processors a hundred cycles each.
 TILEWORK_INLINE Floats decay(Floats x) {
   constexpr float kLeast = -69.5f;
-  const Floats e = bounded_exponential<true>(at_least(x, broadcast(kLeast)));
+  const Floats e = ReducedPower(at_least(x, broadcast(kLeast))).value<true>();
   return x < kLeast ? Floats{} : e;
 }
 

@@ -62,6 +62,10 @@ TILEWORK_INLINE void stream(void* to, Bytes v) { store(to, v); }
 
 TILEWORK_INLINE bool any(Ints v) { return (v[0] | v[1] | v[2] | v[3]) != 0; }
 
+TILEWORK_INLINE uint32_t lane_bits(Ints mask) {
+  return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+}
+
 TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   return Floats{v[index[0]], v[index[1]], v[index[2]], v[index[3]]};
 }

@@ -12,11 +12,16 @@ struct VectorMath {
   TILEWORK_INLINE static Floats splat(float value) { return broadcast(value); }
   TILEWORK_INLINE static Floats fma(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
   TILEWORK_INLINE static Floats exp(Floats x) { return exponential(x); }
+  TILEWORK_INLINE static Floats capped_exp(Floats x) { return capped_exponential(x); }
+  TILEWORK_INLINE static Floats capped_expm1(Floats x) { return exponential_less_one(x); }
   TILEWORK_INLINE static Floats log(Floats x) { return logarithm(x); }
   TILEWORK_INLINE static Floats sqrt(Floats x) { return square_root(x); }
   TILEWORK_INLINE static Floats sin(Floats x) { return sinusoid<false>(x); }
   TILEWORK_INLINE static Floats cos(Floats x) { return sinusoid<true>(x); }
   TILEWORK_INLINE static Floats abs(Floats x) { return as<Floats>(as<Words>(x) & 0x7fffffff); }
+  TILEWORK_INLINE static Floats with_sign(Floats size, Floats x) {
+    return as<Floats>(as<Words>(size) | (as<Words>(x) & 0x80000000));
+  }
   TILEWORK_INLINE static Floats at_least(Floats x, Floats low) {
     return TILEWORK_ISA::at_least(x, low);
   }

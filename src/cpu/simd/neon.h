@@ -41,6 +41,10 @@ TILEWORK_INLINE void stream(void* to, Bytes v) { store(to, v); }
 
 TILEWORK_INLINE bool any(Ints v) { return vmaxvq_u32(as<Words>(v)) != 0; }
 
+TILEWORK_INLINE uint32_t lane_bits(Ints mask) {
+  return vaddvq_u32(as<Words>(mask) & Words{1, 2, 4, 8});
+}
+
 TILEWORK_INLINE Floats permute(Floats v, Ints index) {
   const Ints bytes = index * 0x04040404 + 0x03020100;
   return as<Floats>(vqtbl1q_u8(as<uint8x16_t>(v), as<uint8x16_t>(bytes)));

@@ -16,6 +16,7 @@
 //   multiply_halves(a, b)   the 64-bit products of the low 32 bits of each 64-bit lane
 //   stream(p, v)            an aligned store that need not read or keep the cache line
 //   any(v)                  whether any bit is set
+//   lane_bits(mask)         a bit for each lane in which a comparison held
 //   permute(v, index)       lane i becomes v[index[i]]
 //   permute_near(v, index)  the same at its cheapest, within each run of kNearLanes lanes
 //   transpose(rows)         a square of kLanes vectors, in place

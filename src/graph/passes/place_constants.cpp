@@ -53,7 +53,8 @@ void ConstantPlacer::place(Program& program) {
           const Data made = step.plan->pack_input(
               i, static_cast<const std::byte*>(on_target(plain, target).get()) + offset,
               target.gpu ? target.gpu->own_stream() : nullptr);
-          return plain.weight ? plain.weight->leave_to({step.plan, i, made}, input->tensor) : made;
+          return plain.weight ? plain.weight->leave_to({step.plan, i, made}, input->tensor, offset)
+                              : made;
         });
       } else {
         placed = on_target(plain, target);

@@ -39,12 +39,14 @@ std::array<Operand, 2> coefficients(const Arguments& in, Lowering& out, const Sh
                           [&](Input port) { return in[port].constant != nullptr; })) {
     const std::vector<double> scale = in[kScale].numbers(), bias = in[kBias].numbers(),
                               mean = in[kMean].numbers(), variance = in[kVariance].numbers();
+    std::vector<Affine> channels;
+    channels.reserve(scale.size());
+    for (size_t c = 0; c < scale.size(); ++c)
+      channels.emplace_back(scale[c], bias[c], mean[c], variance[c], epsilon);
     const auto table = [&](double Affine::* part) {
       return out.table(DataType::kF32, shape, [&](std::byte* data) {
-        for (size_t c = 0; c < scale.size(); ++c) {
-          reinterpret_cast<float*>(data)[c] =
-              static_cast<float>(Affine(scale[c], bias[c], mean[c], variance[c], epsilon).*part);
-        }
+        std::ranges::transform(channels, reinterpret_cast<float*>(data),
+                               [=](const Affine& each) { return static_cast<float>(each.*part); });
       });
     };
     return {table(&Affine::factor), table(&Affine::shift)};

@@ -8,11 +8,19 @@ namespace tilework::conv2d::cost {
 
 using namespace cpu::cost;
 
+// Winograd's transforms of one vector of channels: a tile's inputs, its outputs, and nine taps.
+inline constexpr double kInputTransform = 112, kOutputTransform = 87, kFilterTransform = 48;
+
+// One vector of a depthwise layer.
+inline constexpr double kSlidingTap = 0.54;  // whose input is loaded once for a row of taps
+inline constexpr double kLoneTap = 0.66;     // whose input is loaded for it alone
+inline constexpr double kFinish = 0.8;       // its bias and its store
+
 // Reading one word that another step has left in L2.
 inline constexpr double kWordFromL2 = 0.1;
 
 // In a network, a core that takes only some output channels reads pixels that another one wrote.
-inline constexpr double kWordFromOtherCore = 1;
+inline constexpr double kWordFromOtherCore = 1.3;
 
 // Two cores that each write some channels of a pixel prefetch, and so steal, each other's lines.
 inline constexpr double kCutPixel = 100;

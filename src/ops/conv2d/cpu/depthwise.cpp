@@ -50,8 +50,8 @@ bool works_in_place(const Layer& layer) {
 // The cycles for one vector at one pixel.
 double vector_cycles(const Layer& layer) {
   const int64_t lanes = layer.kernels.lanes;
-  const double per_tap = staged_kernels(layer).taps > 1 ? kSlidingTap : kLoneTap;
-  double cycles = cost::product(layer.inputs, layer.taps(), per_tap) + kFinish;
+  const double per_tap = staged_kernels(layer).taps > 1 ? cost::kSlidingTap : cost::kLoneTap;
+  double cycles = cost::product(layer.inputs, layer.taps(), per_tap) + cost::kFinish;
   cycles *= cost::product(round_up(layer.columns.output, tile_pixels(layer.columns.output))) /
             cost::product(layer.columns.output);
   if (works_in_place(layer)) return cycles;
@@ -87,7 +87,7 @@ class Depthwise final : public Algorithm {
                        .channel_unit = lanes_,
                        .most_channels = most_vectors_ * lanes_,
                        .cycles_for_both = vector_cycles(layer_),
-                       .cycles_for_pixel = in_place_ ? cost::kCutPixel : kFinish,
+                       .cycles_for_pixel = in_place_ ? cost::kCutPixel : cost::kFinish,
                        .cycles_for_channel_unit =
                            cost::product(layer_.inputs, layer_.taps(), kLoadWeights)}) {
     window_ = scratch_.reserve<float>(

@@ -13,8 +13,8 @@ namespace {
 
 constexpr int64_t kBandWords = 4096;  // half of L1
 constexpr int64_t kMostColumns = 512, kMostReach = 64;
-constexpr double kPlane = 350;                     // cycles to start one
-constexpr double kShiftedTap = 1.1 * kSlidingTap;  // most inputs straddle two cache lines
+constexpr double kPlane = 350;                           // cycles to start one
+constexpr double kShiftedTap = 1.1 * cost::kSlidingTap;  // most inputs straddle two cache lines
 
 SlideKernels kernels_down(const Layer& layer) {
   return layer.kernels.depthwise->slide(DataType::kF32, layer.rows.taps, layer.rows.stride,
@@ -37,7 +37,7 @@ double plane_cycles(const Layer& layer) {
   const double finish =
       writes_y(layer, across.output) ? 0 : cost::move(layer, across.output, layer.bytes(), 0);
   return cost::product(round_up(down.output, tile_pixels(down.output)), vectors,
-                       cost::product(layer.taps(), kShiftedTap) + kFinish) +
+                       cost::product(layer.taps(), kShiftedTap) + cost::kFinish) +
          cost::product(down.output, cost::product(down.stride, across.stride, stage) + finish) +
          cost::product(layer.taps() + vectors, lanes, 0.25) + kPlane;
 }

@@ -5,11 +5,6 @@
 
 namespace tilework::conv2d {
 
-// Cycles for one vector.
-inline constexpr double kSlidingTap = 0.55;  // whose input is loaded once for a row of taps
-inline constexpr double kLoneTap = 0.7;      // whose input is loaded for it alone
-inline constexpr double kFinish = 2;
-
 // A wider tile is only worth it where it wastes no more of the row.
 inline int tile_pixels(int64_t width) { return round_up(width, 7) < round_up(width, 8) ? 7 : 8; }
 

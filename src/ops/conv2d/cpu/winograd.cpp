@@ -20,8 +20,6 @@ constexpr int64_t kMostTiles = 11 * kTileRows;
 constexpr int64_t kStagedChannels = 16;
 constexpr int64_t kChunk = 56;  // not a power of two, at which a chunk's nine taps share cache sets
 
-// Cycles to transform one vector of channels: a tile's inputs, its outputs, and nine taps.
-constexpr double kInputTransform = 150, kOutputTransform = 130, kFilterTransform = 45;
 constexpr int64_t kNewInputs = kTile * kSide;  // pixels staged for each tile of a row
 
 // A dilated layer is several plain ones, on the lattices of every dilation-th pixel.
@@ -76,11 +74,14 @@ struct Tiling {
         per_sample(rows * columns * layer.rows.dilation * layer.columns.dilation),
         tile_pitch(unaliased_pitch(round_up(layer.inputs, layer.kernels.lanes))) {
     const int64_t transformed_bytes = saturating_product({panels.packed_words(), 16});
-    // A transform that has to come from memory needs more tiles to repay its size.
-    const int64_t worth_storing = (layer.in_network ? 4 : 2) * kTileRows;
-    stores_transform =
-        layer.packed ? per_sample >= worth_storing || transformed_bytes <= layer.machine.l2_bytes
-                     : per_sample > kMostTiles;
+    // A network's filters come from memory, and so need more tiles to repay a transform's size.
+    if (!layer.packed) {
+      stores_transform = per_sample > kMostTiles;
+    } else if (layer.in_network) {
+      stores_transform = per_sample >= 4 * kTileRows;
+    } else {
+      stores_transform = per_sample >= 2 * kTileRows || transformed_bytes <= layer.machine.l2_bytes;
+    }
     // Every block reads the whole filter, so a block may outgrow L2 as far as the filter does.
     const int64_t room =
         std::max(layer.machine.l2_bytes,
@@ -94,19 +95,19 @@ struct Tiling {
     const int64_t tile_rows = even_piece(per_sample, kTileRows);
     const double product = cost::product(layer.inputs, cost::tile_step(tile_rows, vectors)) +
                            cost::product(stores_transform ? 1 : panels.chunks(), cost::kTile);
-    tile_and_panel =
-        kPoints * product / cost::product(tile_rows) + cost::product(vectors, kOutputTransform);
+    tile_and_panel = kPoints * product / cost::product(tile_rows) +
+                     cost::product(vectors, cost::kOutputTransform);
     if (!layer.stores_directly(&Strides::channel)) {
       tile_and_panel += kTile * kTile *
                         cost::move(layer, panels.panel_width(), layer.y.channel,
                                    layer.y.column * layer.columns.dilation);
     }
-    tile = cost::product(ceil_div(layer.inputs, lanes), kInputTransform);
+    tile = cost::product(ceil_div(layer.inputs, lanes), cost::kInputTransform);
     if (layer.x.channel != layer.bytes()) {
       tile += kNewInputs * cost::move(layer, layer.inputs, layer.x.channel,
                                       layer.x.column * layer.columns.dilation);
     }
-    transform_panel = cost::product(layer.inputs, vectors, kFilterTransform) +
+    transform_panel = cost::product(layer.inputs, vectors, cost::kFilterTransform) +
                       (layer.packed ? 0 : panels.pack_cycles() / cost::product(panels.panels()));
   }
 

@@ -85,7 +85,7 @@ struct Erf {
                                         -kFirst / 42, kFirst / 10, -kFirst / 3, kFirst);
     const V size = Math::abs(x),
             far = 1 - 2 * normal_tail<Math>(size * std::numbers::sqrt2_v<float>);
-    return size < 0.6f ? near : x < 0 ? -far : far;
+    return size < 0.6f ? near : Math::with_sign(far, x);
   }
   static double each(Coefficients /*unused*/, double x) { return std::erf(x); }
 };

@@ -1,5 +1,6 @@
 #include "ops/gather/plan.h"
 
+#include <bit>
 #include <cstring>
 
 #include "cpu/index_check.h"
@@ -19,18 +20,18 @@ class Gather final : public Plan {
     const LoopAxis columns = outer.take_innermost();
     const LoopAxis rows = outer.take_innermost();
     by_column_ = columns.strides[kIndices] != 0;
+    if (by_column_ && rows.strides[kIndices] != 0)
+      pick_ = problem.indices.type == DataType::kI32 ? picker<int32_t>() : picker<int64_t>();
     const int64_t elements = cpu::kItemBytes / 2 / problem.width;
     const int64_t tile_columns =
         std::clamp<int64_t>(columns.size, 1, by_column_ ? kMostOffsets : elements);
-    // Rows share a tile's offsets only if they share the indices.
-    const int64_t most_rows = by_column_ && rows.strides[kIndices] != 0 ? 1 : kMostOffsets;
-    tiles_ = cpu::Tiles(problem.loop, std::min(most_rows, elements / tile_columns), tile_columns,
+    tiles_ = cpu::Tiles(problem.loop, std::min(kMostOffsets, elements / tile_columns), tile_columns,
                         2 * problem.width, machine);
   }
 
   void run(const Call& call) const override {
     check_.run(call.inputs[1]);
-    tiles_.for_each([&](const cpu::Tile& tile) { run_tile(call, tile); });
+    tiles_.for_each([&](const cpu::Tile& tile) { (this->*pick_)(call, tile); });
   }
 
   std::string describe() const override {
@@ -38,6 +39,38 @@ class Gather final : public Plan {
   }
 
  private:
+  using TileFunction = void (Gather::*)(const Call&, const cpu::Tile&) const;
+
+  template <class Index>
+  TileFunction picker() const {
+    constexpr std::array kByWidth{&Gather::pick_each<Index, 1>, &Gather::pick_each<Index, 2>,
+                                  &Gather::pick_each<Index, 4>, &Gather::pick_each<Index, 8>};
+    return kByWidth[std::countr_zero(static_cast<uint64_t>(problem_.width))];
+  }
+
+  // Where every element has an index of its own, no offset is used twice.
+  template <class Index, size_t Width>
+  void pick_each(const Call& call, const cpu::Tile& tile) const {
+    const int64_t size = problem_.size, stride = problem_.stride;
+    const Offsets down = tiles_.rows().strides, across = tiles_.columns().strides;
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const auto start = [&](size_t operand) {
+        return tile.offsets[operand] + row * down[operand];
+      };
+      auto* to = static_cast<std::byte*>(call.outputs[0]) + start(kDst);
+      const auto* data = static_cast<const std::byte*>(call.inputs[0]) + start(kData);
+      const auto* indices = static_cast<const std::byte*>(call.inputs[1]) + start(kIndices);
+#pragma GCC unroll 4
+      for (int64_t left = tile.columns; left > 0; --left) {
+        const int64_t index = *reinterpret_cast<const Index*>(indices);
+        std::memcpy(to, data + (index < 0 ? index + size : index) * stride, Width);
+        to += across[kDst];
+        data += across[kData];
+        indices += across[kIndices];
+      }
+    }
+  }
+
   template <class Index>
   void lay_offsets(const std::byte* indices, const LoopAxis& axis, int64_t count,
                    int64_t* offsets) const {
@@ -89,6 +122,7 @@ class Gather final : public Plan {
   Kernels kernels_;
   cpu::CopyKernel copy_;
   bool by_column_;
+  TileFunction pick_ = &Gather::run_tile;
   cpu::Tiles tiles_;
 };
 

@@ -1,4 +1,4 @@
-// Compares one box with those that have been kept.
+// Compares one box with those that have been kept, which lie in a tree of bounding boxes.
 #pragma once
 
 #include <array>
@@ -8,15 +8,24 @@
 
 namespace tilework::nms {
 
-// The low corner, the high corner and the area.
 template <class T>
-using Box = std::array<T, 5>;
+struct Corners {
+  std::array<T, 2> low, high;
+};
+using Box = Corners<float>;
 
-inline constexpr int64_t kGroup = 16;
+inline constexpr int kFanOut = 16;
 
-// Whether the IoU with any of `kept` is above the threshold. They are padded with boxes of no area
-// to whole groups.
-TILEWORK_DECLARE_PER_ISA(bool is_suppressed(const Box<float>& box, const Box<float*>& kept,
-                                            int64_t count, float threshold);)
+// A leaf holds kept boxes. Box j of inner node i bounds those of node i * kFanOut + j + 1. A place
+// that is empty has its low corner at infinity, and its high one at minus infinity.
+using TreeNode = Corners<std::array<float, kFanOut>>;
+
+struct Tree {
+  TreeNode* nodes;
+  int64_t first_leaf;
+};
+
+// Whether the IoU with any box in the tree is above the threshold, which must not be negative.
+TILEWORK_DECLARE_PER_ISA(bool is_suppressed(const Box& box, const Tree& kept, float threshold);)
 
 }  // namespace tilework::nms

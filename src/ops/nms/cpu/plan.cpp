@@ -1,23 +1,23 @@
 #include "ops/nms/plan.h"
 
+#include <bit>
 #include <cmath>
 
 #include "core/workspace.h"
 #include "cpu/threads.h"
-#include "ops/nms/cpu/kernels.h"
+#include "ops/nms/cpu/tree.h"
 
 namespace tilework::nms {
 namespace {
 
-struct Candidate {
-  float score;
-  int32_t box;
+// So few kept boxes are quicker to look through than all the candidates are to put in order.
+constexpr int64_t kFewKept = 256;
 
-  // The best is the greatest, and in a tie that is the earlier box.
-  bool operator<(const Candidate& other) const {
-    return score < other.score || (score == other.score && box > other.box);
-  }
-};
+// The lowest is the best score's, and in a tie the earlier candidate's.
+uint64_t rank_of(float score, int64_t candidate) {
+  const auto bits = std::bit_cast<uint32_t>(score + 0.0f);
+  return uint64_t{score < 0 ? bits : bits ^ 0x7fffffff} << 32 | candidate;
+}
 
 class Suppress final : public Plan {
  public:
@@ -25,18 +25,26 @@ class Suppress final : public Plan {
       : p_(problem),
         isa_(machine.isa),
         lists_(p_.samples * p_.classes),
-        pitch_(round_up(p_.most, kGroup)),
         threads_(lists_ > 1 && lists_ * p_.boxes > 4096 ? machine.threads : 1),
-        counts_(workspace_.reserve<int64_t>({lists_})),
-        candidates_(workspace_.reserve<Candidate>({threads_, p_.boxes})),
-        kept_(workspace_.reserve<float>({threads_, 5, pitch_})) {}
+        counts_(workspace_.reserve<int64_t>({lists_})) {
+    ranks_ = scratch_.reserve<uint64_t>({p_.boxes});
+    sources_ = scratch_.reserve<int32_t>({p_.boxes});
+    nodes_ = scratch_.reserve<TreeNode>({tree_nodes(p_.most > kFewKept ? p_.boxes : p_.most)});
+    if (p_.most > kFewKept) {
+      boxes_ = scratch_.reserve<Box>({p_.boxes});
+      places_ = scratch_.reserve<int32_t>({p_.boxes});
+      starts_ = scratch_.reserve<int32_t>({p_.boxes + 1});
+    }
+    scratches_ = workspace_.reserve<std::byte>({threads_, scratch_.bytes()});
+  }
 
   void run(const Call& call) const override {
     check(call);
     auto* const rows = static_cast<int64_t*>(call.outputs[0]);
     int64_t* const counts = counts_.in(call.workspace);
     cpu::parallel_for(threads_, lists_, [&](int64_t list, int thread) {
-      counts[list] = suppress(call, list, thread, rows + 3 * list * p_.most);
+      counts[list] = suppress(call, list, scratches_.in(call.workspace) + thread * scratch_.bytes(),
+                              rows + 3 * list * p_.most);
     });
     int64_t total = 0;
     for (int64_t list = 0; list < lists_; total += counts[list++]) {
@@ -69,37 +77,51 @@ class Suppress final : public Plan {
             Status::kBadParam, "a score is NaN; expected scores that can be ordered");
   }
 
-  Box<float> read_box(const float* given) const {
-    Box<float> box{};
+  Box read_box(const float* given) const {
+    Box box{};
     for (size_t axis = 0; axis < 2; ++axis) {
       const float a = given[axis], b = given[2 + axis];
-      box[axis] = p_.centred ? a - b / 2 : std::min(a, b);
-      box[2 + axis] = p_.centred ? a + b / 2 : std::max(a, b);
+      box.low[axis] = p_.centred ? a - b / 2 : std::min(a, b);
+      box.high[axis] = p_.centred ? a + b / 2 : std::max(a, b);
     }
-    box[4] = (box[2] - box[0]) * (box[3] - box[1]);
     return box;
   }
 
-  int64_t suppress(const Call& call, int64_t list, int thread, int64_t* rows) const {
+  int64_t suppress(const Call& call, int64_t list, std::byte* scratch, int64_t* rows) const {
     const float *const scores = input(call, 1) + list * p_.boxes, *const least = input(call, 3);
     const int64_t sample = list / p_.classes;
-    Candidate *const first = candidates_.in(call.workspace) + thread * p_.boxes, *end = first;
+    uint64_t* const ranks = ranks_.in(scratch);
+    int32_t *const sources = sources_.in(scratch), *const places = places_.in(scratch);
+    int64_t candidates = 0;
     for (int32_t box = 0; box < p_.boxes; ++box) {
-      if (least == nullptr || scores[box] > *least) *end++ = {scores[box], box};
+      if (least != nullptr && !(scores[box] > *least)) continue;
+      ranks[candidates] = rank_of(scores[box], candidates);
+      sources[candidates++] = box;
     }
-    Box<float*> kept{};
-    for (size_t i = 0; i < kept.size(); ++i)
-      kept[i] = kept_.in(call.workspace) + (thread * kept.size() + i) * pitch_;
+    const auto box_of = [&](int64_t candidate) {
+      return read_box(input(call, 0) + 4 * (sample * p_.boxes + sources[candidate]));
+    };
+
+    const int64_t most = std::min(p_.most, candidates);
+    const bool by_position = most > kFewKept;
+    if (by_position) {
+      const std::span boxes(boxes_.in(scratch), candidates);
+      for (int64_t i = 0; i < candidates; ++i) boxes[i] = box_of(i);
+      number_along_curve(boxes, places, starts_.in(scratch));
+    }
+    const Tree kept = empty_tree(nodes_.in(scratch), by_position ? candidates : most);
     int64_t count = 0;
-    // A heap sorts no more of them than are looked at.
-    for (std::make_heap(first, end); end > first && count < p_.most; std::pop_heap(first, end--)) {
-      const Box<float> box = read_box(input(call, 0) + 4 * (sample * p_.boxes + first->box));
-      if (TILEWORK_FOR_ISA(isa_, is_suppressed)(box, kept, count, iou_threshold(call))) continue;
-      for (size_t i = 0; i < kept.size(); ++i) {
-        if (count % kGroup == 0) std::fill_n(kept[i] + count, kGroup, 0.0f);
-        kept[i][count] = box[i];
+    for (int64_t next = 0, sorted = 0; next < candidates && count < most; ++next) {
+      if (next == sorted) {  // few more are sorted than are looked at
+        sorted = std::min(candidates, 2 * std::max(sorted, most));
+        std::nth_element(ranks + next, ranks + sorted, ranks + candidates);
+        std::sort(ranks + next, ranks + sorted);
       }
-      std::ranges::copy(std::array<int64_t, 3>{sample, list % p_.classes, first->box},
+      const auto candidate = static_cast<uint32_t>(ranks[next]);
+      const Box box = box_of(candidate);
+      if (TILEWORK_FOR_ISA(isa_, is_suppressed)(box, kept, iou_threshold(call))) continue;
+      insert(kept, by_position ? places[candidate] : count, box);
+      std::ranges::copy(std::array<int64_t, 3>{sample, list % p_.classes, sources[candidate]},
                         rows + 3 * count++);
     }
     return count;
@@ -107,12 +129,15 @@ class Suppress final : public Plan {
 
   Problem p_;
   cpu::Isa isa_;
-  int64_t lists_, pitch_;
+  int64_t lists_;
   int threads_;
-  Reservation workspace_;
+  Reservation workspace_, scratch_;  // the second for each thread
   Slot<int64_t> counts_;
-  Slot<Candidate> candidates_;
-  Slot<float> kept_;
+  Slot<std::byte> scratches_;
+  Slot<uint64_t> ranks_;
+  Slot<int32_t> sources_, places_, starts_;
+  Slot<Box> boxes_;
+  Slot<TreeNode> nodes_;
 };
 
 }  // namespace
