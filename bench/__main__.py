@@ -10,9 +10,20 @@ from bench import (
     networks,
     operators,
     other_networks,
+    quantised,
     runner,
     timing,
 )
 
-SUITES = [conv2d, other_networks, matmul, memory, operators, networks, accelerated, contention]
+SUITES = [
+    conv2d,
+    other_networks,
+    matmul,
+    memory,
+    operators,
+    networks,
+    quantised,
+    accelerated,
+    contention,
+]
 runner.main("bench", SUITES, machine.measure, timing.alternate)

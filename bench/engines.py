@@ -40,6 +40,7 @@ def onnx_runtime_session(model: Path | bytes, threads: int) -> Any:
     onnxruntime = import_engine("ONNX Runtime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # errors only
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 

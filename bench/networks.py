@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import tilework as tw
-from bench import engines, zoo
+from bench import engines, timing, zoo
 from bench.case import Calls, Case, Measure
 
 PEERS = tuple(engines.ENGINES)[1:]
@@ -18,6 +18,7 @@ MEASURES = [
     Measure("Tilework over the faster of ONNX Runtime and OpenVINO", PEERS, ("Tilework",)),
     *(Measure(f"Tilework over {peer}", (peer,), ("Tilework",)) for peer in PEERS),
 ]
+alternate = timing.alternate_models
 
 # By what they spend their time in.
 NETWORKS = {

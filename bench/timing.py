@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 from bench.case import Calls
 
-_ROUND = 0.02  # seconds
 _PATIENCE = 1.0  # a call gets no more rounds once it has used this long
 
 
-def alternate(calls: Calls, rounds: int) -> dict[str, float]:
-    """The median seconds of each call, over short rounds in which they take turns."""
+def alternate(calls: Calls, rounds: int, length: float = 0.02) -> dict[str, float]:
+    """The median seconds of each call, over rounds of `length` seconds in which they take turns."""
     samples: dict[str, list[float]] = {name: [] for name in calls}
     gc.disable()
     try:
@@ -20,10 +19,15 @@ def alternate(calls: Calls, rounds: int) -> dict[str, float]:
             for name, call in calls.items():
                 if sum(samples[name]) < _PATIENCE:
                     _await_quiet()
-                    samples[name].append(_round(call))
+                    samples[name].append(_round(call, length))
     finally:
         gc.enable()
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def alternate_models(calls: Calls, rounds: int) -> dict[str, float]:
+    """An idle virtual core can take 30 ms to come back, which is several runs of a small model."""
+    return alternate(calls, rounds, 0.15)
 
 
 def _await_quiet() -> None:
@@ -36,7 +40,7 @@ def _await_quiet() -> None:
             return
 
 
-def _round(call: Callable[[], object]) -> float:
+def _round(call: Callable[[], object], length: float) -> float:
     def seconds(count: int) -> float:
         start = time.perf_counter()
         for _ in range(count):
@@ -44,9 +48,9 @@ def _round(call: Callable[[], object]) -> float:
         return (time.perf_counter() - start) / count
 
     # The first call wakes the threads and fills the caches, which a slow call does not notice.
-    if (first := seconds(1)) > 10 * _ROUND:
+    if (first := seconds(1)) > 0.2:
         return first
-    deadline = time.perf_counter() + _ROUND
+    deadline = time.perf_counter() + length
     times = [seconds(1)]
     while time.perf_counter() < deadline:
         times.append(seconds(max(1, int(1e-4 / times[-1]))))

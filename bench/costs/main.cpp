@@ -177,7 +177,7 @@ class Meter {
                       .tiles = kTiles,
                       .vectors = 1};
     const SlideKernels kernels =
-        TILEWORK_FOR_ISA(machine_.isa, kDepthwise).slide(DataType::kF32, taps, 1, kPixels);
+        depthwise_kernels(machine_.isa).slide(DataType::kF32, taps, 1, kPixels);
     return seconds([&] { kernels.interior(slide); }) / (kTiles * kPixels);
   }
 

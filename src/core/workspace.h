@@ -19,6 +19,7 @@ template <class T>
 struct Slot {
   int64_t offset = 0;
   T* in(std::byte* workspace) const { return reinterpret_cast<T*>(workspace + offset); }
+  const T* in(const std::byte* data) const { return reinterpret_cast<const T*>(data + offset); }
 };
 
 class Reservation {

@@ -9,6 +9,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #include "core/error.h"
@@ -16,7 +18,8 @@
 namespace tilework::cpu {
 namespace {
 
-constexpr std::array kIsaNames{"generic", "avx2", "avx512", "avx512_bf16", "neon"};
+constexpr std::array kIsaNames{"generic",     "avx2", "avx512",  "avx512_vnni",
+                               "avx512_bf16", "neon", "neon_dot"};
 
 #if defined(__x86_64__)
 Isa widest_isa() {
@@ -29,10 +32,11 @@ Isa widest_isa() {
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   if (!avx2) return Isa::kGeneric;
   if (!avx512) return Isa::kAvx2;
-  return __builtin_cpu_supports("avx512bf16") ? Isa::kAvx512Bf16 : Isa::kAvx512;
+  if (!__builtin_cpu_supports("avx512vnni")) return Isa::kAvx512;
+  return __builtin_cpu_supports("avx512bf16") ? Isa::kAvx512Bf16 : Isa::kAvx512Vnni;
 }
 #elif defined(__aarch64__)
-Isa widest_isa() { return Isa::kNeon; }
+Isa widest_isa() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? Isa::kNeonDot : Isa::kNeon; }
 #else
 Isa widest_isa() { return Isa::kGeneric; }
 #endif
@@ -42,10 +46,10 @@ Isa capped(Isa widest) {
   if (setting == nullptr || *setting == '\0') return widest;
   const auto* found = std::ranges::find(kIsaNames, std::string_view(setting));
   require(found != kIsaNames.end(), Status::kBadParam, "TILEWORK_MAX_ISA is ", quoted(setting),
-          "; expected generic, avx2, avx512, avx512_bf16 or neon");
+          "; expected ", listed(kIsaNames, std::identity()));
   const auto cap = static_cast<Isa>(found - kIsaNames.begin());
   // A set of another architecture caps nothing.
-  const bool comparable = cap == Isa::kGeneric || (cap == Isa::kNeon) == (widest == Isa::kNeon);
+  const bool comparable = cap == Isa::kGeneric || (cap >= Isa::kNeon) == (widest >= Isa::kNeon);
   return comparable ? std::min(cap, widest) : widest;
 }
 

@@ -6,7 +6,8 @@
 
 namespace tilework::cpu {
 
-enum class Isa : uint8_t { kGeneric, kAvx2, kAvx512, kAvx512Bf16, kNeon };
+// Each has all of those before it on its architecture.
+enum class Isa : uint8_t { kGeneric, kAvx2, kAvx512, kAvx512Vnni, kAvx512Bf16, kNeon, kNeonDot };
 
 const char* name_of(Isa isa);
 

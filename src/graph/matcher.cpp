@@ -17,6 +17,7 @@ class Matcher {
 
   bool apply(const Rule& rule, const Pattern& pattern, size_t root) {
     rule_ = &rule;
+    names_.assign(1, {pattern.name, graph_.nodes[root].outputs[0]});
     if (!enter(pattern, root)) return false;
     replace(graph_.nodes[root]);
     return true;
@@ -153,6 +154,17 @@ double Match::scalar(std::string_view name, std::string_view other) const {
   const bool is_scalar =
       kReals.contains(constant.type) && constant.tensor().elements() == 1 && fits_into(name, other);
   return is_scalar ? read_float(constant.type, constant.data.get()) : NAN;
+}
+
+Activation Match::clip(std::string_view low, std::string_view high) const {
+  const auto bound = [&](std::string_view name, float omitted) {
+    if (!id(name)) return omitted;
+    const Value& given = value(name);
+    return given.tensor().elements() == 1
+               ? static_cast<float>(read_float(given.type, given.data.get()))
+               : NAN;
+  };
+  return Activation::clip(bound(low, -INFINITY), bound(high, INFINITY));
 }
 
 Node Match::make_node(std::string_view op, std::vector<std::optional<ValueId>> inputs) const {

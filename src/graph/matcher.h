@@ -29,6 +29,14 @@ class Match {
   // The value of a float constant that acts as a scalar beside `other`; else NaN.
   double scalar(std::string_view name, std::string_view other) const;
 
+  // The clip between two constants, either of which may be omitted. A bound that is a list is NaN.
+  Activation clip(std::string_view low, std::string_view high) const;
+
+  // For a node that others may read too, which a pattern therefore cannot have.
+  bool is_output_of(std::string_view name, std::string_view op) const {
+    return uses_.producer[id(name).value()] && node(name).is(op);
+  }
+
   // With the root's name, and the default attributes.
   Node make_node(std::string_view op, std::vector<std::optional<ValueId>> inputs) const;
 

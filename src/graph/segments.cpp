@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "graph/passes/passes.h"
+
 namespace tilework::graph {
 namespace {
 
@@ -149,7 +151,7 @@ void expand_measured_nodes(Graph& graph) {
 std::vector<bool> computed_while_planning(const Graph& graph) {
   std::vector<bool> computed(graph.values.size());
   for (const Node& node : graph.nodes) {
-    bool all = true;
+    bool all = !stays_quantised(graph, node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const std::optional<ValueId>& input = node.inputs[i];
       all &= !input || node.port(i).shape_only || graph.values[*input].data || computed[*input];

@@ -1,4 +1,4 @@
-// The families of operators. Each defines operators() in its node.cpp.
+// The families of operators. Each defines operators() in its node.cpp, or in a file for each part.
 #pragma once
 
 #include "ops/operator.h"
@@ -25,6 +25,9 @@
   X(ones_like)               \
   X(order)                   \
   X(pool)                    \
+  X(quantised::arithmetic)   \
+  X(quantised::conversions)  \
+  X(quantised::layers)       \
   X(recurrent)               \
   X(reduce)                  \
   X(resample)                \

@@ -49,6 +49,14 @@ foreach(isa ${instruction_sets})
     ENVIRONMENT "TILEWORK_MAX_ISA=${isa};OMP_WAIT_POLICY=passive;${fewer_cases}" SKIP_RETURN_CODE 77)
 endforeach()
 
+# These differ from one of those only in their integer kernels.
+set(with_byte_dot avx512_vnni)
+if("neon" IN_LIST instruction_sets)
+  set(with_byte_dot neon_dot)
+endif()
+add_test(NAME ${with_byte_dot} COMMAND tilework_tests --gtest_brief=1 --gtest_filter=Quantised.*)
+set_tests_properties(${with_byte_dot} PROPERTIES ENVIRONMENT TILEWORK_MAX_ISA=${with_byte_dot} SKIP_RETURN_CODE 77)
+
 # Older processors, on which no wider instruction may be reached. The first has only SSE2.
 find_program(TILEWORK_QEMU qemu-x86_64)
 if(TILEWORK_QEMU AND "avx2" IN_LIST instruction_sets AND NOT TILEWORK_SANITIZE)

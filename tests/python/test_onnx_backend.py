@@ -111,10 +111,10 @@ def test_each_opset_has_what_onnx_defines(op):
             assert "does not define it" in probe(op, opset, 1)
             continue
         schema = defs.get_schema(op, opset)
-        inputs, outputs = min(schema.max_input, 9), min(schema.max_output, 9)
+        inputs, outputs = min(schema.max_input, 12), min(schema.max_output, 12)
         assert not re.search("at most|not define", probe(op, opset, inputs, outputs))
-        assert ("expected at most" in probe(op, opset, inputs + 1)) == (inputs < 9)
-        assert ("expected at most" in probe(op, opset, inputs, outputs + 1)) == (outputs < 9)
+        assert ("expected at most" in probe(op, opset, inputs + 1)) == (inputs < 12)
+        assert ("expected at most" in probe(op, opset, inputs, outputs + 1)) == (outputs < 12)
         taken = {
             a for a in every_attribute if "the attribute '" not in probe(op, opset, inputs, 1, a)
         }

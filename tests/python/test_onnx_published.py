@@ -7,7 +7,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw, ImageFont
 
 import tilework.onnx
-from bench import engines
+from bench import engines, quantised
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +44,16 @@ def test_a_sentence_encoder():
     mask = (np.arange(21) < [[21], [13], [4]]).astype(np.int64)
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
     assert_agrees(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), inputs)
+
+
+@pytest.mark.parametrize("name", quantised.NAMES)
+def test_a_quantised_model_is_as_near_to_floats_as_in_onnx_runtime(name, tmp_path):
+    floats, path, inputs = quantised.make(name, tmp_path)
+    exact = engines.load("ONNX Runtime", floats, inputs[0], 2)
+    ours, theirs = (
+        quantised.distance(engines.load(engine, path, inputs[0], 2), exact, inputs)
+        for engine in ("Tilework", "ONNX Runtime")
+    )
+    assert ours < 1.05 * theirs  # where the two round a value differently, either may be nearer
+    nodes = {step.op for step in tilework.onnx.load(path).profile(inputs[0])}
+    assert not nodes & {"Conv2D", "MatMul", "Gemm", "MatMulInteger"}

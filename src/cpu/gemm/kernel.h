@@ -50,7 +50,8 @@ inline constexpr int64_t kTileRows = 6;
 inline constexpr int kMaxTileVectors = 4;
 
 // A register tile is the sum over k of a[row][k] * b[k][column]. The fields from `partial` to
-// `activation` are applied to it in order, unless they are null, and then it is stored as f32.
+// `activation` are applied to it in order, unless they are null, and then it is stored as f32. Sums
+// of integers wrap, and are stored as they are.
 struct TileOutput {
   float* data = nullptr;
   int64_t pitch = 0;
@@ -133,6 +134,21 @@ using PackFunction = void(const Source& from, int64_t rows, int64_t columns, con
 using StoreFunction = void(const float* sums, int64_t pitch, int64_t rows, int64_t columns,
                            const Destination& to);
 
+// The bytes of a row of `a` that one correction picks from.
+inline constexpr int64_t kCorrectionWindow = 16;
+
+// Further steps of one vector of sums, for all rows up to a multiple of kTileRows. Each record is a
+// vector of positions within a window, a vector of the bytes that multiply what lies there, and a
+// word with the window's offset in the row.
+struct Corrections {
+  const Word* records;
+  int64_t count;
+  const Word* a;
+  int64_t a_pitch, rows;
+  float* sums;
+  int64_t pitch;
+};
+
 struct Kernel {
   std::string_view name;
   DataType operand, sum;
@@ -150,11 +166,15 @@ struct Kernel {
   bool (*may_underflow)(const Word* words, int64_t count) = nullptr;
   const Kernel* without_underflow = nullptr;
 
+  // Only where the tiles saturate on some pairs of bytes, which ByteMatrices therefore trims.
+  void (*correct)(const Corrections&) = nullptr;
+
   // The columns of a panel: the width of a tile of kTileRows rows.
   int64_t panel_width() const { return widest.back() * lanes; }
 };
 
 TILEWORK_DECLARE_PER_ISA(extern const Kernel kF32Kernel; extern const Kernel kBf16PairKernel;
+                         extern const Kernel kByteKernel; extern const Kernel kByteDotKernel;
                          PackFunction pack_f32, pack_bf16_pairs;
                          StoreFunction store_sums, store_bf16_sums;)
 
@@ -165,6 +185,12 @@ inline const Kernel& f32_kernel(Isa isa) { return TILEWORK_FOR_ISA(isa, kF32Kern
 inline const Kernel& kernel_for(Isa isa, DataType type, int64_t depth) {
   const bool pairs = type == DataType::kBF16 && isa == Isa::kAvx512Bf16 && depth % 2 == 0;
   return pairs ? TILEWORK_FOR_ISA(isa, kBf16PairKernel) : f32_kernel(isa);
+}
+
+// For 8-bit integers: `operand` is the type of `a`, and b is i8. They have only strided tiles.
+inline const Kernel& byte_kernel(Isa isa) {
+  const bool has_dot = isa == Isa::kAvx512Vnni || isa == Isa::kAvx512Bf16 || isa == Isa::kNeonDot;
+  return has_dot ? TILEWORK_FOR_ISA(isa, kByteDotKernel) : TILEWORK_FOR_ISA(isa, kByteKernel);
 }
 
 // A pitch of at least `words` at which consecutive rows fall in different cache sets.

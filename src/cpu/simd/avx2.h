@@ -92,6 +92,51 @@ TILEWORK_INLINE Floats permute_near(Floats v, Ints index) {
   return _mm256_permutevar_ps(v, as<__m256i>(index));
 }
 
+TILEWORK_INLINE Quarters low_bytes(Ints v) {
+  const __m256i firsts = _mm256_shuffle_epi8(as<__m256i>(v), _mm256_set1_epi32(0x0c080400));
+  const __m128i both =
+      _mm_unpacklo_epi32(_mm256_castsi256_si128(firsts), _mm256_extracti128_si256(firsts, 1));
+  return as<Quarters>(_mm_cvtsi128_si64(both));
+}
+
+TILEWORK_INLINE Bytes to_bytes(const Floats (&v)[4], int16_t zero) {
+  const auto shorts = [&](int i) {
+    return _mm256_adds_epi16(
+        _mm256_packs_epi32(_mm256_cvtps_epi32(v[i]), _mm256_cvtps_epi32(v[i + 1])),
+        _mm256_set1_epi16(zero));
+  };
+  return as<Bytes>(
+      permute(as<Floats>(_mm256_packus_epi16(shorts(0), shorts(2))), Ints{0, 4, 1, 5, 2, 6, 3, 7}));
+}
+
+TILEWORK_INLINE Ints pick_bytes(const void* from, Ints index) {
+  return as<Ints>(
+      _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(from)), as<__m256i>(index)));
+}
+
+// Sixteen entries at a time. An index with its high bit set picks zero.
+TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
+  Ints found{};
+  TILEWORK_UNROLL
+  for (int first = 0; first < 256; first += 16, v -= 16)
+    found |= pick_bytes(table + first,
+                        as<Ints>(_mm256_adds_epu8(as<__m256i>(v), _mm256_set1_epi8(0x70))));
+  return as<Bytes>(found);
+}
+
+inline constexpr bool kSignedBytes = false, kPairsSaturate = true, kHasByteDot = false;
+Ints byte_dot(Ints a, Ints b, Ints c);  // never called
+
+// The ones come from memory, since a register tile leaves no room for them.
+TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
+  static constexpr Vector<int16_t> kOnes{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  Ints pairs;
+  asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+               : "+x"(c), "=&x"(pairs)
+               : "x"(a), "x"(b), "m"(kOnes));
+  return c;
+}
+
 TILEWORK_INLINE void transpose(Floats (&rows)[kLanes]) {
   Floats quads[kLanes];
   TILEWORK_UNROLL

@@ -109,6 +109,55 @@ TILEWORK_INLINE Floats permute(Floats v, Ints index) {
 inline constexpr int kNearLanes = kLanes;
 TILEWORK_INLINE Floats permute_near(Floats v, Ints index) { return permute(v, index); }
 
+TILEWORK_INLINE Quarters low_bytes(Ints v) {
+  return as<Quarters>(_mm512_cvtepi32_epi8(as<__m512i>(v)));
+}
+
+TILEWORK_INLINE Bytes to_bytes(const Floats (&v)[4], int16_t zero) {
+  const auto shorts = [&](int i) {
+    return _mm512_adds_epi16(
+        _mm512_packs_epi32(_mm512_cvtps_epi32(v[i]), _mm512_cvtps_epi32(v[i + 1])),
+        _mm512_set1_epi16(zero));
+  };
+  const Ints order{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  return as<Bytes>(permute(as<Floats>(_mm512_packus_epi16(shorts(0), shorts(2))), order));
+}
+
+// The table is read as 128 pairs of entries, since only 16-bit lanes can be permuted so widely.
+TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
+  using Pairs = Vector<uint16_t>;
+  const auto entries = [=](Pairs index) {
+    const auto among = [&](const uint8_t* half) {
+      return as<Pairs>(_mm512_permutex2var_epi16(load<__m512i>(half), as<__m512i>(index >> 1),
+                                                 load<__m512i>(half + 64)));
+    };
+    const Pairs pair = (index & 128) != 0 ? among(table + 128) : among(table);
+    return (index & 1) != 0 ? pair >> 8 : pair;
+  };
+  return as<Bytes>((entries(as<Pairs>(v)) & 0xff) | entries(as<Pairs>(v) >> 8) << 8);
+}
+
+inline constexpr bool kSignedBytes = false, kPairsSaturate = true, kHasByteDot = true;
+
+TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
+  Ints pairs;
+  asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+               : "+v"(c), "=&v"(pairs)
+               : "v"(a), "v"(b), "v"(broadcast<Ints>(0x10001)));
+  return c;
+}
+
+TILEWORK_INLINE Ints pick_bytes(const void* from, Ints index) {
+  return as<Ints>(
+      _mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(from)), as<__m512i>(index)));
+}
+
+// From Isa::kAvx512Vnni on.
+TILEWORK_INLINE Ints byte_dot(Ints a, Ints b, Ints c) {
+  asm volatile("vpdpbusd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  return c;
+}
+
 using portable::transpose;
 
 }  // namespace tilework::avx512

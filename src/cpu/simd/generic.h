@@ -30,7 +30,8 @@ TILEWORK_INLINE Halves truncate(Words v) { return __builtin_convertvector(v, Hal
 inline constexpr int32_t kExponentGap = (127 - 15) << 23;  // between the biases of f32 and f16
 inline constexpr int32_t kInfinity = 0x7f800000;
 
-TILEWORK_INLINE Floats from_f16(Halves v) {
+// Both are too long to repeat in every unrolled kernel.
+[[gnu::noinline]] inline Floats from_f16(Halves v) {
   const Words bits = extend(v);
   const auto magnitude = as<Ints>(bits & 0x7fff);
   const Ints normal = (magnitude << 13) + kExponentGap;
@@ -40,7 +41,7 @@ TILEWORK_INLINE Floats from_f16(Halves v) {
   return as<Floats>(as<Words>(result) | (bits & 0x8000) << 16);
 }
 
-TILEWORK_INLINE Halves to_f16(Floats v) {
+[[gnu::noinline]] inline Halves to_f16(Floats v) {
   const Words bits = as<Words>(v) & 0x7fffffff;
   const auto magnitude = as<Ints>(bits);
   const auto normal = as<Ints>((bits - kExponentGap + 0xfff + (bits >> 13 & 1)) >> 13);
@@ -72,6 +73,31 @@ TILEWORK_INLINE Floats permute(Floats v, Ints index) {
 
 inline constexpr int kNearLanes = kLanes;
 TILEWORK_INLINE Floats permute_near(Floats v, Ints index) { return permute(v, index); }
+
+TILEWORK_INLINE Quarters low_bytes(Ints v) { return __builtin_convertvector(v, Quarters); }
+
+using portable::to_bytes;
+
+TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
+  for (int i = 0; i < kVectorBytes; ++i) v[i] = table[v[i]];
+  return v;
+}
+
+inline constexpr bool kSignedBytes = false, kPairsSaturate = false, kHasByteDot = false;
+Ints pick_bytes(const void* from, Ints index);  // never called
+Ints byte_dot(Ints a, Ints b, Ints c);          // likewise
+
+// A single product fits 16 bits.
+TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
+  using Pairs = Vector<uint16_t>;
+  using Shorts = Vector<int16_t>;
+  const auto total = [](Shorts products) {
+    return (as<Ints>(products) >> 16) + (as<Ints>(as<Words>(products) << 16) >> 16);
+  };
+  const Ints dots = total(as<Shorts>(as<Pairs>(a) & 0xff) * (as<Shorts>(as<Pairs>(b) << 8) >> 8)) +
+                    total(as<Shorts>(as<Pairs>(a) >> 8) * (as<Shorts>(b) >> 8));
+  return as<Ints>(as<Words>(c) + as<Words>(dots));
+}
 
 using portable::transpose;
 

@@ -53,6 +53,36 @@ TILEWORK_INLINE Floats permute(Floats v, Ints index) {
 inline constexpr int kNearLanes = kLanes;
 TILEWORK_INLINE Floats permute_near(Floats v, Ints index) { return permute(v, index); }
 
+TILEWORK_INLINE Quarters low_bytes(Ints v) {
+  return as<Quarters>(as<Words>(vqtbl1q_u8(as<Bytes>(v), Bytes{0, 4, 8, 12}))[0]);
+}
+
+using portable::to_bytes;
+
+TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
+  Bytes found{};
+  TILEWORK_UNROLL
+  for (int first = 0; first < 256; first += 64, v -= 64)
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), v);
+  return found;
+}
+
+inline constexpr bool kSignedBytes = true, kPairsSaturate = false, kHasByteDot = true;
+Ints pick_bytes(const void* from, Ints index);  // never called
+
+TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
+  const auto left = as<int8x16_t>(a), right = as<int8x16_t>(b);
+  const Ints dots = vpaddq_s32(vpaddlq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right))),
+                               vpaddlq_s16(vmull_high_s8(left, right)));
+  return as<Ints>(as<Words>(c) + as<Words>(dots));
+}
+
+// Only for Isa::kNeonDot. Assembly, so that one build of the kernels serves both sets.
+TILEWORK_INLINE Ints byte_dot(Ints a, Ints b, Ints c) {
+  asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));
+  return c;
+}
+
 using portable::transpose;
 
 }  // namespace tilework::neon

@@ -22,6 +22,15 @@
 //   transpose(rows)         a square of kLanes vectors, in place
 //   kHasPairDot, pair_dot   c plus the dot product of the two bf16 values in each lane of a and b
 //   try_round_to_bf16(v, r) with pair_dot: false if a subnormal lane has been flushed to zero
+//   low_bytes(v)            the lowest byte of each 32-bit lane
+//   to_bytes(v, zero)       four vectors in order, rounded to nearest even, plus zero, as u8. They
+//                           must be under 2^14. What is below 0 gives 0, and so does NaN
+//   look_up(table, v)       each byte's entry in a table of 256
+//   byte_products(a, b, c)  c plus the four products of bytes in each lane. Those of b are signed,
+//                           and those of a if kSignedBytes. If kPairsSaturate, the sum of the first
+//                           two products, and of the last two, must fit 16 bits
+//   pick_bytes(p, index)    with kPairsSaturate: byte i becomes p[index[i]], of the 16 there
+//   kHasByteDot, byte_dot   byte_products in one instruction, which never saturates
 #pragma once
 
 #include "cpu/simd/vector.h"

@@ -35,7 +35,8 @@ using Ints = Vector<int32_t>;
 using Words = Vector<uint32_t>;
 using Longs = Vector<uint64_t>;
 using Bytes = Vector<uint8_t>;
-using Halves = Vector<uint16_t, kLanes>;  // one 16-bit value for each float lane
+using Halves = Vector<uint16_t, kLanes>;   // one 16-bit value for each float lane
+using Quarters = Vector<uint8_t, kLanes>;  // and one byte
 
 template <int Width>
 using Unsigned = std::conditional_t<Width <= 2, std::conditional_t<Width == 1, uint8_t, uint16_t>,
@@ -201,6 +202,18 @@ TILEWORK_INLINE Vector<To> load_widened(const void* from) {
   } else {
     return twice(twice(doubled));
   }
+}
+
+constexpr size_t even_lanes(size_t lane) { return 2 * lane; }
+
+TILEWORK_INLINE Bytes to_bytes(const Floats (&v)[4], int16_t zero) {
+  const Floats low = broadcast(static_cast<float>(-zero)), high = low + 255;
+  const auto whole = [&](int i) {
+    const Floats raised = v[i] > low ? v[i] : low;
+    return as<Vector<uint16_t>>(as<Ints>((raised < high ? raised : high) + Power::kRounder) + zero);
+  };
+  return shuffle<even_lanes>(as<Bytes>(shuffle<even_lanes>(whole(0), whole(1))),
+                             as<Bytes>(shuffle<even_lanes>(whole(2), whole(3))));
 }
 
 template <size_t Count, size_t First>

@@ -13,7 +13,14 @@ bool is_fixed(const Graph& graph, const Node& node) {
   return true;
 }
 
-// Runs the node as a graph of its own.
+}  // namespace
+
+bool stays_quantised(const Graph& graph, const Node& node, int64_t most_dequantised) {
+  if (!node.is("DequantizeLinear")) return false;
+  const Value& result = graph.values[node.outputs[0]];
+  return result.known() && product_of(*result.shape) > most_dequantised;
+}
+
 void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budget& budget) {
   Graph alone{.nodes = {node}};
   std::vector<Tensor> unread;
@@ -45,9 +52,8 @@ void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budge
   program.run(frame, nullptr);
 }
 
-}  // namespace
-
-void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget) {
+void fold_constants(Graph& graph, const cpu::Machine& machine, int64_t most_dequantised,
+                    Budget& budget) {
   std::vector<Node> kept;
   for (Node& node : graph.nodes) {
     if (const std::byte* guard = node.guard ? graph.values[*node.guard].data.get() : nullptr) {
@@ -66,7 +72,7 @@ void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget) {
       for (size_t i = 0; fixed && i < outputs.size(); ++i)
         budget.check(graph.values[node.outputs[i]].bytes());
     });
-    if (fixed) {
+    if (fixed && !stays_quantised(graph, node, most_dequantised)) {
       evaluate(graph, node, machine, budget);
     } else {
       kept.push_back(std::move(node));

@@ -1,15 +1,17 @@
 // The rules that move a node into the layer beside it. A "layer" is a node with an epilogue.
 #include <cmath>
 
-#include "core/scalar.h"
 #include "graph/matcher.h"
 #include "graph/passes/fold_affine.h"
 #include "graph/passes/passes.h"
 #include "ops/activation.h"
+#include "ops/quantised/plan.h"
 #include "ops/sliding.h"
 
 namespace tilework::graph {
 namespace {
+
+using quantised::Scaling;
 
 // A copy of the layer, unless its epilogue has reached the activation already.
 std::optional<Node> open_layer(const Match& match) {
@@ -46,14 +48,7 @@ std::optional<Node> with_activation(const Match& match, const Activation& activa
 }
 
 std::optional<Node> with_clip(const Match& match) {
-  const auto bound = [&](std::string_view name, float omitted) {
-    if (!match.id(name)) return omitted;
-    const Value& value = match.value(name);
-    return value.tensor().elements() == 1
-               ? static_cast<float>(read_float(value.type, value.data.get()))
-               : NAN;
-  };
-  return with_activation(match, Activation::clip(bound("min", -INFINITY), bound("max", INFINITY)));
+  return with_activation(match, match.clip("min", "max"));
 }
 
 std::optional<Node> with_curve(const Match& match) {
@@ -97,6 +92,57 @@ std::optional<Node> with_padding(const Match& match) {
   return layer;
 }
 
+// Whether a quantised layer has one scale and zero point for x, and no more than a list for b.
+bool has_epilogue(const Match& match) {
+  const Node& layer = match.node("layer");
+  const auto shape_of = [&](size_t port) {
+    return layer.inputs[port]
+               ? match.graph.values[*layer.inputs[port]].shape.value_or(Shape(2, kUnknown))
+               : Shape();
+  };
+  return product_of(shape_of(Scaling::kXScale)) == 1 &&
+         product_of(shape_of(Scaling::kXZero)) == 1 &&
+         shape_of(Scaling::kFilterScale).size() <= 1 && shape_of(Scaling::kFilterZero).size() <= 1;
+}
+
+template <std::optional<Node> (*Rewrite)(const Match&)>
+std::optional<Node> if_has_epilogue(const Match& match) {
+  return has_epilogue(match) ? Rewrite(match) : std::nullopt;
+}
+
+std::optional<Node> with_column_bias(const Match& match) {
+  return match.node("layer").attributes.flag("transpose_b") ? std::nullopt : with_bias(match);
+}
+
+// Of [1, C, 1, ...] or [C, 1, ...], as dynamic quantisation leaves it.
+std::optional<Node> with_channel_bias(const Match& match) {
+  const Value bias = match.value("bias");
+  const Inferred& y = match.value("layer").shape;
+  std::optional<Node> layer = open_layer(match);
+  if (!layer || !y || bias.shape->size() + 1 < y->size() || bias.shape->size() > y->size())
+    return std::nullopt;
+  const int64_t channels = bias.shape->rbegin()[std::ssize(*y) - 2];
+  if (channels != (*y)[1] || product_of(*bias.shape) != channels) return std::nullopt;
+  layer->inputs[Scaling::kBias] = match.graph.add({bias.type, Shape{channels}, bias.data});
+  return layer;
+}
+
+std::optional<Node> with_requantisation(const Match& match) {
+  Node layer = match.node("layer");
+  const DataType type = match.value("y").type;
+  const Value& scale = match.value("scale");
+  if (!read_activation(layer.attributes).is_clip() || scale.type != DataType::kF32 ||
+      scale.tensor().elements() != 1 ||
+      (type != DataType::kU8 && (type != DataType::kI8 || !match.id("zero"))))
+    return std::nullopt;
+  layer.inputs[Scaling::kYScale] = match.id("scale");
+  layer.inputs[Scaling::kYZero] = match.id("zero");
+  return layer;
+}
+
+// With an f32 result so far. Its bias and its residual follow.
+#define TILEWORK_INTEGER_LAYER(ops) "layer: " ops "(_, _, _, b, _, _, none, none"
+#define TILEWORK_ANY_INTEGER_LAYER TILEWORK_INTEGER_LAYER("QLinearConv|QLinearMatMul")
 #define TILEWORK_CONSTANT_LAYER "layer: Conv2D(_, filter: const, offset: const?, none)"
 
 constexpr std::array kFusions{
@@ -112,9 +158,21 @@ constexpr std::array kFusions{
          "min: const?, max: const?)",
          with_clip},
     Rule{"_(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm())", with_curve},
+    Rule{"Add(" TILEWORK_INTEGER_LAYER("QLinearMatMul") ", none, none), bias)",
+         if_has_epilogue<with_column_bias>},
+    Rule{"Add(" TILEWORK_INTEGER_LAYER("QLinearConv") ", none, none), bias: const)",
+         with_channel_bias},
+    Rule{"Add(" TILEWORK_ANY_INTEGER_LAYER ", _, none), residual)", if_has_epilogue<with_residual>},
+    Rule{"Clip(" TILEWORK_ANY_INTEGER_LAYER "), min: const?, max: const?)",
+         if_has_epilogue<with_clip>},
+    Rule{"_(" TILEWORK_ANY_INTEGER_LAYER "))", if_has_epilogue<with_curve>},
+    Rule{"y: QuantizeLinear(" TILEWORK_ANY_INTEGER_LAYER ", _, none), scale: const, zero: const?)",
+         with_requantisation},
 };
 
 #undef TILEWORK_CONSTANT_LAYER
+#undef TILEWORK_ANY_INTEGER_LAYER
+#undef TILEWORK_INTEGER_LAYER
 
 }  // namespace
 

@@ -5,8 +5,21 @@
 
 namespace tilework::graph {
 
-// Infers every shape again, and computes the nodes whose inputs are all fixed.
-void fold_constants(Graph& graph, const cpu::Machine& machine, Budget& budget);
+// Infers every shape again, and computes the nodes whose inputs are all fixed. It leaves any
+// DequantizeLinear whose result has more than `most_dequantised` elements.
+void fold_constants(Graph& graph, const cpu::Machine& machine, int64_t most_dequantised,
+                    Budget& budget);
+bool stays_quantised(const Graph& graph, const Node& node, int64_t most_dequantised = kLongestList);
+
+// Gives data to the outputs of one node, by running it as a graph of its own.
+void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budget& budget);
+
+// For quantised models, in this order. The first moves QuantizeLinear up and DequantizeLinear down
+// past the nodes that only move values. The second makes one LookUp of any elementwise nodes from
+// one 8-bit tensor to another. The third makes integer nodes of those that lie between the two.
+void move_quantisation(Graph& graph);
+void tabulate(Graph& graph, Budget& budget);
+void recognise_quantised(Graph& graph, Budget& budget);
 
 // Also lets go of the constants that nothing reads.
 void remove_dead_nodes(Graph& graph);

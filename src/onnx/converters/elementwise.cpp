@@ -1,4 +1,4 @@
-// Arithmetic, activations, comparisons and casts.
+// Arithmetic, activations, comparisons, casts and quantisation.
 #include <cfloat>
 
 #include "core/scalar.h"
@@ -81,6 +81,15 @@ Values power(Node& node) {
 Values cast(Node& node) { return {node.cast(node[0], data_type_of(node.integer("to")))}; }
 Values cast_like(Node& node) { return {node.cast(node[0], node.type(node[1]))}; }
 
+Values quantisation(Node& node) {
+  Keywords changes;
+  if (const int64_t type = node.integer("output_dtype", 0); type != 0)
+    changes.push_back({"to", kNumPyNames[static_cast<size_t>(data_type_of(type))]});
+  if (const int64_t type = node.integer("precision", 0); type != 0)
+    changes.push_back({"scale", node.cast(node[1], data_type_of(type))});
+  return node.forward(node.op(), changes);
+}
+
 constexpr auto kElementwiseRows = std::to_array<Converter>({
     {"Abs", 1, "x"},
     {"Add", 1, "a b"},
@@ -91,7 +100,10 @@ constexpr auto kElementwiseRows = std::to_array<Converter>({
     {"Celu", 12, "x", "alpha"},
     {"Clip", 1, "src min@11- max@11-", "min@-10 max@-10", clip},
     {"Cos", 7, "x"},
+    {"DequantizeLinear", 10, "x scale zero_point", "axis@13- block_size@21- -output_dtype@23-",
+     quantisation},
     {"Div", 1, "a b"},
+    {"DynamicQuantizeLinear", 11, "x", "", forward, "y scale zero_point"},
     {"Elu", 1, "x", "alpha"},
     {"Equal", 1, "a b"},
     {"Erf", 9, "x"},
@@ -121,6 +133,8 @@ constexpr auto kElementwiseRows = std::to_array<Converter>({
     {"Or", 1, "a b"},
     {"Pow", 1, "a b", "", power},
     {.op = "PRelu", .since = 1, .inputs = "a b", .read_since = 7},
+    {"QuantizeLinear", 10, "x scale zero_point",
+     "axis@13- -saturate@19- block_size@21- -output_dtype@21- -precision@23-", quantisation},
     {"Reciprocal", 1, "x"},
     {"Relu", 1, "x", "", relu},
     {"Round", 11, "x"},

@@ -4,9 +4,11 @@
 namespace tilework::onnx {
 namespace {
 
+size_t filter_input(const Node& node) { return node.op() == "QLinearConv" ? 3 : 1; }
+
 // From whatever tells it; nothing if only a run will.
 std::optional<int64_t> count_spatial_axes(const Node& node) {
-  for (const Input tensor : {node.optional(0), node.optional(1)}) {
+  for (const Input tensor : {node.optional(0), node.optional(filter_input(node))}) {
     if (const auto rank = tensor ? node.rank(*tensor) : std::nullopt) return *rank - 2;
   }
   for (const std::string_view name : {"kernel_shape", "strides", "dilations"}) {
@@ -38,7 +40,7 @@ Keywords padding(const Node& node) {
 }
 
 void check_taps(const Node& node) {
-  const Inferred filter = node.about(node[1]).shape;
+  const Inferred filter = node.about(node[filter_input(node)]).shape;
   if (!filter || filter->size() < 2 || !node.has("kernel_shape")) return;
   const Shape taps = node.integers("kernel_shape");
   node.require(may_be_equal(taps, Shape(filter->begin() + 2, filter->end())), "kernel_shape is ",
@@ -48,7 +50,8 @@ void check_taps(const Node& node) {
 Values conv(Node& node) {
   const Keywords changes = padding(node);
   check_taps(node);
-  return node.forward(count_spatial_axes(node) == 2 ? "Conv2D" : "Conv", changes);
+  return node.forward(node.op() == "Conv" && count_spatial_axes(node) == 2 ? "Conv2D" : node.op(),
+                      changes);
 }
 
 Values conv_transpose(Node& node) {
@@ -147,6 +150,8 @@ constexpr auto kLayerRows = std::to_array<Converter>({
      "epsilon -momentum -is_test[1]@-6 -spatial[1]@-8 -training_mode[0]@14-", forward,
      "y mean variance saved_mean@-13 saved_variance@-13"},
     {"Conv", 1, "x filter bias", TILEWORK_WINDOW "-kernel_shape dilations group=groups", conv},
+    {"ConvInteger", 10, "x filter x_zero_point filter_zero_point",
+     TILEWORK_WINDOW "-kernel_shape dilations group=groups", conv},
     {"ConvTranspose", 1, "x filter bias",
      TILEWORK_WINDOW "-kernel_shape dilations group=groups output_padding output_shape",
      conv_transpose},
@@ -164,9 +169,14 @@ constexpr auto kLayerRows = std::to_array<Converter>({
     {"LSTM", 1, "x w r bias lengths initial_h initial_c peepholes", TILEWORK_CELL "input_forget",
      recurrent, "y y_h y_c", 7},
     {"MatMul", 1, "a b"},
+    {"MatMulInteger", 10, "a b a_zero_point b_zero_point"},
     {"MaxPool", 1, "x",
      TILEWORK_WINDOW "kernel_shape -storage_order@8- ceil_mode@10- dilations@10-", pool,
      "y indices@8-"},
+    {"QLinearConv", 10,
+     "x x_scale x_zero_point filter filter_scale filter_zero_point y_scale y_zero_point bias",
+     TILEWORK_WINDOW "-kernel_shape dilations group=groups", conv},
+    {"QLinearMatMul", 10, "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point"},
     {"RMSNormalization", 23, "x scale", "axis epsilon -stash_type", rms_norm},
     {"RNN", 1, "x w r bias lengths initial_h", TILEWORK_CELL, recurrent, "y y_h", 7},
     {"Softmax", 1, "x", "axis", softmax},

@@ -26,6 +26,7 @@ constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .infer_types = infer_types,
                                          .infer_shapes = one_shape<first_shape>,
                                          .lower = lower,
+                                         .is_elementwise = true,
                                          .on_cuda = true}};
 
 }  // namespace

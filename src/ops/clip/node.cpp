@@ -22,6 +22,7 @@ constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .infer_shapes = one_shape<infer>,
                                          .lower = lower,
                                          .writes_slices = true,
+                                         .is_elementwise = true,
                                          .on_cuda = true}};
 
 }  // namespace

@@ -51,6 +51,7 @@ struct Node {
       .lower = lower,
       .as_activation = kAsActivation < std::tuple_size_v<Activations> ? as_activation : nullptr,
       .writes_slices = true,
+      .is_elementwise = true,
       .commutative = kSignature.commutative,
       .on_cuda = kSignature.on_cuda};
 };

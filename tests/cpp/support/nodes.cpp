@@ -11,7 +11,7 @@ namespace tests {
 using namespace tilework::graph;
 
 std::vector<Array> outputs_of(std::string_view op, const Inputs& inputs,
-                              std::vector<Argument> arguments) {
+                              std::vector<Argument> arguments, const Inputs& constants) {
   Builder builder;
   std::vector<Feed> feeds;
   std::deque<std::string> names;
@@ -21,6 +21,11 @@ std::vector<Array> outputs_of(std::string_view op, const Inputs& inputs,
     const std::string& name = names.emplace_back(std::to_string(names.size()));
     by_port[port].push_back(builder.add_input(name, type, array.shape()));
     feeds.push_back({name, type, array.shape(), array.strides(), array.data()});
+  }
+  for (const auto& [port, array] : constants) {
+    const auto tensor = tilework::Tensor::make(port, tilework::abi::read_type(port, array.type()),
+                                               array.shape(), array.strides());
+    by_port[port].push_back(builder.add_constant(tensor, array.data()));
   }
   for (const auto& [port, ids] : by_port) arguments.push_back({port, ids});
   builder.add_only_node(tilework::find_operator(op), arguments);

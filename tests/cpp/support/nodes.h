@@ -12,7 +12,7 @@ using tilework::graph::Argument;
 using Inputs = std::vector<std::pair<std::string, Array>>;  // a variadic input's name recurs
 
 std::vector<Array> outputs_of(std::string_view op, const Inputs& inputs,
-                              std::vector<Argument> arguments = {});
+                              std::vector<Argument> arguments = {}, const Inputs& constants = {});
 std::vector<Values> run_node(std::string_view op, const Inputs& inputs,
                              const std::vector<Argument>& arguments = {});
 

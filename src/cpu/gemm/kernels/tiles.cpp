@@ -19,21 +19,35 @@ constexpr std::array<int, kTileRows> kWidest =
 
 // How a word of `a` times a word of `b` is added to each sum.
 struct F32Product {
+  static constexpr bool kExists = true, kIsInteger = false;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
     return accumulate(a, b, sum);
   }
 };
 
 struct Bf16PairProduct {
+  static constexpr bool kExists = kHasPairDot, kIsInteger = false;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) { return pair_dot(a, b, sum); }
 };
 
 // The same steps as the hardware's dot product, which differs only in flushing subnormals.
 struct WidenedPairProduct {
+  static constexpr bool kExists = kHasPairDot, kIsInteger = false;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
     const auto high = [](Floats pair) { return as<Floats>(as<Words>(pair) & 0xffff0000); };
     const auto low = [](Floats pair) { return as<Floats>(as<Words>(pair) << 16); };
     return multiply_add(low(a), low(b), multiply_add(high(a), high(b), sum));
+  }
+};
+
+template <bool IsDot>
+struct ByteProduct {
+  static constexpr bool kExists = !IsDot || kHasByteDot, kIsInteger = true;
+  TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
+    if constexpr (IsDot)
+      return as<Floats>(byte_dot(as<Ints>(a), as<Ints>(b), as<Ints>(sum)));
+    else
+      return as<Floats>(byte_products(as<Ints>(a), as<Ints>(b), as<Ints>(sum)));
   }
 };
 
@@ -99,6 +113,8 @@ struct Tile {
 
   // The tile lies `row` down and `column` across in the output; the biases do not move with it.
   TILEWORK_INLINE void finish(const TileOutput& out, int64_t row, int64_t column) {
+    const auto put = [](Floats& sum, float* to) { store(to, sum); };
+    if constexpr (Product::kIsInteger) return over(out.data, out.pitch, row, column, put);
     const auto add = [](Floats& sum, const float* term) { sum += load(term); };
     if (out.partial != nullptr) over(out.partial, out.partial_pitch, row, column, add);
     if (out.scale != nullptr) [[unlikely]] {
@@ -112,7 +128,7 @@ struct Tile {
     }
     if (out.residual != nullptr) over(out.residual, out.residual_pitch, row, column, add);
     activate(sums, out.activation);
-    over(out.data, out.pitch, row, column, [](Floats& sum, float* to) { store(to, sum); });
+    over(out.data, out.pitch, row, column, put);
     if (out.ahead != 0) {
       over(out.data + out.ahead, out.pitch, row, column,
            [](Floats&, float* to) { __builtin_prefetch(to); });
@@ -199,8 +215,7 @@ template <int Rows, int Vectors, class Product>
 
 template <class Operands, class Product, int Index = 0>
 constexpr TileTable<Operands> make_table() noexcept {
-  if constexpr (Index == kTileRows * kMaxTileVectors ||
-                !(kHasPairDot || std::is_same_v<Product, F32Product>)) {
+  if constexpr (Index == kTileRows * kMaxTileVectors || !Product::kExists) {
     return {};
   } else {
     constexpr int kRows = Index / kMaxTileVectors + 1;
@@ -227,6 +242,42 @@ bool has_tiny_bf16(const Word* words, int64_t count) {
   for (; count >= kLanes; count -= kLanes, words += kLanes) include(load<Shorts>(words));
   include(load_bytes<Shorts>(words, count * 4));
   return any(as<Ints>(least < kLeastSafe - 1));
+}
+
+[[maybe_unused]] [[gnu::flatten]] void correct(const Corrections& arguments) {
+  if constexpr (kPairsSaturate) {
+    const Corrections in = arguments;
+    for (int64_t first = 0; first < in.rows; first += kTileRows) {
+      Ints sums[kTileRows];
+      TILEWORK_UNROLL
+      for (int64_t row = 0; row < kTileRows; ++row)
+        sums[row] = load<Ints>(in.sums + (first + row) * in.pitch);
+      const Word* record = in.records;
+      for (int64_t left = in.count; left > 0; --left, record += 2 * kLanes + 1) {
+        const auto positions = load<Ints>(record), factors = load<Ints>(record + kLanes);
+        const Word* a = in.a + first * in.a_pitch + load<int32_t>(record + int64_t{2} * kLanes);
+        TILEWORK_UNROLL
+        for (int64_t row = 0; row < kTileRows; ++row)
+          sums[row] =
+              byte_products(pick_bytes(a + row * in.a_pitch, positions), factors, sums[row]);
+      }
+      TILEWORK_UNROLL
+      for (int64_t row = 0; row < kTileRows; ++row)
+        store(in.sums + (first + row) * in.pitch, sums[row]);
+    }
+  }
+}
+
+template <bool IsDot>
+constexpr Kernel describe_byte_kernel() noexcept {
+  return {.name = IsDot ? "int8 dot-product" : "int8",
+          .operand = kSignedBytes ? DataType::kI8 : DataType::kU8,
+          .sum = DataType::kI32,
+          .depth_step = 4,
+          .lanes = kLanes,
+          .widest = kWidest,
+          .strided = make_table<StridedOperands, ByteProduct<IsDot>>(),
+          .correct = kPairsSaturate && !IsDot ? correct : nullptr};
 }
 
 constexpr Kernel kWidenedPairKernel{.name = "bf16 widened",
@@ -267,5 +318,8 @@ constinit const Kernel kBf16PairKernel{.name = "bf16 dot-product",
                                        .indexed = make_table<IndexedOperands, Bf16PairProduct>(),
                                        .may_underflow = has_tiny_bf16,
                                        .without_underflow = &kWidenedPairKernel};
+
+constinit const Kernel kByteKernel = describe_byte_kernel<false>();
+constinit const Kernel kByteDotKernel = describe_byte_kernel<true>();
 
 }  // namespace tilework::cpu::gemm::TILEWORK_ISA

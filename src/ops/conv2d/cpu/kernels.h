@@ -132,6 +132,10 @@ using LineTable = std::array<LineKernels, 6>;  // for 2 to 7 taps
 TILEWORK_DECLARE_PER_ISA(extern const DepthwiseKernels kDepthwise;
                          extern const WinogradKernels kWinograd; extern const LineTable kLines;)
 
+inline const DepthwiseKernels& depthwise_kernels(cpu::Isa isa) {
+  return TILEWORK_FOR_ISA(isa, kDepthwise);
+}
+
 struct Kernels {
   int64_t lanes;
   const gemm::Kernel* f32;

@@ -33,7 +33,7 @@ Kernels kernels_for(cpu::Isa isa) {
   const gemm::Kernel& f32 = gemm::f32_kernel(isa);
   return {.lanes = f32.lanes,
           .f32 = &f32,
-          .depthwise = &TILEWORK_FOR_ISA(isa, kDepthwise),
+          .depthwise = &depthwise_kernels(isa),
           .winograd = &TILEWORK_FOR_ISA(isa, kWinograd),
           .lines = &TILEWORK_FOR_ISA(isa, kLines)};
 }

@@ -13,6 +13,7 @@ using namespace tilework::TILEWORK_ISA;
 // Every 8-bit integer is exact as a float.
 template <class T>
 struct ByteFormat {
+  using Element = T;
   static constexpr int64_t kBytes = 1;
 
   TILEWORK_INLINE static Floats gather(const std::byte* from, int64_t stride, int64_t count) {
@@ -69,6 +70,24 @@ TILEWORK_INLINE void reduce_window(const Window& window, const Read& read, const
     write(K == Kind::kAverage ? totals[i] / window.divisor : totals[i], i, winners);
 }
 
+// Adjacent channels of 8-bit integers need no widening.
+template <class T>
+TILEWORK_INLINE void largest_bytes(const Window& window, int64_t channels, std::byte* y) {
+  for (int64_t channel = 0; channel < channels; channel += kVectorBytes) {
+    const int64_t count = std::min<int64_t>(kVectorBytes, channels - channel);
+    auto largest = broadcast<Vector<T>>(std::numeric_limits<T>::min());
+    for (int64_t row = 0; row < window.rows; ++row) {
+      const std::byte* x = window.x + row * window.row_step + channel;
+      for (int64_t column = 0; column < window.columns; ++column, x += window.column_step) {
+        const auto value =
+            count == kVectorBytes ? load<Vector<T>>(x) : load_bytes<Vector<T>>(x, count);
+        largest = value > largest ? value : largest;
+      }
+    }
+    count == kVectorBytes ? store(y + channel, largest) : store_bytes(y + channel, largest, count);
+  }
+}
+
 Window window_at(const Problem& problem, const std::byte* sample, int64_t row, int64_t column) {
   const Axis &down = problem.rows, &across = problem.columns;
   const Range rows = down.taps_within(row, 0, down.input),
@@ -110,6 +129,12 @@ template <Kind K, class Format>
     }
     const int64_t pixel = sample * y.strides[0] + row * y.strides[2] + column * y.strides[3];
     std::byte* const out = static_cast<std::byte*>(call.outputs[0]) + pixel * kBytes;
+    if constexpr (kBytes == 1 && K == Kind::kMax) {
+      if (x_step == 1 && y_step == 1) {
+        largest_bytes<typename Format::Element>(window, channels, out);
+        continue;
+      }
+    }
     int64_t channel = 0;
     if constexpr (kBytes > 1 && K != Kind::kMaxWithIndices) {
       const auto read = [&](const std::byte* at, int i) {

@@ -1,0 +1,36 @@
+#include "ops/quantised/spec.h"
+
+#include <cmath>
+
+#include "core/scalar.h"
+
+namespace tilework::quantised {
+
+void check_scale(std::string_view name, double scale) {
+  require(scale > 0 && std::isfinite(scale), Status::kBadParam, name, " has the value ", scale,
+          "; expected scales that are positive and finite");
+}
+
+void check_scales(std::string_view name, const float* scales, int64_t count) {
+  for (const float scale : std::span(scales, count)) {
+    if (!(scale > 0 && scale < INFINITY)) check_scale(name, scale);
+  }
+}
+
+void check_constant_scales(const Arguments& in, size_t port) {
+  if (!in.inputs[port] || in[port].constant == nullptr) return;
+  const std::string_view name = in.prototype.input(port).name;
+  if (in[port].type() == DataType::kF32)
+    return check_scales(name, reinterpret_cast<const float*>(in[port].constant),
+                        in[port].tensor.elements());
+  for (const double scale : in[port].numbers()) check_scale(name, scale);
+}
+
+void check_single_scale(const Arguments& in, size_t port) {
+  for (const size_t each : {port, port + 1}) {
+    if (in.inputs[each]) in.single(each);
+  }
+  check_constant_scales(in, port);
+}
+
+}  // namespace tilework::quantised
