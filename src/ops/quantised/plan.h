@@ -59,7 +59,6 @@ struct Terms {
   int32_t x_zero, y_zero;
   Coefficients bounds;    // before y's zero point is added
   bool has_filter_zeros;  // they are those of the filter as i8
-  bool has_shifts;
 };
 
 // Makes a layer's Terms. The inputs are QLinearConv's, and it reads those that are not x, the

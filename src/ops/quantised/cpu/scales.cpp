@@ -99,7 +99,6 @@ class MakeTerms final : public Plan {
 
     terms.y_zero = read_byte(p_.y_type, call.inputs[Scaling::kYZero]);
     terms.bounds = {p_.bounds.alpha / y_scale, p_.bounds.beta / y_scale};
-    terms.has_shifts = std::count(shifts, shifts + p_.columns, 0.0f) < p_.columns;
   }
 
   Scaling p_;

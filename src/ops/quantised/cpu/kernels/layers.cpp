@@ -84,18 +84,15 @@ struct Columns {
                      : as<Ints>(load<Words>(sum) + offset);
   }
 
-  template <bool Shifts = true>
   TILEWORK_INLINE Floats scaled(const float* sum) const {
-    const Floats product =
-        (AreFloats ? load(sum) : __builtin_convertvector(whole(sum), Floats)) * scale;
-    return Shifts ? product + shift : product;
+    return (AreFloats ? load(sum) : __builtin_convertvector(whole(sum), Floats)) * scale + shift;
   }
 
   Floats scale, shift;
   Words offset{};
 };
 
-// 8-bit results of `Vectors` whole vectors of columns, with no shifts. Each step fills one vector
+// 8-bit results of `Vectors` whole vectors of columns. Each step fills one vector
 // of bytes from as many rows as that takes.
 template <bool AreFloats, int64_t Vectors>
 TILEWORK_INLINE void finish_bytes(const Sums& in, int64_t column, const Encoder& encode) {
@@ -107,8 +104,7 @@ TILEWORK_INLINE void finish_bytes(const Sums& in, int64_t column, const Encoder&
     const int64_t row = std::min(next, in.rows - kRows);
     const float* const sums = in.data + row * in.pitch + column;
     const Bytes bytes = encode.four([&](int64_t i) {
-      return columns[i % Vectors].template scaled<false>(sums + i / Vectors * in.pitch +
-                                                         i % Vectors * kLanes);
+      return columns[i % Vectors].scaled(sums + i / Vectors * in.pitch + i % Vectors * kLanes);
     });
     [&]<size_t... Row>(std::index_sequence<Row...>) {
       (store(in.y + (row + Row) * in.y_stride + column, part_of<Row * kWidth, kWidth>(bytes)), ...);
@@ -121,7 +117,7 @@ template <bool AreFloats>
   const Sums in = arguments;
   const Encoder encode({in.y_type, 1, in.terms->y_zero}, in.terms->bounds);
   int64_t column = 0;
-  if (size_of(in.y_type) == 1 && !in.terms->has_shifts && in.rows >= 4) {
+  if (size_of(in.y_type) == 1 && in.rows >= 4) {
     const auto take = [&]<int64_t Vectors> {
       for (; column + Vectors * kLanes <= in.columns; column += Vectors * kLanes)
         finish_bytes<AreFloats, Vectors>(in, column, encode);
