@@ -1,8 +1,9 @@
 // A rough model of time, in cycles of a core that does two vector FMAs a cycle. It chooses
 // algorithms and cuts work into items.
 //
-// `make costs` measures the constants. These are geometric means of its results with AVX2 and with
-// AVX-512, on Zen 4. They are fixed, since the algorithm decides a result's bits.
+// `make costs` measures the constants, but for the latency. These are geometric means of its
+// results with AVX2 and with AVX-512, on Zen 4. They are fixed, since the algorithm decides a
+// result's bits.
 #pragma once
 
 #include <algorithm>

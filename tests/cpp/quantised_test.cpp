@@ -87,7 +87,7 @@ Values distances(const Array& array, const Array& zeros) {
 
 TEST(Quantised, RandomConvolutions) {
   TILEWORK_CPU_ONLY();
-  for (int seed = 0; seed < 120; ++seed) {
+  for (int seed = 0; seed < case_count() / 2; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const RandomConvolution c(random);
@@ -155,7 +155,7 @@ TEST(Quantised, NoPairOfExtremesSaturates) {
 
 TEST(Quantised, RandomProducts) {
   TILEWORK_CPU_ONLY();
-  for (int seed = 0; seed < 40; ++seed) {
+  for (int seed = 0; seed < case_count() / 6; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const int64_t rows = random.pick<int64_t>({1, 5, 13, 101}), depth = random.between(0, 90),
@@ -187,7 +187,7 @@ TEST(Quantised, RandomProducts) {
 
 TEST(Quantised, ElementwiseNodesAndPools) {
   TILEWORK_CPU_ONLY();
-  for (int seed = 0; seed < 24; ++seed) {
+  for (int seed = 0; seed < case_count() / 10; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Shape shape{2, random.between(1, 150), 2, 3};

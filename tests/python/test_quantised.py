@@ -213,3 +213,13 @@ def test_rounding_and_special_values(scale):
 def test_no_dynamic_scale_spans_a_value_that_is_not_finite(bad):
     with pytest.raises(ValueError, match=r"x has the value .*; expected finite values"):
         tw.call("DynamicQuantizeLinear", x=np.float32([1, bad, -2]))
+
+
+def test_weights_stay_in_8_bits():
+    b = integers(np.int8, 512, 512) // 2
+    text = f"{ENTER} w = DequantizeLinear(b, s) y = MatMul(d, w)"
+    model = parse(text, 21, "float[1, 512] x", b=b, s=CONSTANTS["s"], z=CONSTANTS["z"])
+    session = tilework.onnx.load(model)
+    assert "DequantizeLinear" not in session.to_graphviz()
+    x = np.round(16 * normal(1, 512)) / 16
+    np.testing.assert_array_equal(session.run({"x": x})["y"], x @ b / 16)
