@@ -79,8 +79,11 @@ Inferred infer_transposed(const Arguments& in) {
 
 void lower_transposed(const Arguments& in, Lowering& out) {
   const std::vector<Axis> axes = read_axes(in);
+  const Operand y = out.output(0);
+  // In planes, the phases of a row would be stored one element at a time.
+  const bool is_woven = axes.back().stride > 1 && y.tensor.strides[1] != 1;
   const Convolution whole{
-      .y = out.output(0),
+      .y = is_woven ? out.stand_in(y, channels_last(y.type(), y.shape())) : y,
       .x = in[kX],
       .filter = forward_filter(out, in[kFilter], in.attributes.integer("groups")),
       .bias = in.inputs[kBias],
@@ -99,6 +102,7 @@ void lower_transposed(const Arguments& in, Lowering& out) {
     }
     emit(out, std::move(part), in.attributes);
   }
+  out.copy(whole.y, y);
 }
 
 }  // namespace tilework::conv

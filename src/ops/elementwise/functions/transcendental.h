@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <numbers>
 
 #include "core/activations.h"
 
@@ -80,12 +79,15 @@ struct Cos {
 struct Erf {
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
-    constexpr float kFirst = 2 * std::numbers::inv_sqrtpi_v<float>;  // of Taylor's series
-    const V near = x * polynomial<Math>(x * x, kFirst / 9360, -kFirst / 1320, kFirst / 216,
-                                        -kFirst / 42, kFirst / 10, -kFirst / 3, kFirst);
-    const V size = Math::abs(x),
-            far = 1 - 2 * normal_tail<Math>(size * std::numbers::sqrt2_v<float>);
-    return size < 0.6f ? near : Math::with_sign(far, x);
+    // Minimax fits: of erf(x) / x - 1 up to 1, and from there to 4 of the fourth root of erfc(x).
+    const V near = x + x * polynomial<Math>(x * x, -0.0005631494f, 0.0049175723f, -0.026711334f,
+                                            0.11280181f, -0.37612325f, 0.12837912f);
+    const V beyond = Math::at_most(Math::abs(x), Math::splat(4)) - 1;
+    const V root =
+        polynomial<Math>(beyond, -2.1748581e-05f, -3.7355974e-06f, 0.0014073182f, -0.0056165303f,
+                         -0.0036231086f, 0.05076208f, 0.004334871f, -0.41548637f, 0.6297695f);
+    const V square = root * root;
+    return beyond > 0 ? Math::with_sign(1 - square * square, x) : near;
   }
   static double each(Coefficients /*unused*/, double x) { return std::erf(x); }
 };
