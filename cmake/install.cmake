@@ -8,6 +8,14 @@ install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(NOT SKBUILD)
   file(CREATE_LINK libtilework.so ${PROJECT_BINARY_DIR}/src/libinfiniop.so SYMBOLIC)
   install(FILES ${PROJECT_BINARY_DIR}/src/libinfiniop.so DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
+  # infiniop programs look in lib, whichever folder the system prefers.
+  if(NOT CMAKE_INSTALL_LIBDIR STREQUAL lib)
+    file(RELATIVE_PATH library ${CMAKE_INSTALL_PREFIX}/lib ${CMAKE_INSTALL_FULL_LIBDIR}/libtilework.so)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+    file(CREATE_LINK ${library} ${PROJECT_BINARY_DIR}/lib/libinfiniop.so SYMBOLIC)
+    install(FILES ${PROJECT_BINARY_DIR}/lib/libinfiniop.so DESTINATION lib)
+  endif()
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilework)

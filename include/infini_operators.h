@@ -16,6 +16,7 @@
 #define STATUS_BAD_DEVICE INFINIOP_STATUS_BAD_DEVICE
 
 typedef infiniopDevice_t Device;
+#define DeviceEnum infiniopDevice_t
 #define DevCpu INFINIOP_DEVICE_CPU
 #define DevNvGpu INFINIOP_DEVICE_NVIDIA_GPU
 #define DevCambriconMlu INFINIOP_DEVICE_CAMBRICON_MLU
@@ -23,7 +24,32 @@ typedef infiniopDevice_t Device;
 #define DevMetaxGpu INFINIOP_DEVICE_METAX_GPU
 #define DevMthreadsGpu INFINIOP_DEVICE_MTHREADS_GPU
 
-typedef infiniopDataLayout_t DataLayout;
+/* Programs write these names with `struct` and without, so each is a macro for a name that is both a
+ * tag and a typedef. */
+#define DataLayout infiniopDataLayout
+#define TensorDescriptor infiniopTensorDescriptor
+#define HandleStruct infiniopHandle
+#define AddDescriptor infiniopAddDescriptor
+#define ReluDescriptor infiniopReluDescriptor
+#define ExpandDescriptor infiniopExpandDescriptor
+#define RearrangeDescriptor infiniopRearrangeDescriptor
+#define SwiGLUDescriptor infiniopSwiGLUDescriptor
+#define ConvDescriptor infiniopConvDescriptor
+#define MaxPoolDescriptor infiniopMaxPoolDescriptor
+#define AvgPoolDescriptor infiniopAvgPoolDescriptor
+#define GlobalAvgPoolDescriptor infiniopGlobalAvgPoolDescriptor
+#define MatmulDescriptor infiniopMatmulDescriptor
+#define GEMMDescriptor infiniopGEMMDescriptor
+#define MLPDescriptor infiniopMLPDescriptor
+#define RMSNormDescriptor infiniopRMSNormDescriptor
+#define RoPEDescriptor infiniopRoPEDescriptor
+#define CausalSoftmaxDescriptor infiniopCausalSoftmaxDescriptor
+#define AttentionDescriptor infiniopAttentionDescriptor
+#define RandomSampleDescriptor infiniopRandomSampleDescriptor
+
+typedef struct DataLayout DataLayout;
+typedef struct TensorDescriptor TensorDescriptor;
+typedef struct HandleStruct HandleStruct;
 typedef infiniopDataLayout_t DT;
 
 /* Defines F16, BF16, F32, F64, I8 to I64 and U8 to U64. */

@@ -2,12 +2,17 @@
 #ifndef TILEWORK_H
 #define TILEWORK_H
 
+#include "tilework/base/decoder.h"
+#include "tilework/base/elementwise.h"
+#include "tilework/base/images.h"
+#include "tilework/base/products.h"
 #include "tilework/bounding_box_encode.h"
 #include "tilework/clip.h"
 #include "tilework/conv2d.h"
 #include "tilework/coordinates.h"
 #include "tilework/core.h"
 #include "tilework/data_format_dim_map.h"
+#include "tilework/detection.h"
 #include "tilework/device.h"
 #include "tilework/epilogue.h"
 #include "tilework/gather.h"

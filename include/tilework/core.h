@@ -25,7 +25,7 @@ typedef enum {
   INFINIOP_STATUS_BAD_DEVICE = 8
 } infiniopStatus_t;
 
-typedef enum {
+typedef enum infiniopDevice_t {
   INFINIOP_DEVICE_CPU = 0,
   INFINIOP_DEVICE_NVIDIA_GPU = 1,
   INFINIOP_DEVICE_CAMBRICON_MLU = 2,
@@ -70,7 +70,15 @@ typedef struct infiniopTensorDescriptor {
   int64_t* strides;
 }* infiniopTensorDescriptor_t;
 
-typedef struct infiniopHandle* infiniopHandle_t;
+/* A handle and an operator's descriptor begin with their device, which programs may read. */
+typedef struct infiniopHandle {
+  infiniopDevice_t device;
+}* infiniopHandle_t;
+
+#define INFINIOP_DECLARE_DESCRIPTOR(op)     \
+  typedef struct infiniop##op##Descriptor { \
+    infiniopDevice_t device;                \
+  } infiniop##op##Descriptor, *infiniop##op##Descriptor_t
 
 /* Descriptors do not refer to the handle that made them and may outlive it. */
 INFINIOP_API infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle,

@@ -2,6 +2,7 @@
 
 from tilework import _native, precision
 from tilework._conv2d import Conv2d, conv2d
+from tilework._detection import bounding_box_decode, box_iou, nms, roi_align
 from tilework._elementwise import bounding_box_encode, clip, ones_like, where
 from tilework._graph import Graph, TensorType, Value
 from tilework._indexing import coordinates_1d_to_2d, data_format_dim_map, gather
@@ -32,7 +33,9 @@ __all__ = [
     "TensorType",
     "Value",
     "attention",
+    "bounding_box_decode",
     "bounding_box_encode",
+    "box_iou",
     "call",
     "clip",
     "conv",
@@ -47,6 +50,7 @@ __all__ = [
     "last_plan",
     "layer_norm",
     "matmul",
+    "nms",
     "ones_like",
     "operators",
     "precision",
@@ -55,6 +59,7 @@ __all__ = [
     "reduce_min",
     "reduce_sum",
     "rms_norm",
+    "roi_align",
     "set_num_threads",
     "softmax",
     "synchronize",

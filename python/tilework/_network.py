@@ -1,11 +1,11 @@
 """Convolutions of any rank, normalisations and attention. Results are contiguous."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from tilework import _arguments, _native
 from tilework._conv2d import Algorithm, Pads
+from tilework._operators import call_into
 from tilework._typing import Activation, Array
 
 
@@ -27,7 +27,7 @@ def conv(
 
     `pads` is an integer, one for each axis, a pair for each axis in turn, `"same"` or `"valid"`.
     """
-    return _call(
+    return call_into(
         "Conv",
         {"x": x, "filter": filter, "bias": bias, "residual": residual},
         out,
@@ -58,7 +58,7 @@ def conv_transpose(
 
     `pads` are cut from the result, and `output_padding` is added to the end of each axis.
     """
-    return _call(
+    return call_into(
         "ConvTranspose",
         {"x": x, "filter": filter, "bias": bias},
         out,
@@ -74,7 +74,7 @@ def conv_transpose(
 
 def softmax(x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
     """`exp(x) / sum(exp(x))` along an axis, without overflow."""
-    return _call("Softmax", {"x": x}, out, axis=axis)
+    return call_into("Softmax", {"x": x}, out, axis=axis)
 
 
 def layer_norm(
@@ -86,7 +86,7 @@ def layer_norm(
     out: Array | None = None,
 ) -> Array:
     """`(x - mean) / sqrt(variance + epsilon) * weight + bias` along the last axis."""
-    return _call(
+    return call_into(
         "LayerNormalization", {"x": x, "scale": weight, "bias": bias}, out, epsilon=epsilon
     )
 
@@ -95,7 +95,7 @@ def rms_norm(
     x: Array, weight: Array | None = None, epsilon: float = 1e-6, *, out: Array | None = None
 ) -> Array:
     """`x / sqrt(mean(x * x) + epsilon) * weight` along the last axis."""
-    return _call("RMSNormalization", {"x": x, "scale": weight}, out, epsilon=epsilon)
+    return call_into("RMSNormalization", {"x": x, "scale": weight}, out, epsilon=epsilon)
 
 
 def attention(
@@ -120,7 +120,7 @@ def attention(
     if isinstance(mask, list | tuple | bool) and np.asarray(mask).dtype == bool:
         mask = np.asarray(mask)
     arrays = {"q": q, "k": k, "v": v, "mask": mask}
-    return _call("Attention", arrays, out, causal=bool(causal), scale=scale)
+    return call_into("Attention", arrays, out, causal=bool(causal), scale=scale)
 
 
 def _padding(op: str, pads: Pads) -> dict[str, object]:
@@ -129,16 +129,3 @@ def _padding(op: str, pads: Pads) -> dict[str, object]:
     if pads not in ("same", "valid"):
         raise ValueError(f"{op}: pads is {pads!r}; expected integers, 'same' or 'valid'")
     return {"auto_pad": "same_upper" if pads == "same" else "none"}
-
-
-def _call(op: str, arrays: Mapping[str, Array], out: Array | None, **attributes: object) -> Array:
-    encoded = []
-    for key, value in _arguments.given(attributes):
-        plain = value.tolist() if isinstance(value, np.ndarray) else value
-        if (argument := _arguments.encode(op, key, plain)) is None:
-            raise TypeError(
-                f"{op}: {key} is a {type(value).__name__}; expected numbers or a string"
-            )
-        encoded.append((key, *argument))
-    ((_, result),) = _native.call(op, list(_arguments.given(arrays)), encoded, True, out)
-    return result

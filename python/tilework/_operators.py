@@ -1,5 +1,6 @@
 """The operators of graph mode by name: their prototypes, and calls without a graph."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from tilework import _arguments, _native
 from tilework._arguments import Kind
+from tilework._typing import Array
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,20 @@ def call(op: str, /, *, check: bool = True, **arguments: object) -> Any:
             arrays += ((key, item) for item in _arguments.items_of(value))
     outputs = tuple(array for _, array in _native.call(op, arrays, others, check, None))
     return outputs if len(outputs) > 1 else outputs[0]
+
+
+def call_into(op: str, arrays: Mapping[str, Array], out: Array | None, **attributes: object) -> Array:
+    """For the named functions: an operator of one output, whose arrays may be lists too."""
+    encoded = []
+    for key, value in _arguments.given(attributes):
+        plain = value.tolist() if isinstance(value, np.ndarray) else value
+        if (argument := _arguments.encode(op, key, plain)) is None:
+            raise TypeError(
+                f"{op}: {key} is a {type(value).__name__}; expected numbers or a string"
+            )
+        encoded.append((key, *argument))
+    ((_, result),) = _native.call(op, list(_arguments.given(arrays)), encoded, True, out)
+    return result
 
 
 def _ports(ports: list[tuple[str, list[str], bool, bool]]) -> tuple[Port, ...]:

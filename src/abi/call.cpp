@@ -112,7 +112,7 @@ infiniopStatus_t infiniopCallOperator(infiniopHandle_t handle, const char* op,
   using namespace tilework;
   using namespace tilework::abi;
   return guard("Call", [&] {
-    const Target target = non_null(handle, "handle").now();
+    const Target target = Handle::of(handle).now();
     const Operator& found = find_operator(read_text(op, "op"));
     const graph::Allocator allocator = read_allocator(allocate, context);
     const Feeds given(feeds, feed_count);
@@ -126,13 +126,13 @@ infiniopStatus_t infiniopCallOperator(infiniopHandle_t handle, const char* op,
       names.push_back(earlier == 0 ? std::string(feed.name) : text(feed.name, "[", earlier, "]"));
     }
     std::string key = key_of(found, target.machine.threads, given.list(), attributes);
-    std::shared_ptr<graph::Session> session = handle->calls->find(key);
+    std::shared_ptr<graph::Session> session = Handle::of(handle).calls->find(key);
     if (!session) {
       session = std::make_shared<graph::Session>(
           graph_of(found, given.list(), names, std::move(attributes)), target, kSizeLimit);
-      handle->calls->add(std::move(key), session);
+      Handle::of(handle).calls->add(std::move(key), session);
     }
-    if (target.gpu && target.gpu->is_capturing(stream)) handle->calls->pin(session);
+    if (target.gpu && target.gpu->is_capturing(stream)) Handle::of(handle).calls->pin(session);
     std::vector<graph::Feed> renamed(given.list().begin(), given.list().end());
     for (size_t i = 0; i < renamed.size(); ++i) renamed[i].name = names[i];
     session->run(renamed, allocator, stream, nullptr);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/overlap.h"
 #include "core/workspace.h"
 
 namespace tilework::abi {
@@ -13,18 +14,27 @@ bool overlap(Range a, Range b) {
   return !a.empty() && !b.empty() && a.begin < b.end && b.begin < a.end;
 }
 
+void refuse_overlap(bool overlaps, std::string_view name, std::string_view other_name) {
+  require(!overlaps, Status::kBadParam, name, " overlaps ", other_name, "; expected separate memory");
+}
+
 }  // namespace
 
 Descriptor::Descriptor(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
                        std::unique_ptr<const Plan> plan, Target target)
-    : prototype_(&prototype),
+    : device(target.gpu ? INFINIOP_DEVICE_NVIDIA_GPU : INFINIOP_DEVICE_CPU),
+      prototype_(&prototype),
       target_(std::move(target)),
       plan_(std::move(plan)),
       description_(plan_->describe()) {
   const auto operand = [&](const Port& port, const std::optional<Tensor>& tensor) {
     if (!tensor) return Operand{.name = port.name};
-    return Operand{port.name, true, size_of(tensor->type), tensor->extent(),
-                   port.in_place && tensor == outputs[0]};
+    return Operand{.name = port.name,
+                   .present = true,
+                   .alignment = size_of(tensor->type),
+                   .extent = tensor->extent(),
+                   .in_place = port.in_place && tensor == outputs[0],
+                   .layout = prototype.interleaves ? tensor : std::nullopt};
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs_.push_back(operand(prototype.inputs[i], inputs[i]));
@@ -57,6 +67,14 @@ Range Descriptor::Operand::locate(const void* data, const Target& target) const 
           " is misaligned; expected an address that is a multiple of ", alignment);
   require(target.reaches(data), Status::kBadParam, name, kOutOfReach);
   return {address + extent.begin, address + extent.end};
+}
+
+void Descriptor::Operand::require_apart(const void* data, const Operand& other,
+                                        const void* other_data) const {
+  const int64_t distance = address_of(other_data) - address_of(data);
+  refuse_overlap(overlap(extent, {other.extent.begin + distance, other.extent.end + distance}) &&
+                     (!layout || !other.layout || may_share_elements(*layout, *other.layout, distance)),
+                 name, other.name);
 }
 
 const PackedInput* Descriptor::packing_of(size_t input, bool expected) const {
@@ -97,30 +115,19 @@ void Descriptor::run(Call call, uint64_t workspace_size) const {
   const int64_t start = address_of(call.workspace);
   const Range scratch{start, start + static_cast<int64_t>(needed)};
 
-  const auto require_apart = [](std::string_view name, Range bytes, std::string_view other_name,
-                                Range other_bytes) {
-    require(!overlap(bytes, other_bytes), Status::kBadParam, name, " overlaps ", other_name,
-            "; expected separate memory");
-  };
-  const auto written = [&](size_t i) {
-    const int64_t address = address_of(call.outputs[i]);
-    return Range{address + outputs_[i].extent.begin, address + outputs_[i].extent.end};
-  };
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    require_apart(outputs_[i].name, outputs_[i].locate(call.outputs[i], target_), "workspace",
-                  scratch);
-    for (size_t j = 0; j < i; ++j) {
-      require_apart(outputs_[i].name, written(i), outputs_[j].name, written(j));
-    }
+    refuse_overlap(overlap(outputs_[i].locate(call.outputs[i], target_), scratch), outputs_[i].name,
+                   "workspace");
+    for (size_t j = 0; j < i; ++j)
+      outputs_[i].require_apart(call.outputs[i], outputs_[j], call.outputs[j]);
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].packed) continue;
-    const Range read = inputs_[i].locate(call.inputs[i], target_);
-    require_apart("workspace", scratch, inputs_[i].name, read);
+    refuse_overlap(overlap(scratch, inputs_[i].locate(call.inputs[i], target_)), "workspace",
+                   inputs_[i].name);
     if (inputs_[i].in_place && call.inputs[i] == call.outputs[0]) continue;
-    for (size_t j = 0; j < outputs_.size(); ++j) {
-      require_apart(outputs_[j].name, written(j), inputs_[i].name, read);
-    }
+    for (size_t j = 0; j < outputs_.size(); ++j)
+      outputs_[j].require_apart(call.outputs[j], inputs_[i], call.inputs[i]);
   }
   if (needed > 0) call.workspace += -start & (kCacheLine - 1);
   plan_->run(call);

@@ -17,6 +17,8 @@ struct Packed {
 
 class Descriptor {
  public:
+  const infiniopDevice_t device;  // first, where programs read it
+
   Descriptor(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
              std::unique_ptr<const Plan> plan, Target target);
 
@@ -24,6 +26,8 @@ class Descriptor {
   static const Descriptor& of(const void* desc, const Prototype& prototype);
 
   const std::string& description() const { return description_; }
+
+  bool has_input(size_t input) const { return inputs_[input].present; }
 
   // Includes room to align whatever pointer the caller gives.
   uint64_t workspace_size() const;
@@ -47,9 +51,12 @@ class Descriptor {
     Range extent;
     bool in_place = false;  // has the output's type and layout, and may be overwritten
     bool packed = false;
+    std::optional<Tensor> layout;  // if it may interleave with others
 
     // Checks the pointer and returns the addresses that the tensor spans.
     Range locate(const void* data, const Target& target) const;
+
+    void require_apart(const void* data, const Operand& other, const void* other_data) const;
   };
 
   const PackedInput* packing_of(size_t input, bool expected) const;
@@ -72,7 +79,7 @@ infiniopStatus_t create(const Prototype& prototype, infiniopHandle_t handle, Opa
                         const Check& check) noexcept {
   return guard(prototype.name, [&] {
     auto& result = receiver(desc, "desc");
-    const Target target = non_null(handle, "handle").now();
+    const Target target = Handle::of(handle).now();
     const Tensors inputs = read_tensors(prototype.inputs, input_descriptors);
     const Tensors outputs = read_tensors(prototype.outputs, output_descriptors);
     result = reinterpret_cast<Opaque*>(

@@ -35,7 +35,7 @@ int infiniopGetDeviceCount(infiniopDevice_t device) {
 
 infiniopStatus_t infiniopGetDeviceName(infiniopHandle_t handle, const char** name) {
   return abi::guard("GetDeviceName", [&] {
-    const auto& gpu = non_null(handle, "handle").gpu;
+    const auto& gpu = Handle::of(handle).gpu;
     non_null(name, "name") = gpu ? gpu->name.c_str() : "CPU";
   });
 }
@@ -43,7 +43,7 @@ infiniopStatus_t infiniopGetDeviceName(infiniopHandle_t handle, const char** nam
 infiniopStatus_t infiniopAllocate(infiniopHandle_t handle, void** data, uint64_t bytes) {
   return abi::guard("Allocate", [&] {
     void*& result = abi::receiver(data, "data");
-    const auto& gpu = non_null(handle, "handle").gpu;
+    const auto& gpu = Handle::of(handle).gpu;
     const int64_t size = read_size(bytes);
     result = gpu ? gpu->allocate(size) : operator new(size, std::align_val_t{kCacheLine});
   });
@@ -51,7 +51,7 @@ infiniopStatus_t infiniopAllocate(infiniopHandle_t handle, void** data, uint64_t
 
 infiniopStatus_t infiniopFree(infiniopHandle_t handle, void* data) {
   return abi::guard("Free", [&] {
-    if (const auto& gpu = non_null(handle, "handle").gpu) return gpu->free(data);
+    if (const auto& gpu = Handle::of(handle).gpu) return gpu->free(data);
     operator delete(data, std::align_val_t{kCacheLine});
   });
 }
@@ -59,7 +59,7 @@ infiniopStatus_t infiniopFree(infiniopHandle_t handle, void* data) {
 infiniopStatus_t infiniopCopyToDevice(infiniopHandle_t handle, void* to, const void* from,
                                       uint64_t bytes, void* stream) {
   return abi::guard("CopyToDevice", [&] {
-    const Target& target = non_null(handle, "handle");
+    const Target& target = Handle::of(handle);
     if (!has_bytes_to_copy(to, from, bytes)) return;
     require(target.reaches(to), Status::kBadParam, "to", kOutOfReach);
     if (target.gpu) return target.gpu->upload(to, from, read_size(bytes), stream);
@@ -70,7 +70,7 @@ infiniopStatus_t infiniopCopyToDevice(infiniopHandle_t handle, void* to, const v
 infiniopStatus_t infiniopCopyFromDevice(infiniopHandle_t handle, void* to, const void* from,
                                         uint64_t bytes, void* stream) {
   return abi::guard("CopyFromDevice", [&] {
-    const Target& target = non_null(handle, "handle");
+    const Target& target = Handle::of(handle);
     if (!has_bytes_to_copy(to, from, bytes)) return;
     target.read(to, from, read_size(bytes), stream);
   });
@@ -78,7 +78,7 @@ infiniopStatus_t infiniopCopyFromDevice(infiniopHandle_t handle, void* to, const
 
 infiniopStatus_t infiniopIsStreamCapturing(infiniopHandle_t handle, void* stream, int* capturing) {
   return abi::guard("IsStreamCapturing", [&] {
-    const auto& gpu = non_null(handle, "handle").gpu;
+    const auto& gpu = Handle::of(handle).gpu;
     non_null(capturing, "capturing") = gpu && gpu->is_capturing(stream) ? 1 : 0;
   });
 }

@@ -117,7 +117,7 @@ infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
     const graph::SessionOptions checked{.threads = given.threads,
                                         .direct = abi::read_algorithm(given.algorithm)};
     const auto limit = static_cast<int64_t>(std::min<uint64_t>(given.memory_limit, kSizeLimit));
-    result = new infiniopSession(non_null(graph, "graph").graph(), non_null(handle, "handle").now(),
+    result = new infiniopSession(non_null(graph, "graph").graph(), Handle::of(handle).now(),
                                  limit, checked);
   });
 }

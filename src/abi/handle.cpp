@@ -34,7 +34,7 @@ infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle, infiniopDevice_t
   return abi::guard("Handle", [&] {
     auto& result = abi::receiver(handle, "handle");
     auto gpu = is_gpu(kind) ? cuda::open_gpu(device_id) : nullptr;
-    result = new infiniopHandle{{cpu::Machine::detect(), std::move(gpu)}};
+    result = new abi::Handle{{static_cast<infiniopDevice_t>(kind)}, {cpu::Machine::detect(), std::move(gpu)}};
   });
 }
 
@@ -49,21 +49,21 @@ infiniopStatus_t infiniopQueryDevice(infiniopDevice_t device, int device_id, con
 }
 
 infiniopStatus_t infiniopDestroyHandle(infiniopHandle_t handle) {
-  delete handle;
+  delete static_cast<abi::Handle*>(handle);
   return INFINIOP_STATUS_SUCCESS;
 }
 
 infiniopStatus_t infiniopSynchronize(infiniopHandle_t handle, void* stream) {
   std::optional<cuda::BadValue> bad;
   const infiniopStatus_t status = abi::guard("Synchronize", [&] {
-    if (const auto& gpu = abi::non_null(handle, "handle").gpu) bad = gpu->take_bad_value(stream);
+    if (const auto& gpu = abi::Handle::of(handle).gpu) bad = gpu->take_bad_value(stream);
   });
   return bad ? abi::guard(bad->subject, [&] { throw Error(bad->error); }) : status;
 }
 
 infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name) {
   return abi::guard("GetInstructionSet", [&] {
-    abi::non_null(name, "name") = cpu::name_of(abi::non_null(handle, "handle").machine.isa);
+    abi::non_null(name, "name") = cpu::name_of(abi::Handle::of(handle).machine.isa);
   });
 }
 

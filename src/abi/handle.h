@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "abi/boundary.h"
 #include "cpu/threads.h"
 #include "ops/target.h"
 #include "tilework/core.h"
@@ -12,20 +13,20 @@ namespace tilework::abi {
 class CallCache;
 std::shared_ptr<CallCache> make_call_cache();
 
-}  // namespace tilework::abi
+struct Handle : infiniopHandle, Target {
+  std::shared_ptr<CallCache> calls = make_call_cache();
 
-struct infiniopHandle : tilework::Target {
-  std::shared_ptr<tilework::abi::CallCache> calls = tilework::abi::make_call_cache();
+  static Handle& of(infiniopHandle_t handle) {
+    return static_cast<Handle&>(non_null(handle, "handle"));
+  }
 
   // With the thread count of this moment.
-  tilework::Target now() const {
-    tilework::Target target{machine, gpu};
-    target.machine.threads = tilework::cpu::thread_count();
+  Target now() const {
+    Target target{machine, gpu};
+    target.machine.threads = cpu::thread_count();
     return target;
   }
 };
-
-namespace tilework::abi {
 
 // C callers can pass any int, which C++ may not read as the enumeration.
 inline int read_device(const infiniopDevice_t& device) {

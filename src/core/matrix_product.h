@@ -26,8 +26,12 @@ struct MatrixProduct {
   bool has_residual = false;
   Epilogue epilogue;
   bool packed_b = false;
+  bool wide_a = false, wide_y = false;  // on a CPU, a is f32, or y and the residual are
 
   int64_t bytes() const { return size_of(type); }
+  DataType a_type() const { return wide_a ? DataType::kF32 : type; }
+  DataType y_type() const { return wide_y ? DataType::kF32 : type; }
+  bool a_rows_are_contiguous() const { return a.column == size_of(a_type()); }
 };
 
 // The data of one run. y may lie exactly over the residual.

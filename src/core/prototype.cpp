@@ -30,16 +30,21 @@ void check_inputs(const Prototype& prototype, const Tensors& inputs) {
   }
 }
 
-void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
-                   const Shape& shape) {
+void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Port& port = prototype.outputs[i];
     check_port(prototype, inputs, port, outputs[i]);
-    require_shape(port.name, *outputs[i], shape);
     require(!outputs[i]->may_overlap_itself(), Status::kBadStrides, port.name, " has strides ",
-            outputs[i]->strides, " for shape ", shape,
+            outputs[i]->strides, " for shape ", outputs[i]->shape,
             "; expected an output that does not overlap itself");
   }
+}
+
+void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
+                   const Shape& shape) {
+  check_outputs(prototype, inputs, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    require_shape(prototype.outputs[i].name, *outputs[i], shape);
 }
 
 int resolve_axis(int64_t axis, std::string_view owner, int rank) {

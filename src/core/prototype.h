@@ -28,6 +28,7 @@ struct Prototype {
   std::string_view name;
   std::span<const Port> inputs;
   std::span<const Port> outputs;
+  bool interleaves = false;  // its tensors, of one type, may lie among each other's elements
 
   const Port& input(size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }
   const Port& output(size_t index) const { return outputs[std::min(index, outputs.size() - 1)]; }
@@ -39,7 +40,8 @@ using Tensors = std::vector<std::optional<Tensor>>;
 // Presence and types. Comes before an operator's own shape inference.
 void check_inputs(const Prototype& prototype, const Tensors& inputs);
 
-// Presence, types, the inferred `shape`, and that no output overlaps itself.
+// Presence, types, that no output overlaps itself, and the inferred `shape`.
+void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs);
 void check_outputs(const Prototype& prototype, const Tensors& inputs, const Tensors& outputs,
                    const Shape& shape);
 

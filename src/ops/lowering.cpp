@@ -9,6 +9,14 @@
 
 namespace tilework {
 
+AttributeMap attributes_of(const Operator& op, const Settings& settings) {
+  AttributeMap attributes;
+  for (const auto& [key, value] : settings)
+    attributes.set(*std::ranges::find(op.attributes, key, &AttributePort::name), value);
+  attributes.complete(op.attributes);
+  return attributes;
+}
+
 Tensors Lowering::output_tensors() const {
   Tensors tensors;
   for (const Operand& output : outputs) tensors.emplace_back(output.tensor);
@@ -33,10 +41,7 @@ Operand Lowering::scalar(DataType type, double value) {
 Operand Lowering::lower_by_name(std::string_view name, Inputs inputs, const Settings& settings,
                                 const Operand* y) {
   const Operator& op = find_operator(name);
-  AttributeMap attributes;
-  for (const auto& [key, value] : settings)
-    attributes.set(*std::ranges::find(op.attributes, key, &AttributePort::name), value);
-  attributes.complete(op.attributes);
+  const AttributeMap attributes = attributes_of(op, settings);
   inputs.resize(std::max(inputs.size(), op.prototype->inputs.size()));
   const Arguments arguments{*op.prototype, attributes, std::move(inputs)};
   check_inputs(arguments.prototype, arguments.tensors());

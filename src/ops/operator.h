@@ -84,6 +84,9 @@ std::vector<const Operator*> all_operators();
 size_t count_operators() noexcept;
 const Operator& find_operator(std::string_view name);
 
+// Those that are not set have their defaults.
+AttributeMap attributes_of(const Operator& op, const Settings& settings);
+
 // For infer_shapes, where every output has the shape that Rule gives.
 template <Inferred (*Rule)(const Arguments&)>
 Shapes one_shape(const Arguments& arguments) {

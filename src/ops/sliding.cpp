@@ -54,7 +54,7 @@ Window::Window(const AttributeMap& attributes, size_t axes)
 Sliding::Sliding(const AttributeMap& attributes, const Shape& x, std::span<const int64_t> taps,
                  bool ceil_mode)
     : Window(attributes, taps.size()), output(taps.size(), kUnknown) {
-  constexpr std::array kNames{"width ", "height ", "depth "};  // from the last axis back
+  constexpr std::array kNames{"width ", "height ", "depth ", "size "};  // from the last axis back
   for (size_t i = 0; i < taps.size(); ++i) {
     const int64_t size = x[2 + i];
     if (size == kUnknown || taps[i] == kUnknown) continue;
@@ -68,7 +68,7 @@ Sliding::Sliding(const AttributeMap& attributes, const Shape& x, std::span<const
     output[i] = (ceil_mode ? ceil_div : floor_div)(padded - reach, strides[i]) + 1;
     // A last window that would begin beyond the image is dropped.
     if (ceil_mode && (output[i] - 1) * strides[i] >= size + pads[2 * i]) --output[i];
-    require(output[i] > 0, Status::kBadShape, "the window has ", kNames[taps.size() - 1 - i],
+    require(output[i] > 0, Status::kBadShape, "the window has ", kNames[std::min(taps.size() - i, kNames.size()) - 1],
             taps[i], " with dilation ", dilations[i], "; expected it to fit x's padded size of ",
             padded);
   }

@@ -179,9 +179,82 @@ def _boxes(
     }
 
 
-torch.library.register_autograd(
-    "tilework::ones_like",
-    lambda ctx, gradient: None,
-    setup_context=lambda ctx, inputs, output: ctx.mark_non_differentiable(output),
-    lib=LIBRARY,
-)
+@_gradient_of("bounding_box_decode", lambda inputs: inputs[4] is not None)
+def _decode(
+    gradient: Tensor, needed: list[bool], y: Tensor | None, anchor: Tensor, deltas: Tensor, *rest: Any
+) -> dict[int, Tensor | None]:
+    means, stds, image, clip = rest
+    p, g = anchor.float(), gradient.float()
+    if y is not None:
+        g = torch.stack([_within(g[..., i], y[..., i], 0, image[1 - i % 2] - 1) for i in range(4)], -1)
+    raw = torch.stack([deltas[..., i].float() * stds[i] + means[i] for i in range(4)], -1)
+    most = abs(math.log(clip)) if clip else math.inf
+    size, ratio = p[..., 2:] - p[..., :2] + 1, raw[..., 2:].clamp(-most, most).exp()
+    for_centre, for_side = g[..., :2] + g[..., 2:], (g[..., 2:] - g[..., :2]) / 2
+    for_size = for_centre * raw[..., :2] + for_side * (ratio - 1)
+    for_growth = _within(for_side * size * ratio, raw[..., 2:], -most, most)
+    for_raw = torch.cat([for_centre * size, for_growth], -1)
+    return {
+        0: (g + torch.cat([-for_size, for_size], -1)).to(anchor.dtype),
+        1: torch.stack([for_raw[..., i] * stds[i] for i in range(4)], -1).to(anchor.dtype),
+    }
+
+
+@_gradient_of("box_iou")
+def _iou(
+    gradient: Tensor, needed: list[bool], _: None, first: Tensor, second: Tensor
+) -> dict[int, Tensor | None]:
+    a, b = first.float().unsqueeze(-2), second.float().unsqueeze(-3)
+    shared = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
+    sides = shared.clamp(min=0)
+
+    def area(box: Tensor) -> Tensor:
+        return (box[..., 2:3] - box[..., :1]) * (box[..., 3:] - box[..., 1:2])
+
+    both = sides[..., :1] * sides[..., 1:]
+    union = area(a) + area(b) - both
+    weight = gradient.float().unsqueeze(-1) / union.square()
+    for_shared = torch.where(shared >= 0, weight * (union + both) * sides.flip(-1), 0)
+
+    def for_box(own: Tensor, other: Tensor, given: Tensor) -> Tensor:
+        for_size = -weight * both * (own[..., 2:] - own[..., :2]).flip(-1)
+        is_inner = ((own - other).sign() + 1) / 2  # a tie counts half, as in torch.maximum
+        low = -for_size - for_shared * is_inner[..., :2]
+        high = for_size + for_shared * (1 - is_inner[..., 2:])
+        return torch.cat([low, high], -1).sum_to_size(own.shape).view_as(given).to(given.dtype)
+
+    return {0: for_box(a, b, first), 1: for_box(b, a, second)}
+
+
+@_gradient_of("roi_align")
+def _roi_align(
+    gradient: Tensor, needed: list[bool], _: None, x: Tensor, boxes: Tensor, *rest: Any
+) -> dict[int, Tensor | None]:
+    """As in torchvision, none reaches the boxes.
+
+    A pixel's weight is its row's times its column's. The operator itself gives each of those, from
+    an image one pixel wide in which channel i marks row i.
+    """
+    _size, scale, *options = rest
+    sample, left, top, right, bottom = boxes.detach().float().unbind(1)
+
+    def weights(first: Tensor, last: Tensor, pixels: int, bins: int) -> Any:
+        zero = torch.zeros_like(first)
+        strips = torch.stack([zero, zero, first, zero + 0.5 / scale, last], 1)
+        marks = torch.eye(pixels).view(1, pixels, pixels, 1)
+        return torch.ops.tilework.roi_align(marks, strips, [bins, 1], scale, *options)[..., 0]
+
+    rows = weights(top, bottom, x.shape[2], gradient.shape[2])
+    columns = weights(left, right, x.shape[3], gradient.shape[3])
+    of_sample = rows * (sample == torch.arange(x.shape[0])[:, None])[..., None, None]
+    spread = torch.einsum("kcij,kwj->kciw", gradient.float(), columns)
+    return {0: torch.einsum("nkhi,kciw->nchw", of_sample, spread).to(x.dtype)}
+
+
+for _name in ("ones_like", "nms"):
+    torch.library.register_autograd(
+        f"tilework::{_name}",
+        lambda ctx, gradient: (None,) * len(ctx.needs_input_grad),
+        setup_context=lambda ctx, inputs, output: ctx.mark_non_differentiable(output),
+        lib=LIBRARY,
+    )

@@ -157,6 +157,19 @@ def _contiguous(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments).contiguous()
 
 
+def _decode(anchor: Tensor, deltas: Tensor, means: Sequence[float] = (0, 0, 0, 0), stds: Sequence[float] = (1, 1, 1, 1), max_shape: Sequence[int] | None = None, wh_ratio_clip: float = 0.016) -> Any:
+    return tw.bounding_box_decode(anchor, deltas, means, stds, max_shape=max_shape, wh_ratio_clip=wh_ratio_clip)
+
+
+def _iou_shape(first: Tensor, second: Tensor) -> Tensor:
+    batch = torch.broadcast_shapes(first.shape[:-2], second.shape[:-2])
+    return first.new_empty((*batch, first.shape[-2], second.shape[-2]))
+
+
+def _nms_shape(boxes: Tensor, *_: Any) -> Tensor:
+    return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
+
+
 def _coordinates_shape(x: Tensor, shape: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return torch.empty_like(x), torch.empty_like(x), torch.empty_like(x)
 
@@ -204,6 +217,24 @@ _define(
     "float[] means=[0., 0., 0., 0.], float[] stds=[1., 1., 1., 1.]) -> Tensor",
     _into_like_first(tw.bounding_box_encode),
     _like_first,
+)
+_define(
+    "bounding_box_decode(Tensor anchor_box, Tensor deltas, float[] means=[0., 0., 0., 0.], "
+    "float[] stds=[1., 1., 1., 1.], SymInt[]? max_shape=None, float wh_ratio_clip=0.016) -> Tensor",
+    _decode,
+    lambda anchor, *_: anchor.new_empty(anchor.shape),
+)
+_define("box_iou(Tensor boxes1, Tensor boxes2) -> Tensor", tw.box_iou, _iou_shape)
+_define(
+    "nms(Tensor boxes, Tensor scores, float iou_threshold, Tensor? classes=None) -> Tensor",
+    lambda boxes, scores, threshold, classes=None: tw.nms(boxes, scores, threshold, classes=classes),
+    _nms_shape,
+)
+_define(
+    "roi_align(Tensor x, Tensor boxes, SymInt[2] output_size, float spatial_scale=1., "
+    "int sampling_ratio=-1, bool aligned=False) -> Tensor",
+    tw.roi_align,
+    lambda x, boxes, size, *_: x.new_empty((boxes.shape[0], x.shape[1], size[0], size[-1])),
 )
 _define(
     "data_format_dim_map(Tensor x, str src_format='NHWC', str dst_format='NCHW') -> Tensor",

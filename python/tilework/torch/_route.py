@@ -112,15 +112,34 @@ def _indices(given: Any) -> Any:
     return _tensors(np.array(given, np.int64) if empty else given)[0]
 
 
+def _coding(anchor: Any, other: Any, *lists: Any) -> tuple[Any, ...]:
+    return *_tensors(anchor, other), *([*map(float, values)] for values in lists)
+
+
+def _decoding(*arguments: Any) -> tuple[Any, ...]:
+    *coding, image, clip = arguments
+    return *_coding(*coding), None if image is None else [*map(operator.index, image)], float(clip)
+
+
+def _roi_align(x: Any, boxes: Any, size: Any, scale: Any, ratio: Any, aligned: bool) -> tuple[Any, ...]:
+    sizes = np.broadcast_to(size, 2).tolist()
+    return *_tensors(x, boxes), sizes, float(scale), operator.index(ratio), aligned
+
+
 _ADAPTERS: dict[str, Callable[..., Any]] = {
     "conv2d": _conv2d,
     "matmul": _matmul,
     "clip": _clip,
     "where": lambda condition, x, y: (*_tensors(condition), *_tensors(x, y)),
     "gather": lambda data, indices, axis: (*_tensors(data), _indices(indices), axis),
-    "bounding_box_encode": lambda p, g, *lists: (
-        *_tensors(p, g),
-        *([*map(float, v)] for v in lists),
+    "bounding_box_encode": _coding,
+    "bounding_box_decode": _decoding,
+    "box_iou": _tensors,
+    "nms": lambda boxes, scores, threshold, classes: (
+        *_tensors(boxes, scores),
+        float(threshold),
+        _indices(classes),
     ),
+    "roi_align": _roi_align,
     **dict.fromkeys(("reduce_max", "reduce_min", "reduce_mean", "reduce_sum"), _reduce),
 }

@@ -14,7 +14,7 @@ constexpr int64_t kStripWords = 16;
 }  // namespace
 
 PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
-    : kernel_(&kernel_for(machine.isa, product.type, product.depth)),
+    : kernel_(&kernel_for(machine.isa, product.a_type(), product.depth)),
       type_(product.type),
       strides_(product.b),
       columns_(product.columns),

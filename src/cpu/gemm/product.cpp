@@ -33,7 +33,7 @@ void Product::finish(const MatrixOperands& data, Range rows, Range columns, cons
   const std::byte* const residual =
       shape_.has_residual ? data.residual + shape_.residual.offset(rows.begin, columns.begin)
                           : nullptr;
-  const bool stores_directly = shape_.type == DataType::kF32 && shape_.y.column == 4 &&
+  const bool stores_directly = shape_.y_type() == DataType::kF32 && shape_.y.column == 4 &&
                                (residual == nullptr || shape_.residual.column == 4) &&
                                columns.size() == last.panel.width;
   if (epilogue.scale != 1) out.scale = &epilogue.scale;
@@ -47,14 +47,14 @@ void Product::finish(const MatrixOperands& data, Range rows, Range columns, cons
   }
   multiply_rows(*last.kernel, last.a, last.a_pitch, rows.size(), last.depth, last.panel, out);
   if (stores_directly) return;
-  last.kernel->store(out.data, out.pitch, rows.size(), columns.size(),
+  (shape_.wide_y ? f32_ : *last.kernel).store(out.data, out.pitch, rows.size(), columns.size(),
                      {.y = y,
                       .row_stride = shape_.y.row,
                       .column_stride = shape_.y.column,
                       .residual = residual,
                       .residual_row_stride = shape_.residual.row,
                       .residual_column_stride = shape_.residual.column,
-                      .type = shape_.type,
+                      .type = shape_.y_type(),
                       .activation = epilogue.activation});
 }
 

@@ -35,10 +35,10 @@ std::optional<Form> form_of(const MatrixProduct& shape, const Machine& machine) 
     const Kernel& kernel = kernel_for(machine.isa, shape.type, shape.depth);
     const bool is_narrow =
         4 * shape.columns <= 3 * kernel.lanes && shape.depth >= 16 * kernel.lanes;
-    const bool streams = is_narrow && kernel.depth_step == 1 && shape.a.column == bytes;
+    const bool streams = is_narrow && kernel.depth_step == 1 && shape.a_rows_are_contiguous();
     return streams ? std::optional(Form::kDotsWithA) : std::nullopt;
   }
-  if (shape.columns < shape.rows && shape.columns <= kMostFew && shape.a.column == bytes)
+  if (shape.columns < shape.rows && shape.columns <= kMostFew && shape.a_rows_are_contiguous())
     return Form::kDotsWithA;
   if (shape.rows > kMostFew) return std::nullopt;
   if (shape.b.row == bytes) return Form::kDotsWithB;
@@ -122,10 +122,11 @@ class Streamed final : public Product {
                  .sums = sums,
                  .few_step = pitch,
                  .many_step = 1};
-      Source few{a, shape_.type, shape_.a.row, shape_.a.column};
+      Source few{a, shape_.a_type(), shape_.a.row, shape_.a.column};
       if (form_ == Form::kDotsWithA) {
         few = {b, shape_.packed_b ? DataType::kF32 : shape_.type, b_.column, b_.row};
         in.many = a;
+        in.type = shape_.a_type();
         in.many_stride = shape_.a.row;
         in.many_count = rows.size();
         std::swap(in.few_step, in.many_step);

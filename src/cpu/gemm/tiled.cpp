@@ -13,7 +13,7 @@ constexpr int64_t kMostRows = 512;
 constexpr int64_t kGroupColumns = 256;  // long enough runs of b's rows for the prefetchers
 
 bool has_packed_form(const MatrixProduct& shape, const Kernel& kernel) {
-  return shape.type == kernel.operand && shape.a.column == shape.bytes() && shape.a.row % 4 == 0;
+  return shape.a_type() == kernel.operand && shape.a_rows_are_contiguous() && shape.a.row % 4 == 0;
 }
 
 // Cycles to pack one vector of a matrix, along the axis whose stride is `along`.
@@ -122,7 +122,7 @@ class Tiled final : public Product {
     const std::byte* const first = data.a + shape_.a.offset(rows.begin, words.begin * step);
     if (reads_a_in_place_) return reinterpret_cast<const Word*>(first);
     b_.kernel().pack({.data = first,
-                      .type = shape_.type,
+                      .type = shape_.a_type(),
                       .row_stride = shape_.a.row,
                       .column_stride = shape_.a.column * step,
                       .depth_stride = shape_.a.column},

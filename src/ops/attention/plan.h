@@ -10,6 +10,9 @@ namespace tilework::attention {
 
 enum Input : uint8_t { kQ, kK, kV, kMask, kLengths };
 
+// So many queries of a head read k and v as they lie, without packing them.
+inline constexpr int64_t kMostStreamed = 4;
+
 // The query at position p sees the keys from p - before to p + after.
 struct Window {
   int64_t before = kSizeLimit, after = kSizeLimit;

@@ -52,18 +52,23 @@ Range depth_taps(const Convolution& c, int64_t plane) {
       .clipped(c.filter.shape()[2]);
 }
 
-// Planes of y that have the same taps. Each tap is a Conv2D that adds to the one before. Its batch
-// is the planes or the samples, whichever are more.
-void emit_planes(Lowering& out, const Convolution& c, Range planes,
-                 const AttributeMap& attributes) {
+void emit_volume(Lowering& out, Convolution c, const AttributeMap& attributes, bool activates);
+
+// Planes of y that have the same taps. Each tap is a convolution over the other axes that adds to
+// the one before. Its batch is the planes or the samples, whichever are more.
+void emit_planes(Lowering& out, const Convolution& c, Range planes, const AttributeMap& attributes,
+                 bool activates) {
+  const auto emit_step = c.starts.size() == 3 ? emit_planar : emit_volume;
+  std::vector<int> planes_first = first_axes(c.y.rank() - 1);
+  std::swap(planes_first[0], planes_first[1]);
   const Range taps = depth_taps(c, planes.begin);
   const bool by_sample = c.y.shape()[0] < planes.size();
   for (int64_t i = 0; i < (by_sample ? c.y.shape()[0] : planes.size()); ++i) {
     const auto images = [&](const Operand& volume, int64_t first, int64_t step) {
       const Operand some = volume.sliced(2, first, planes.size(), step);
-      return by_sample ? some.at(0, i).permuted({1, 0, 2, 3}) : some.at(2, i);
+      return by_sample ? some.at(0, i).permuted(planes_first) : some.at(2, i);
     };
-    const auto planar = [](const Shape& values) { return Shape{values[1], values[2]}; };
+    const auto planar = [](const Shape& values) { return Shape(values.begin() + 1, values.end()); };
     Convolution step{.y = images(c.y, planes.begin, 1),
                      .x = c.x,
                      .filter = c.filter.at(2, 0),
@@ -74,20 +79,20 @@ void emit_planes(Lowering& out, const Convolution& c, Range planes,
     if (c.residual) step.residual = images(*c.residual, planes.begin, 1);
     if (taps.empty()) {
       leave_out_the_sum(step);
-      emit_planar(out, step, attributes, true);
+      emit_step(out, step, attributes, activates);
     }
     for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
       step.x = images(c.x, c.starts[0] + planes.begin * c.strides[0] + tap * c.dilations[0],
                       c.strides[0]);
       step.filter = c.filter.at(2, tap);
-      emit_planar(out, step, attributes, tap + 1 == taps.end);
+      emit_step(out, step, attributes, activates && tap + 1 == taps.end);
       step.bias.reset();
       step.residual = step.y;
     }
   }
 }
 
-void emit_volume(Lowering& out, Convolution c, const AttributeMap& attributes) {
+void emit_volume(Lowering& out, Convolution c, const AttributeMap& attributes, bool activates) {
   const Operand y = c.y;
   if (c.filter.shape()[2] > 1) {  // the sums so far pass through y
     c.y = out.stand_in(y, DataType::kF32);
@@ -99,16 +104,27 @@ void emit_volume(Lowering& out, Convolution c, const AttributeMap& attributes) {
   for (Range planes; planes.begin < y.shape()[2]; planes.begin = planes.end) {
     while (planes.end < y.shape()[2] && depth_taps(c, planes.end) == depth_taps(c, planes.begin))
       ++planes.end;
-    emit_planes(out, c, planes, attributes);
+    emit_planes(out, c, planes, attributes, activates);
   }
   out.copy(c.y, y);
 }
 
 }  // namespace
 
+Convolution convolution_of(const Sliding& sliding, Operand y, Operand x, Operand filter) {
+  Shape starts(sliding.output.size());
+  for (size_t i = 0; i < starts.size(); ++i) starts[i] = -sliding.pads[2 * i];
+  return {.y = std::move(y),
+          .x = std::move(x),
+          .filter = std::move(filter),
+          .strides = sliding.strides,
+          .dilations = sliding.dilations,
+          .starts = std::move(starts)};
+}
+
 void emit(Lowering& out, Convolution convolution, const AttributeMap& attributes) {
   Convolution& c = convolution;
-  if (c.starts.size() == 3) return emit_volume(out, std::move(c), attributes);
+  if (c.starts.size() >= 3) return emit_volume(out, std::move(c), attributes, true);
   if (c.starts.size() == 1) {  // an image of one row
     for (Operand* operand : {&c.y, &c.x, &c.filter}) *operand = operand->unsqueezed(2);
     if (c.residual) c.residual = c.residual->unsqueezed(2);

@@ -1,4 +1,4 @@
-// A convolution over 1 to 3 spatial axes, as steps of Conv2D on views of its operands.
+// A convolution over any number of spatial axes, as steps of Conv2D on views of its operands.
 #pragma once
 
 #include "ops/activation.h"
@@ -15,6 +15,9 @@ struct Convolution {
   Shape
       starts;  // on each axis, the place in x of the first output's first tap; negative in padding
 };
+
+// With no bias and no residual.
+Convolution convolution_of(const Sliding& sliding, Operand y, Operand x, Operand filter);
 
 // `attributes` has the groups, the activation and the algorithm. Taps outside x read zeros.
 void emit(Lowering& out, Convolution convolution, const AttributeMap& attributes);

@@ -63,19 +63,10 @@ Inferred infer(const Arguments& in) {
 }
 
 void lower(const Arguments& in, Lowering& out) {
-  const Sliding sliding = sliding_of(in);
-  Shape starts(sliding.output.size());
-  for (size_t i = 0; i < starts.size(); ++i) starts[i] = -sliding.pads[2 * i];
-  emit(out,
-       {.y = out.output(0),
-        .x = in[kX],
-        .filter = in[kFilter],
-        .bias = in.inputs[kBias],
-        .residual = in.inputs[kResidual],
-        .strides = sliding.strides,
-        .dilations = sliding.dilations,
-        .starts = starts},
-       in.attributes);
+  Convolution convolution = convolution_of(sliding_of(in), out.output(0), in[kX], in[kFilter]);
+  convolution.bias = in.inputs[kBias];
+  convolution.residual = in.inputs[kResidual];
+  emit(out, std::move(convolution), in.attributes);
 }
 
 constexpr std::array kOperators{Operator{.prototype = &kConv,

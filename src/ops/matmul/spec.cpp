@@ -95,6 +95,10 @@ Shape infer_shape(const Tensors& inputs) {
 Problem check(const Tensors& inputs, const Tensors& outputs, const Attributes& attributes) {
   check_outputs(kPrototype, inputs, outputs, infer_shape(inputs));
   check_activation(attributes.epilogue.activation);
+  return problem_of(inputs, outputs, attributes);
+}
+
+Problem problem_of(const Tensors& inputs, const Tensors& outputs, const Attributes& attributes) {
   const bool has_rows = inputs[kA]->rank() > 1, has_columns = inputs[kB]->rank() > 1;
   const Matrices a = left_side(*inputs[kA]), y(*outputs[0], has_rows, has_columns);
   const Matrices residual(inputs[kResidual].value_or(*outputs[0]), has_rows, has_columns);
@@ -113,7 +117,7 @@ Problem check(const Tensors& inputs, const Tensors& outputs, const Attributes& a
   const bool shares_b = !batch.axes.empty() && batch.axes.back().strides[Problem::kOfB] == 0;
   const LoopAxis rows = shares_b ? batch.take_innermost() : LoopAxis{};
 
-  problem.product = {.type = outputs[0]->type,
+  problem.product = {.type = inputs[kB]->type,
                      .rows = rows.size,
                      .columns = b.columns,
                      .depth = b.rows,
@@ -124,7 +128,9 @@ Problem check(const Tensors& inputs, const Tensors& outputs, const Attributes& a
                      .bias_stride = inputs[kBias] ? inputs[kBias]->byte_stride(0) : 0,
                      .has_residual = inputs[kResidual].has_value(),
                      .epilogue = attributes.epilogue,
-                     .packed_b = attributes.packed_b};
+                     .packed_b = attributes.packed_b,
+.wide_a = inputs[kA]->type != inputs[kB]->type,
+.wide_y = outputs[0]->type != inputs[kB]->type};
   return problem;
 }
 

@@ -32,4 +32,7 @@ struct Problem {
 
 Problem check(const Tensors& inputs, const Tensors& outputs, const Attributes& attributes);
 
+// Without the checks. On a CPU, a and y may then be f32 beside a b of 16 bits.
+Problem problem_of(const Tensors& inputs, const Tensors& outputs, const Attributes& attributes);
+
 }  // namespace tilework::matmul

@@ -25,6 +25,13 @@ struct Groups {
   double epsilon;
 };
 
+// In place on [..., queries, keys], with contiguous rows. The last query sees every key, and each
+// earlier one a key fewer. The scores that it does not see become zeros.
+struct CausalSoftmax {
+  Tensor scores;
+};
+
+std::unique_ptr<Plan> plan_on_cpu(const CausalSoftmax& problem, const cpu::Machine& machine);
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
 std::unique_ptr<Plan> plan_on_cpu(const Groups& problem, const cpu::Machine& machine);
 

@@ -20,6 +20,19 @@ struct Problem {
   Order order;
 };
 
+// Draws an index among the largest of a row of logits. The second input is a Draw.
+struct Sampling {
+  Tensor logits;
+};
+
+struct Draw {
+  float random;  // from 0 to 1
+  float top_p;
+  int top_k;
+  float temperature;
+};
+
+std::unique_ptr<Plan> plan_on_cpu(const Sampling& problem, const cpu::Machine& machine);
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
 
 }  // namespace tilework::order

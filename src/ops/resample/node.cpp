@@ -1,7 +1,9 @@
 // The operators that sample an image between its pixels.
+#include "cpu/cost.h"
 #include "ops/registry.h"
 #include "ops/resample/plan.h"
 #include "ops/resample/resize.h"
+#include "ops/resample/roi_align.h"
 #include "ops/sliding.h"
 
 namespace tilework::resample {
@@ -99,7 +101,7 @@ void lower_grid(const Arguments& in, Lowering& out) {
   out.copy(y, out.output(0));
 }
 
-// RoiAlign
+// ONNX's RoiAlign, and RoIAlign, whose boxes begin with their samples' indices
 
 constexpr std::array kRoiInputs{Port{.name = "x", .types = kFloats},
                                 Port{.name = "boxes", .types = kFloats},
@@ -115,8 +117,11 @@ RoiAlign read_rois(const Arguments& in) {
   const Shape &x = in.shape(0), size = read_per_axis(in.attributes, "output_size", 2);
   require(x.size() == 4, Status::kBadShape, "x has shape ", x, "; expected [N, C, H, W]");
   count_pixels(x);
-  require_input_shape(in, 1, {kUnknown, 4});
-  require_input_shape(in, 2, {in.shape(1)[0]});
+  const bool is_onnx = &in.prototype == &kRoiAlign;
+  require_input_shape(in, 1, {kUnknown, is_onnx ? 4 : 5});
+  if (is_onnx) require_input_shape(in, 2, {in.shape(1)[0]});
+  const auto scale = static_cast<float>(in.attributes.number("spatial_scale"));
+  require(std::isfinite(scale) && (is_onnx || scale > 0), Status::kBadParam, "spatial_scale is ", scale, "; expected a finite, positive number");
   const int64_t sampling = in.attributes.integer("sampling_ratio");
   require(sampling <= kMostSampling, Status::kBadParam, "sampling_ratio is ", sampling,
           "; expected at most ", kMostSampling);
@@ -127,10 +132,10 @@ RoiAlign read_rois(const Arguments& in) {
           .count = in.shape(1)[0],
           .rows = size[0],
           .columns = size[1],
-          .scale = static_cast<float>(in.attributes.number("spatial_scale")),
+          .scale = scale,
           .sampling = std::max<int64_t>(sampling, 0),
           .half_pixel = in.attributes.flag("aligned"),
-          .takes_max = in.attributes.choice("mode", {"avg", "max"}) == 1};
+          .takes_max = is_onnx && in.attributes.choice("mode", {"avg", "max"}) == 1};
 }
 
 Inferred infer_rois(const Arguments& in) {
@@ -138,14 +143,26 @@ Inferred infer_rois(const Arguments& in) {
   return Shape{rois.count, rois.channels, rois.rows, rois.columns};
 }
 
+// Whether picking the boxes' pixels out of each plane costs less than turning all of x channels-last.
+bool reads_planes(const RoiAlign& rois, const Tensor& x) {
+  constexpr double kPixelsPerBin = 12;  // that can be turned in the time of a bin's taps
+  return !rois.takes_max && x == Tensor::make("x", DataType::kF32, x.shape) && rois.channels > 1 &&
+         cpu::cost::product(rois.count, rois.rows, rois.columns, kPixelsPerBin) < cpu::cost::product(rois.samples, rois.height, rois.width);
+}
+
 void lower_rois(const Arguments& in, Lowering& out) {
-  const Operand x = out.laid_as(in[0], channels_last(DataType::kF32, in.shape(0)));
-  const Operand boxes = out.contiguous(in[1], DataType::kF32),
-                samples = out.contiguous(in[2], DataType::kI64);
-  const Operand y =
-      out.stand_in(out.output(0), channels_last(DataType::kF32, out.output(0).shape()));
-  out.emit(out.target.plan(read_rois(in)), {&x, &boxes, &samples}, {&y});
-  out.copy(y, out.output(0));
+  RoiAlign rois = read_rois(in);
+  rois.planar = reads_planes(rois, in[0].tensor);
+  const Operand x = rois.planar ? in[0] : out.laid_as(in[0], channels_last(DataType::kF32, in.shape(0)));
+  const Operand boxes = out.contiguous(in[1], DataType::kF32);
+  std::optional<Operand> samples;
+  if (in.inputs.size() > 2) samples = out.contiguous(in[2], DataType::kI64);
+  const Operand& whole = out.output(0);
+  const Shape by_bin{rois.count, rois.channels, rois.rows * rois.columns};
+  const Operand y = whole.reshaped(by_bin) ? whole : out.temporary(Tensor::make("y", whole.type(), whole.shape()));
+  rois.y = y.reshaped(by_bin)->tensor;
+  out.emit(out.target.plan(rois), {&x, &boxes, samples ? &*samples : nullptr}, {&y});
+  out.copy(y, whole);
 }
 
 constexpr std::array kOperators{Operator{.prototype = &kResize,
@@ -166,9 +183,16 @@ constexpr std::array kOperators{Operator{.prototype = &kResize,
                                          .attributes = kRoiAttributes,
                                          .infer_shapes = one_shape<infer_rois>,
                                          .lower = lower_rois,
+                                         .layout = Prefers::kChannelsLast},
+Operator{.prototype = &kRoIAlign,
+                                         .attributes = std::span(kRoiAttributes).first(4),
+                                         .infer_shapes = one_shape<infer_rois>,
+                                         .lower = lower_rois,
                                          .layout = Prefers::kChannelsLast}};
 
 }  // namespace
+
+constinit const Prototype kRoIAlign{"RoIAlign", std::span(kRoiInputs).first(2), kLikeFirstInput};
 
 std::span<const Operator> operators() { return kOperators; }
 

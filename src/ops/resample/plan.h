@@ -39,14 +39,16 @@ struct GridTaps {
 
 inline constexpr int64_t kMostSampling = 1024;
 
-// The inputs are a channels-last x, boxes as contiguous [count][x1, y1, x2, y2], and each one's
-// sample in i64. y is channels-last.
+// The inputs are f32: x, and boxes as contiguous [count][x1, y1, x2, y2]. A third has each box's
+// sample in i64; without it, that comes first in the box.
 struct RoiAlign {
   int64_t samples, channels, height, width;
   int64_t count, rows, columns;  // of y
   float scale;
   int64_t sampling;  // along each side of a bin; 0 adapts to its size
   bool half_pixel, takes_max;
+  bool planar = false;  // x is contiguous, or else channels-last; never with takes_max
+  Tensor y;             // as [count, channels, rows * columns]
 };
 
 std::unique_ptr<Plan> plan_on_cpu(const Blend& problem, const cpu::Machine& machine);

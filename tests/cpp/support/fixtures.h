@@ -18,7 +18,7 @@ class Handle {
     infiniopHandle_t made = nullptr;
     EXPECT_EQ(infiniopCreateHandle(&made, on_gpu() ? DevNvGpu : DevCpu, 0), STATUS_SUCCESS)
         << infiniopGetLastError();
-    handle_.reset(made, infiniopDestroyHandle);
+    handle_.reset(static_cast<tilework::abi::Handle*>(made), infiniopDestroyHandle);
   }
 
   // NOLINTNEXTLINE(misc-explicit-constructor): it stands in for the C handle.
@@ -43,7 +43,7 @@ class Handle {
   }
 
  private:
-  std::shared_ptr<infiniopHandle> handle_;
+  std::shared_ptr<tilework::abi::Handle> handle_;
 };
 
 // Sets the thread count for a scope.

@@ -22,7 +22,6 @@ namespace gemm = cpu::gemm;
 constexpr int64_t kStrip = 48;  // queries: whole register tiles, and whole vectors of rows
 constexpr int64_t kMostStrips = 12;
 constexpr int64_t kBlockValues = 16384;  // of k or v, for a block of keys
-constexpr int64_t kMostStreamed = 4;     // queries
 
 // The last two axes of a tensor, for one head.
 struct Matrix {

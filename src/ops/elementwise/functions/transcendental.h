@@ -60,6 +60,13 @@ struct DivideByPower {
   }
 };
 
+struct SwiGlu {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients c, V x, V gate) {
+    return x * Silu::of<Math>(c, gate);
+  }
+};
+
 struct Sin {
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {

@@ -1,6 +1,5 @@
 #include "ops/nms/plan.h"
 
-#include <bit>
 #include <cmath>
 
 #include "core/workspace.h"
@@ -10,14 +9,8 @@
 namespace tilework::nms {
 namespace {
 
-// So few kept boxes are quicker to look through than all the candidates are to put in order.
-constexpr int64_t kFewKept = 256;
-
 // The lowest is the best score's, and in a tie the earlier candidate's.
-uint64_t rank_of(float score, int64_t candidate) {
-  const auto bits = std::bit_cast<uint32_t>(score + 0.0f);
-  return uint64_t{score < 0 ? bits : bits ^ 0x7fffffff} << 32 | candidate;
-}
+uint64_t rank_of(float score, int64_t candidate) { return uint64_t{falling_key(score)} << 32 | candidate; }
 
 class Suppress final : public Plan {
  public:

@@ -28,4 +28,8 @@ TILEWORK_DECLARE_PER_ISA(Kernel kernel(Kind kind, DataType type);
                          MomentKernel moment_kernel(DataType type);
                          ShiftKernel shift_kernel(DataType type);)
 
+inline Kernel softmax_kernel(cpu::Isa isa, DataType type) {
+  return TILEWORK_FOR_ISA(isa, kernel)(Kind::kSoftmax, type);
+}
+
 }  // namespace tilework::normalization

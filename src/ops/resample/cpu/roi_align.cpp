@@ -4,6 +4,7 @@
 
 #include "core/workspace.h"
 #include "cpu/cost.h"
+#include "cpu/gemm/panel.h"
 #include "cpu/threads.h"
 #include "ops/resample/cpu/kernels.h"
 #include "ops/resample/plan.h"
@@ -65,8 +66,10 @@ class RoiAlignPlan final : public Plan {
                      : 1),
         row_taps_(scratch_.reserve<PixelWeight>({most_taps(p_.height)})),
         column_taps_(scratch_.reserve<PixelWeight>({most_taps(p_.width)})),
-        indices_(scratch_.reserve<int32_t>({most_taps(p_.height), most_taps(p_.width)})),
-        weights_(scratch_.reserve<float>({most_taps(p_.height), most_taps(p_.width)})) {
+        group_(p_.planar ? std::min(p_.columns, kWidestVector) : 1),
+        indices_(scratch_.reserve<int32_t>({most_taps(p_.height), most_taps(p_.width), group_})),
+        weights_(scratch_.reserve<float>({most_taps(p_.height), most_taps(p_.width), group_})),
+        sums_(scratch_.reserve<float>({p_.y.elements() / p_.count + kWidestVector})) {
     workspace_.reserve<std::byte>({threads_, scratch_.bytes()});
   }
 
@@ -83,20 +86,29 @@ class RoiAlignPlan final : public Plan {
   }
 
  private:
+  static constexpr int64_t kWidestVector = 16;
+
+  static const float* corners_of(const Call& call, int64_t box) {
+    return static_cast<const float*>(call.inputs[1]) + (call.inputs[2] != nullptr ? 4 * box : 5 * box + 1);
+  }
+
+  static double sample_of(const Call& call, int64_t box) {
+    const auto* const samples = static_cast<const int64_t*>(call.inputs[2]);
+    return samples != nullptr ? static_cast<double>(samples[box]) : corners_of(call, box)[-1];
+  }
+
   int64_t most_taps(int64_t size) const {
     return p_.sampling > 0 ? std::min(2 * p_.sampling, size) : size;
   }
 
   void check(const Call& call) const {
     for (int64_t box = 0; box < p_.count; ++box) {
-      const int64_t sample = static_cast<const int64_t*>(call.inputs[2])[box];
-      if (sample < 0 || sample >= p_.samples) {
-        throw Error(
-            Status::kBadParam,
-            text("batch_indices[", box, "] is ", sample, "; expected it in [0, ", p_.samples, ")"),
-            Fault::kBadIndex);
+      const double sample = sample_of(call, box);
+      if (!(sample >= 0 && sample < static_cast<double>(p_.samples) && sample == std::floor(sample))) {
+        const std::string name = call.inputs[2] != nullptr ? text("batch_indices[", box, "]") : text("boxes[", box, ", 0]");
+        throw Error(Status::kBadParam, text(name, " is ", sample, "; expected it in [0, ", p_.samples, ")"), Fault::kBadIndex);
       }
-      for (const float corner : std::span(static_cast<const float*>(call.inputs[1]) + 4 * box, 4))
+      for (const float corner : std::span(corners_of(call, box), 4))
         require(std::isfinite(corner), Status::kBadParam, "boxes[", box, "] has the coordinate ",
                 corner, "; expected finite ones");
     }
@@ -115,38 +127,64 @@ class RoiAlignPlan final : public Plan {
     return {taps, taps + count};
   }
 
+  // The sums lie as x does: [channel][bin], or [bin][channel].
   void pool(const Call& call, int64_t box, std::byte* scratch) const {
-    const float* const corners = static_cast<const float*>(call.inputs[1]) + 4 * box;
+    const float* const corners = corners_of(call, box);
     const Side down(p_, corners[1], corners[3], p_.rows, p_.height),
         across(p_, corners[0], corners[2], p_.columns, p_.width);
-    const int64_t sample = static_cast<const int64_t*>(call.inputs[2])[box];
-    Work work{.x = static_cast<const float*>(call.inputs[0]) +
-                   sample * p_.height * p_.width * p_.channels,
-              .y = static_cast<float*>(call.outputs[0]) + box * p_.rows * p_.columns * p_.channels,
+    const int64_t pixels = p_.height * p_.width, bins = p_.rows * p_.columns;
+    Work work{.x = static_cast<const float*>(call.inputs[0]) + static_cast<int64_t>(sample_of(call, box)) * pixels * p_.channels,
               .indices = indices_.in(scratch),
               .weights = weights_.in(scratch),
-              .tap_pitch = 1,
-              .positions = 1,
-              .inner = p_.channels};
+              .tap_pitch = group_,
+              .inner = p_.channels,
+              .rows = p_.channels,
+              .length = pixels,
+              .y_pitch = bins};
+    const auto blend = p_.planar ? TILEWORK_FOR_ISA(isa_, blend_rows) : TILEWORK_FOR_ISA(isa_, blend_pixels);
     for (int64_t row = 0; row < p_.rows; ++row) {
       const std::span<const PixelWeight> rows = merged_taps(down, row, row_taps_.in(scratch));
-      for (int64_t column = 0; column < p_.columns; ++column, work.y += p_.channels) {
+      for (int64_t column = 0; column < p_.columns; column += group_) {
+        work.y = sums_.in(scratch) + (row * p_.columns + column) * (p_.planar ? 1 : p_.channels);
         if (p_.takes_max) {
           take_max(work, down, row, across, column);
           continue;
         }
-        const std::span<const PixelWeight> columns =
-            merged_taps(across, column, column_taps_.in(scratch));
-        work.taps = 0;
-        for (const PixelWeight& i : rows) {
-          for (const PixelWeight& j : columns) {
-            indices_.in(scratch)[work.taps] = static_cast<int32_t>(i.pixel * p_.width + j.pixel);
-            weights_.in(scratch)[work.taps++] = i.weight * j.weight;
-          }
-        }
-        TILEWORK_FOR_ISA(isa_, blend_pixels)(work);
+        work.positions = std::min(group_, p_.columns - column);
+        work.taps = list_taps(rows, across, {column, column + work.positions}, scratch);
+        blend(work);
       }
     }
+    const int outer = p_.planar ? 1 : 2, inner = 3 - outer;
+    cpu::gemm::f32_kernel(isa_).store(sums_.in(scratch), p_.y.shape[inner], p_.y.shape[outer], p_.y.shape[inner],
+        {.y = static_cast<std::byte*>(call.outputs[0]) + box * p_.y.byte_stride(0),
+         .row_stride = p_.y.byte_stride(outer),
+         .column_stride = p_.y.byte_stride(inner),
+         .type = p_.y.type});
+  }
+
+  // Fills the tables for some bins of a row, and gives the most taps that one has.
+  int64_t list_taps(std::span<const PixelWeight> rows, const Side& across, Range bins, std::byte* scratch) const {
+    int32_t* const indices = indices_.in(scratch);
+    float* const weights = weights_.in(scratch);
+    int64_t most = 0;
+    for (int64_t bin = 0; bin < bins.size(); ++bin) {
+      const std::span<const PixelWeight> columns = merged_taps(across, bins.begin + bin, column_taps_.in(scratch));
+      if (const int64_t taps = std::ssize(rows) * std::ssize(columns); taps > most) {
+        std::fill(indices + most * group_, indices + taps * group_, -1);
+        std::fill(weights + most * group_, weights + taps * group_, 0.0f);
+        most = taps;
+      }
+      int64_t at = bin;
+      for (const PixelWeight& i : rows) {
+        for (const PixelWeight& j : columns) {
+          indices[at] = static_cast<int32_t>(i.pixel * p_.width + j.pixel);
+          weights[at] = i.weight * j.weight;
+          at += group_;
+        }
+      }
+    }
+    return most;
   }
 
   // ONNX takes the largest weighted pixel, not the largest sample. One off the image counts as 0.
@@ -173,8 +211,9 @@ class RoiAlignPlan final : public Plan {
   int threads_;
   Reservation scratch_, workspace_;
   Slot<PixelWeight> row_taps_, column_taps_;
+  int64_t group_;  // the bins that are blended together
   Slot<int32_t> indices_;
-  Slot<float> weights_;
+  Slot<float> weights_, sums_;
 };
 
 }  // namespace
