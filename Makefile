@@ -53,7 +53,7 @@ test-sanitize test-clang: test-%: $(VENV)/.tools
 
 # The corpus grows from run to run, and an input that fails is left beside it.
 FUZZ ?= -max_total_time=300
-FUZZERS ?= descriptors graphs onnx
+FUZZERS ?= descriptors base_operators graphs onnx
 fuzz: package $(VENV)/.test
 	$(CLANG)
 	cmake --preset sanitize

@@ -24,8 +24,8 @@ typedef infiniopDevice_t Device;
 #define DevMetaxGpu INFINIOP_DEVICE_METAX_GPU
 #define DevMthreadsGpu INFINIOP_DEVICE_MTHREADS_GPU
 
-/* Programs write these names with `struct` and without, so each is a macro for a name that is both a
- * tag and a typedef. */
+/* Programs write these names with `struct` and without, so each is a macro for a name that is both
+ * a tag and a typedef. */
 #define DataLayout infiniopDataLayout
 #define TensorDescriptor infiniopTensorDescriptor
 #define HandleStruct infiniopHandle

@@ -59,7 +59,9 @@ def call(op: str, /, *, check: bool = True, **arguments: object) -> Any:
     return outputs if len(outputs) > 1 else outputs[0]
 
 
-def call_into(op: str, arrays: Mapping[str, Array], out: Array | None, **attributes: object) -> Array:
+def call_into(
+    op: str, arrays: Mapping[str, Array], out: Array | None, **attributes: object
+) -> Array:
     """For the named functions: an operator of one output, whose arrays may be lists too."""
     encoded = []
     for key, value in _arguments.given(attributes):

@@ -15,7 +15,8 @@ bool overlap(Range a, Range b) {
 }
 
 void refuse_overlap(bool overlaps, std::string_view name, std::string_view other_name) {
-  require(!overlaps, Status::kBadParam, name, " overlaps ", other_name, "; expected separate memory");
+  require(!overlaps, Status::kBadParam, name, " overlaps ", other_name,
+          "; expected separate memory");
 }
 
 }  // namespace
@@ -72,9 +73,10 @@ Range Descriptor::Operand::locate(const void* data, const Target& target) const 
 void Descriptor::Operand::require_apart(const void* data, const Operand& other,
                                         const void* other_data) const {
   const int64_t distance = address_of(other_data) - address_of(data);
-  refuse_overlap(overlap(extent, {other.extent.begin + distance, other.extent.end + distance}) &&
-                     (!layout || !other.layout || may_share_elements(*layout, *other.layout, distance)),
-                 name, other.name);
+  refuse_overlap(
+      overlap(extent, {other.extent.begin + distance, other.extent.end + distance}) &&
+          (!layout || !other.layout || may_share_elements(*layout, *other.layout, distance)),
+      name, other.name);
 }
 
 const PackedInput* Descriptor::packing_of(size_t input, bool expected) const {

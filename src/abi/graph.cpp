@@ -117,8 +117,8 @@ infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
     const graph::SessionOptions checked{.threads = given.threads,
                                         .direct = abi::read_algorithm(given.algorithm)};
     const auto limit = static_cast<int64_t>(std::min<uint64_t>(given.memory_limit, kSizeLimit));
-    result = new infiniopSession(non_null(graph, "graph").graph(), Handle::of(handle).now(),
-                                 limit, checked);
+    result = new infiniopSession(non_null(graph, "graph").graph(), Handle::of(handle).now(), limit,
+                                 checked);
   });
 }
 

@@ -34,7 +34,8 @@ infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle, infiniopDevice_t
   return abi::guard("Handle", [&] {
     auto& result = abi::receiver(handle, "handle");
     auto gpu = is_gpu(kind) ? cuda::open_gpu(device_id) : nullptr;
-    result = new abi::Handle{{static_cast<infiniopDevice_t>(kind)}, {cpu::Machine::detect(), std::move(gpu)}};
+    result = new abi::Handle{{static_cast<infiniopDevice_t>(kind)},
+                             {cpu::Machine::detect(), std::move(gpu)}};
   });
 }
 

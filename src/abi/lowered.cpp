@@ -11,10 +11,12 @@ Descriptor* make_lowered(const Prototype& prototype, infiniopHandle_t handle, De
   const Tensors written = read_tensors(prototype.outputs, outputs);
   check_inputs(prototype, read);
   check_outputs(prototype, read, written);
-  return new Descriptor(prototype, read, written, plan_sequence(target, read, written, lower), target);
+  return new Descriptor(prototype, read, written, plan_sequence(target, read, written, lower),
+                        target);
 }
 
-void lower_node(const Prototype& prototype, const Inputs& in, Lowering& out, const Settings& settings) {
+void lower_node(const Prototype& prototype, const Inputs& in, Lowering& out,
+                const Settings& settings) {
   const Operator& op = find_operator(prototype.name);
   const AttributeMap attributes = attributes_of(op, settings);
   const Arguments arguments{prototype, attributes, in};
@@ -23,9 +25,10 @@ void lower_node(const Prototype& prototype, const Inputs& in, Lowering& out, con
   if (y.elements() > 0) op.lower(arguments, out);
 }
 
-void require_rank(std::string_view name, const Operand& tensor, int least, int most, std::string_view axes) {
-  require(tensor.rank() >= least && tensor.rank() <= most, Status::kBadShape, name,
-          " has shape ", tensor.shape(), "; expected ", axes);
+void require_rank(std::string_view name, const Operand& tensor, int least, int most,
+                  std::string_view axes) {
+  require(tensor.rank() >= least && tensor.rank() <= most, Status::kBadShape, name, " has shape ",
+          tensor.shape(), "; expected ", axes);
 }
 
 }  // namespace tilework::abi

@@ -32,9 +32,11 @@ infiniopStatus_t create_lowered(const Prototype& prototype, infiniopHandle_t han
 }
 
 // The steps of the graph's operator with that prototype, whose one output's shape it checks.
-void lower_node(const Prototype& prototype, const Inputs& in, Lowering& out, const Settings& settings = {});
+void lower_node(const Prototype& prototype, const Inputs& in, Lowering& out,
+                const Settings& settings = {});
 
 // `axes` spells the expected shape, for the message.
-void require_rank(std::string_view name, const Operand& tensor, int least, int most, std::string_view axes);
+void require_rank(std::string_view name, const Operand& tensor, int least, int most,
+                  std::string_view axes);
 
 }  // namespace tilework::abi

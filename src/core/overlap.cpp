@@ -29,7 +29,8 @@ class IndexSearch {
     if (first == count_) return goal == 0;
     const Term& term = terms_[first];
     if (goal % term.divisor != 0) return false;
-    const int64_t least = std::max<int64_t>(ceil_div(goal - terms_[first + 1].reach, term.stride), 0);
+    const int64_t least =
+        std::max<int64_t>(ceil_div(goal - terms_[first + 1].reach, term.stride), 0);
     for (int64_t i = least; i <= term.last && i * term.stride <= goal; ++i) {
       if (--steps_left_ < 0 || may_reach(goal - i * term.stride, first + 1)) return true;
     }

@@ -7,7 +7,7 @@
   X(arrange)                 \
   X(attention)               \
   X(batch_norm)              \
-  X(boxes)     \
+  X(boxes)                   \
   X(cast)                    \
   X(clip)                    \
   X(conv)                    \
@@ -20,7 +20,7 @@
   X(indexing)                \
   X(matmul)                  \
   X(nms)                     \
-  X(nms::ranked)                   \
+  X(nms::ranked)             \
   X(nonzero)                 \
   X(normalization)           \
   X(ones_like)               \

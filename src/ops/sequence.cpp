@@ -54,7 +54,8 @@ class Sequence final : public Plan {
                                   ? call.inputs[place.buffer - first_input_]
                                   : tables_[place.buffer - first_table_].get();
     // An empty tensor may have no address.
-    return start != nullptr ? static_cast<std::byte*>(const_cast<void*>(start)) + place.offset : nullptr;
+    return start != nullptr ? static_cast<std::byte*>(const_cast<void*>(start)) + place.offset
+                            : nullptr;
   }
 
   size_t first_input_ = 0, first_table_ = 0;
@@ -71,7 +72,8 @@ class Sequence::Writer final : public Lowering {
       : sequence_(sequence) {
     target = device;
     size_t buffer = kWorkspace + 1;
-    for (const auto& tensor : given_outputs) outputs.push_back({.tensor = *tensor, .buffer = buffer++});
+    for (const auto& tensor : given_outputs)
+      outputs.push_back({.tensor = *tensor, .buffer = buffer++});
     sequence.first_input_ = buffer;
     for (const auto& tensor : given_inputs) {
       auto& input = inputs.emplace_back();

@@ -68,9 +68,9 @@ Sliding::Sliding(const AttributeMap& attributes, const Shape& x, std::span<const
     output[i] = (ceil_mode ? ceil_div : floor_div)(padded - reach, strides[i]) + 1;
     // A last window that would begin beyond the image is dropped.
     if (ceil_mode && (output[i] - 1) * strides[i] >= size + pads[2 * i]) --output[i];
-    require(output[i] > 0, Status::kBadShape, "the window has ", kNames[std::min(taps.size() - i, kNames.size()) - 1],
-            taps[i], " with dilation ", dilations[i], "; expected it to fit x's padded size of ",
-            padded);
+    require(output[i] > 0, Status::kBadShape, "the window has ",
+            kNames[std::min(taps.size() - i, kNames.size()) - 1], taps[i], " with dilation ",
+            dilations[i], "; expected it to fit x's padded size of ", padded);
   }
 }
 

@@ -78,8 +78,8 @@ foreach(source ${examples})
     set_target_properties(example_${name} PROPERTIES LINKER_LANGUAGE CXX)  # for its runtime
   endif()
   target_compile_options(example_${name} PRIVATE -Wpedantic)
-  target_link_libraries(example_${name} PRIVATE tilework::tilework tilework_warnings)
-  if(NOT name STREQUAL classify_onnx)  # which needs a model, and so is run by the Python tests
+  target_link_libraries(example_${name} PRIVATE tilework::tilework tilework_warnings m)
+  if(NOT name MATCHES "classify_onnx|decoder")  # these need a model, so the Python tests run them
     add_test(NAME example_${name} COMMAND example_${name})
   endif()
 endforeach()

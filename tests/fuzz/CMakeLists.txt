@@ -1,5 +1,5 @@
 # Every build compiles the fuzzers; only clang's sanitized one has libFuzzer to link them with.
-foreach(name descriptors graphs onnx)
+foreach(name descriptors base_operators graphs onnx)
   add_library(fuzz_${name}_objects OBJECT ${name}.cpp)
   target_include_directories(fuzz_${name}_objects PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(fuzz_${name}_objects PRIVATE tilework_warnings)

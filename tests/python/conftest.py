@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import GPU, from_gpu, needs_gpu, to_gpu
+from helpers import FLOATS, GPU, from_gpu, needs_gpu, normal, to_gpu
+from infiniop import LAYOUTS
 
 from tilework import _native
 
@@ -92,3 +93,15 @@ def device(request, monkeypatch):
     session = _native.Session
     monkeypatch.setattr(_native, "Session", lambda graph, _, *rest: session(graph, 0, *rest))
     return "cuda"
+
+
+@pytest.fixture(params=FLOATS, ids=lambda dtype: np.dtype(dtype).name)
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture(params=LAYOUTS, ids=lambda layout: layout.__name__)
+def make(request, dtype):
+    """Gives signed values in one type and layout, and different ones on each call."""
+    seeds = iter(range(1000))
+    return lambda *shape: request.param(np.asarray(normal(*shape, dtype=dtype, seed=next(seeds))))

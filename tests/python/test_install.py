@@ -80,6 +80,48 @@ def test_the_prefixed_header_leaves_bare_names_alone(prefix, tmp_path, compiler)
     assert run(*compiler, *flags, f"-I{prefix}/include", source) == ""
 
 
+BASE_OPERATORS = {
+    **{name.lower(): name for name in ("Add", "Relu", "Expand", "Rearrange", "SwiGLU", "Conv")},
+    **{name.lower(): name for name in ("Matmul", "GEMM", "MLP", "Attention")},
+    "max_pool": "MaxPool",
+    "avg_pool": "AvgPool",
+    "global_avg_pool": "GlobalAvgPool",
+    "rms_norm": "RMSNorm",
+    "rotary_embedding": "RoPE",
+    "causal_softmax": "CausalSoftmax",
+    "random_sample": "RandomSample",
+}
+PROMISES = {
+    "status.h": "infiniopStatus_t f(void) { return STATUS_BAD_DEVICE; }",
+    "device.h": "enum DeviceEnum f(Device d) { return d == DevCpu ? DevNvGpu : d; }",
+    "data_type.h": "DT f(struct DataLayout a, DataLayout b) { return a.size < b.size ? F16 : U64; }",
+    "tensor.h": "uint64_t f(struct TensorDescriptor* t) { return t->ndim + F32.size; }",
+    "handle.h": "Device f(struct HandleStruct* a, HandleStruct* b) { return (a ? a : b)->device; }",
+    "handle/handle_export.h": "int f(infiniopHandle_t h) { return infiniopDestroyHandle(h); }",
+    "tensor/tensor_descriptor.h": "int f(void) { return infiniopDestroyTensorDescriptor(0); }",
+    "export.h": "__C __export int f(void);",
+    **{
+        f"ops/{folder}/{folder}.h": f"Device f({op}Descriptor* d, struct {op}Descriptor* e) "
+        f"{{ return infiniopDestroy{op}Descriptor(e) == STATUS_SUCCESS ? d->device : DevCpu; }}"
+        for folder, op in BASE_OPERATORS.items()
+    },
+}
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"]])
+def test_every_header_compiles_alone_and_in_any_order(prefix, tmp_path, compiler):
+    include = prefix / "include"
+    headers = sorted(str(path.relative_to(include)) for path in include.rglob("*.h"))
+    assert set(PROMISES) < set(headers)
+    programs = [f"#include <{name}>\n{PROMISES.get(name, 'int i;')}\n" for name in headers]
+    programs.append("".join(f"#include <{name}>\n" for name in reversed(headers)))
+    sources = [tmp_path / f"{index}.c" for index in range(len(programs))]
+    for source, program in zip(sources, programs, strict=True):
+        source.write_text(program)
+    flags = "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror"
+    assert run(*compiler, *flags, f"-I{include}", *sources) == ""
+
+
 def test_classifying_with_an_onnx_model(prefix, libraries, tmp_path):
     program, path, image = tmp_path / "classify", tmp_path / "model.onnx", tmp_path / "image.f32"
     flags = f"-I{prefix}/include", f"-L{libraries}", "-ltilework", f"-Wl,-rpath,{libraries}"

@@ -5,7 +5,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import normal, python
+from test_detection import MEANS, STDS, decoded
 from torch.autograd import forward_ad
+from torchvision.ops import box_iou, roi_align
 
 import tilework as tw
 import tilework.torch
@@ -34,6 +36,7 @@ LAST = X.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
 TIES = X.detach().round().requires_grad_()
 INDICES = torch.tensor([[3, -1], [0, 3]])
 MASK = X[0, 0].detach() > 0
+REGIONS = torch.tensor([[1, -3, 1.5, 9, 8], [0, 2, 2, 2.4, 20], [1, 0, 0, 5, 6]])
 CASES = {
     "conv2d": ("conv2d", (LAST, leaf(3, 4, 1, 1)), F.conv2d),
     "conv2d with everything": (
@@ -62,9 +65,18 @@ CASES = {
         (boxes(1), boxes(2), [0.0, 1, 0, 1], [0.1, 0.2, 1, 2]),
         encode,
     ),
+    "decode": (
+        "bounding_box_decode",
+        (boxes(1), leaf(2, 5, 4), list(MEANS), list(STDS), [9, 14], 0.3),
+        lambda anchor, deltas, _means, _stds, image, clip: decoded(anchor, deltas, clip, image),
+    ),
+    "iou": ("box_iou", (boxes(1), boxes(2)), box_iou),
+    "roi_align": ("roi_align", (X, REGIONS, [2, 3], 0.5, 2, True), roi_align),
+    "roi_align that adapts": ("roi_align", (LAST, REGIONS, [3, 2]), roi_align),
 }
 WITHOUT_GRADIENTS = [
     ("ones_like", (X,)),
+    ("nms", (boxes(1)[0].detach(), leaf(5).detach(), 0.2)),
     ("data_format_dim_map", (INDICES.T, "NCHW", "NHWC")),
     ("coordinates_1d_to_2d", (INDICES, torch.tensor([1, 1, 4, 2]))),
 ]

@@ -181,12 +181,19 @@ def _boxes(
 
 @_gradient_of("bounding_box_decode", lambda inputs: inputs[4] is not None)
 def _decode(
-    gradient: Tensor, needed: list[bool], y: Tensor | None, anchor: Tensor, deltas: Tensor, *rest: Any
+    gradient: Tensor,
+    needed: list[bool],
+    y: Tensor | None,
+    anchor: Tensor,
+    deltas: Tensor,
+    *rest: Any,
 ) -> dict[int, Tensor | None]:
     means, stds, image, clip = rest
     p, g = anchor.float(), gradient.float()
     if y is not None:
-        g = torch.stack([_within(g[..., i], y[..., i], 0, image[1 - i % 2] - 1) for i in range(4)], -1)
+        g = torch.stack(
+            [_within(g[..., i], y[..., i], 0, image[1 - i % 2] - 1) for i in range(4)], -1
+        )
     raw = torch.stack([deltas[..., i].float() * stds[i] + means[i] for i in range(4)], -1)
     most = abs(math.log(clip)) if clip else math.inf
     size, ratio = p[..., 2:] - p[..., :2] + 1, raw[..., 2:].clamp(-most, most).exp()

@@ -157,8 +157,17 @@ def _contiguous(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments).contiguous()
 
 
-def _decode(anchor: Tensor, deltas: Tensor, means: Sequence[float] = (0, 0, 0, 0), stds: Sequence[float] = (1, 1, 1, 1), max_shape: Sequence[int] | None = None, wh_ratio_clip: float = 0.016) -> Any:
-    return tw.bounding_box_decode(anchor, deltas, means, stds, max_shape=max_shape, wh_ratio_clip=wh_ratio_clip)
+def _decode(
+    anchor: Tensor,
+    deltas: Tensor,
+    means: Sequence[float] = (0, 0, 0, 0),
+    stds: Sequence[float] = (1, 1, 1, 1),
+    max_shape: Sequence[int] | None = None,
+    wh_ratio_clip: float = 0.016,
+) -> Any:
+    return tw.bounding_box_decode(
+        anchor, deltas, means, stds, max_shape=max_shape, wh_ratio_clip=wh_ratio_clip
+    )
 
 
 def _iou_shape(first: Tensor, second: Tensor) -> Tensor:
@@ -227,7 +236,9 @@ _define(
 _define("box_iou(Tensor boxes1, Tensor boxes2) -> Tensor", tw.box_iou, _iou_shape)
 _define(
     "nms(Tensor boxes, Tensor scores, float iou_threshold, Tensor? classes=None) -> Tensor",
-    lambda boxes, scores, threshold, classes=None: tw.nms(boxes, scores, threshold, classes=classes),
+    lambda boxes, scores, threshold, classes=None: tw.nms(
+        boxes, scores, threshold, classes=classes
+    ),
     _nms_shape,
 )
 _define(

@@ -121,7 +121,9 @@ def _decoding(*arguments: Any) -> tuple[Any, ...]:
     return *_coding(*coding), None if image is None else [*map(operator.index, image)], float(clip)
 
 
-def _roi_align(x: Any, boxes: Any, size: Any, scale: Any, ratio: Any, aligned: bool) -> tuple[Any, ...]:
+def _roi_align(
+    x: Any, boxes: Any, size: Any, scale: Any, ratio: Any, aligned: bool
+) -> tuple[Any, ...]:
     sizes = np.broadcast_to(size, 2).tolist()
     return *_tensors(x, boxes), sizes, float(scale), operator.index(ratio), aligned
 

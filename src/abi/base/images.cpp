@@ -56,7 +56,8 @@ void pool_each_axis(Lowering& out, std::string_view op, Operand x, const Sliding
   x = out.widened(x);
   for (size_t i = 0; i < taps.size(); ++i) {
     const std::span sizes(shape);
-    const Shape image{product_of(sizes.first(2 + i)), 1, shape[2 + i], product_of(sizes.subspan(3 + i))};
+    const Shape image{product_of(sizes.first(2 + i)), 1, shape[2 + i],
+                      product_of(sizes.subspan(3 + i))};
     // These replace the earlier settings of their names.
     settings.insert(settings.end(), {{"kernel_shape", Shape{taps[i], 1}},
                                      {"pads", Shape{sliding.pads[2 * i], 0}},
@@ -84,7 +85,8 @@ void lower_global_avg_pool(const Inputs& in, Lowering& out) {
   const std::vector<int> axes = first_axes(x.rank());
   if (axes.size() == 2) return out.copy(x, y);
   const reduce::Attributes spatial{.axes = {axes.begin() + 2, axes.end()}, .keepdims = true};
-  out.emit(out.target.plan(check(reduce::Kind::kMean, {x.tensor}, {y.tensor}, spatial)), {&x}, {&y});
+  out.emit(out.target.plan(check(reduce::Kind::kMean, {x.tensor}, {y.tensor}, spatial)), {&x},
+           {&y});
 }
 
 }  // namespace
@@ -93,66 +95,107 @@ void lower_global_avg_pool(const Inputs& in, Lowering& out) {
 using namespace tilework;
 using namespace tilework::abi;
 
-infiniopStatus_t infiniopCreateConvDescriptor(infiniopHandle_t handle, infiniopConvDescriptor_t* desc, infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x, infiniopTensorDescriptor_t w, void* pads, void* strides, void* dilations, uint64_t n) {
-return create_lowered(kConv, handle, desc, {y}, {x, w}, [&](const Inputs& in, Lowering& out) { lower_conv(in, out, read_window(*in[0], n, {{"pads", pads}, {"strides", strides}, {"dilations", dilations}})); });
+infiniopStatus_t infiniopCreateConvDescriptor(infiniopHandle_t handle,
+                                              infiniopConvDescriptor_t* desc,
+                                              infiniopTensorDescriptor_t y,
+                                              infiniopTensorDescriptor_t x,
+                                              infiniopTensorDescriptor_t w, void* pads,
+                                              void* strides, void* dilations, uint64_t n) {
+  return create_lowered(kConv, handle, desc, {y}, {x, w}, [&](const Inputs& in, Lowering& out) {
+    lower_conv(
+        in, out,
+        read_window(*in[0], n, {{"pads", pads}, {"strides", strides}, {"dilations", dilations}}));
+  });
 }
 
 infiniopStatus_t infiniopGetConvWorkspaceSize(infiniopConvDescriptor_t desc, uint64_t* size) {
-return get_workspace_size(kConv, desc, size);
+  return get_workspace_size(kConv, desc, size);
 }
 
-infiniopStatus_t infiniopConv(infiniopConvDescriptor_t desc, void* workspace, uint64_t workspace_size, void* y, const void* x, const void* w, void* stream) {
-return run(kConv, desc, {{x, w}, {y}, static_cast<std::byte*>(workspace), stream}, workspace_size);
+infiniopStatus_t infiniopConv(infiniopConvDescriptor_t desc, void* workspace,
+                              uint64_t workspace_size, void* y, const void* x, const void* w,
+                              void* stream) {
+  return run(kConv, desc, {{x, w}, {y}, static_cast<std::byte*>(workspace), stream},
+             workspace_size);
 }
 
 infiniopStatus_t infiniopDestroyConvDescriptor(infiniopConvDescriptor_t desc) {
-return destroy(kConv, desc);
+  return destroy(kConv, desc);
 }
 
-infiniopStatus_t infiniopCreateMaxPoolDescriptor(infiniopHandle_t handle, infiniopMaxPoolDescriptor_t* desc, infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x, const uint64_t* kernel_shape, const uint64_t* pads, const int64_t* strides, uint64_t n) {
-return create_lowered(kMaxPool, handle, desc, {y}, {x}, [&](const Inputs& in, Lowering& out) { lower_pool("MaxPool", *in[0], out, read_window(*in[0], n, {{"kernel_shape", kernel_shape}, {"pads", pads}, {"strides", strides}})); });
+infiniopStatus_t infiniopCreateMaxPoolDescriptor(infiniopHandle_t handle,
+                                                 infiniopMaxPoolDescriptor_t* desc,
+                                                 infiniopTensorDescriptor_t y,
+                                                 infiniopTensorDescriptor_t x,
+                                                 const uint64_t* kernel_shape, const uint64_t* pads,
+                                                 const int64_t* strides, uint64_t n) {
+  return create_lowered(kMaxPool, handle, desc, {y}, {x}, [&](const Inputs& in, Lowering& out) {
+    lower_pool("MaxPool", *in[0], out,
+               read_window(*in[0], n,
+                           {{"kernel_shape", kernel_shape}, {"pads", pads}, {"strides", strides}}));
+  });
 }
 
 infiniopStatus_t infiniopGetMaxPoolWorkspaceSize(infiniopMaxPoolDescriptor_t desc, uint64_t* size) {
-return get_workspace_size(kMaxPool, desc, size);
+  return get_workspace_size(kMaxPool, desc, size);
 }
 
-infiniopStatus_t infiniopMaxPool(infiniopMaxPoolDescriptor_t desc, void* workspace, uint64_t workspace_size, void* y, const void* x, void* stream) {
-return run(kMaxPool, desc, {{x}, {y}, static_cast<std::byte*>(workspace), stream}, workspace_size);
+infiniopStatus_t infiniopMaxPool(infiniopMaxPoolDescriptor_t desc, void* workspace,
+                                 uint64_t workspace_size, void* y, const void* x, void* stream) {
+  return run(kMaxPool, desc, {{x}, {y}, static_cast<std::byte*>(workspace), stream},
+             workspace_size);
 }
 
 infiniopStatus_t infiniopDestroyMaxPoolDescriptor(infiniopMaxPoolDescriptor_t desc) {
-return destroy(kMaxPool, desc);
+  return destroy(kMaxPool, desc);
 }
 
-infiniopStatus_t infiniopCreateAvgPoolDescriptor(infiniopHandle_t handle, infiniopAvgPoolDescriptor_t* desc, infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x, const uint64_t* kernel_shape, const uint64_t* pads, const int64_t* strides, uint64_t n) {
-return create_lowered(kAvgPool, handle, desc, {y}, {x}, [&](const Inputs& in, Lowering& out) { lower_pool("AveragePool", *in[0], out, read_window(*in[0], n, {{"kernel_shape", kernel_shape}, {"pads", pads}, {"strides", strides}})); });
+infiniopStatus_t infiniopCreateAvgPoolDescriptor(infiniopHandle_t handle,
+                                                 infiniopAvgPoolDescriptor_t* desc,
+                                                 infiniopTensorDescriptor_t y,
+                                                 infiniopTensorDescriptor_t x,
+                                                 const uint64_t* kernel_shape, const uint64_t* pads,
+                                                 const int64_t* strides, uint64_t n) {
+  return create_lowered(kAvgPool, handle, desc, {y}, {x}, [&](const Inputs& in, Lowering& out) {
+    lower_pool("AveragePool", *in[0], out,
+               read_window(*in[0], n,
+                           {{"kernel_shape", kernel_shape}, {"pads", pads}, {"strides", strides}}));
+  });
 }
 
 infiniopStatus_t infiniopGetAvgPoolWorkspaceSize(infiniopAvgPoolDescriptor_t desc, uint64_t* size) {
-return get_workspace_size(kAvgPool, desc, size);
+  return get_workspace_size(kAvgPool, desc, size);
 }
 
-infiniopStatus_t infiniopAvgPool(infiniopAvgPoolDescriptor_t desc, void* workspace, uint64_t workspace_size, void* y, const void* x, void* stream) {
-return run(kAvgPool, desc, {{x}, {y}, static_cast<std::byte*>(workspace), stream}, workspace_size);
+infiniopStatus_t infiniopAvgPool(infiniopAvgPoolDescriptor_t desc, void* workspace,
+                                 uint64_t workspace_size, void* y, const void* x, void* stream) {
+  return run(kAvgPool, desc, {{x}, {y}, static_cast<std::byte*>(workspace), stream},
+             workspace_size);
 }
 
 infiniopStatus_t infiniopDestroyAvgPoolDescriptor(infiniopAvgPoolDescriptor_t desc) {
-return destroy(kAvgPool, desc);
+  return destroy(kAvgPool, desc);
 }
 
-infiniopStatus_t infiniopCreateGlobalAvgPoolDescriptor(infiniopHandle_t handle, infiniopGlobalAvgPoolDescriptor_t* desc, infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x) {
-return create_lowered(kGlobalAvgPool, handle, desc, {y}, {x}, lower_global_avg_pool);
+infiniopStatus_t infiniopCreateGlobalAvgPoolDescriptor(infiniopHandle_t handle,
+                                                       infiniopGlobalAvgPoolDescriptor_t* desc,
+                                                       infiniopTensorDescriptor_t y,
+                                                       infiniopTensorDescriptor_t x) {
+  return create_lowered(kGlobalAvgPool, handle, desc, {y}, {x}, lower_global_avg_pool);
 }
 
-infiniopStatus_t infiniopGetGlobalAvgPoolWorkspaceSize(infiniopGlobalAvgPoolDescriptor_t desc, uint64_t* size) {
-return get_workspace_size(kGlobalAvgPool, desc, size);
+infiniopStatus_t infiniopGetGlobalAvgPoolWorkspaceSize(infiniopGlobalAvgPoolDescriptor_t desc,
+                                                       uint64_t* size) {
+  return get_workspace_size(kGlobalAvgPool, desc, size);
 }
 
-infiniopStatus_t infiniopGlobalAvgPool(infiniopGlobalAvgPoolDescriptor_t desc, void* workspace, uint64_t workspace_size, void* y, const void* x, void* stream) {
-return run(kGlobalAvgPool, desc, {{x}, {y}, static_cast<std::byte*>(workspace), stream}, workspace_size);
+infiniopStatus_t infiniopGlobalAvgPool(infiniopGlobalAvgPoolDescriptor_t desc, void* workspace,
+                                       uint64_t workspace_size, void* y, const void* x,
+                                       void* stream) {
+  return run(kGlobalAvgPool, desc, {{x}, {y}, static_cast<std::byte*>(workspace), stream},
+             workspace_size);
 }
 
 infiniopStatus_t infiniopDestroyGlobalAvgPoolDescriptor(infiniopGlobalAvgPoolDescriptor_t desc) {
-return destroy(kGlobalAvgPool, desc);
+  return destroy(kGlobalAvgPool, desc);
 }

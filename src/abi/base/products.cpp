@@ -45,7 +45,8 @@ void lower_gemm(const Inputs& in, Lowering& out, std::string_view result, const 
   const Operand a = matrices_of("a", *in[0], gemm.transposes_a);
   const Operand b = matrices_of("b", *in[1], gemm.transposes_b);
   const auto fits = [&](const Operand& x, int axis) {
-    return x.shape()[axis] == y.shape()[axis] && (x.shape()[0] == 1 || x.shape()[0] == y.shape()[0]);
+    return x.shape()[axis] == y.shape()[axis] &&
+           (x.shape()[0] == 1 || x.shape()[0] == y.shape()[0]);
   };
   require(fits(a, 1) && fits(b, 2) && a.shape()[2] == b.shape()[1], Status::kBadShape,
           "a has shape ", in[0]->shape(), ", b has ", in[1]->shape(), " and ", result, " has ",
@@ -92,53 +93,84 @@ void lower_mlp(const Inputs& in, Lowering& out, float alpha, bool adds_y) {
 using namespace tilework;
 using namespace tilework::abi;
 
-infiniopStatus_t infiniopCreateMatmulDescriptor(infiniopHandle_t handle, infiniopMatmulDescriptor_t* desc, infiniopTensorDescriptor_t c, float alpha, infiniopTensorDescriptor_t a, infiniopTensorDescriptor_t b, float beta) {
-return create_lowered(kMatmul, handle, desc, {c}, {a, b}, [&](const Inputs& in, Lowering& out) { lower_gemm({in[0], in[1], out.output(0)}, out, "c", {alpha, beta}); });
+infiniopStatus_t infiniopCreateMatmulDescriptor(infiniopHandle_t handle,
+                                                infiniopMatmulDescriptor_t* desc,
+                                                infiniopTensorDescriptor_t c, float alpha,
+                                                infiniopTensorDescriptor_t a,
+                                                infiniopTensorDescriptor_t b, float beta) {
+  return create_lowered(kMatmul, handle, desc, {c}, {a, b}, [&](const Inputs& in, Lowering& out) {
+    lower_gemm({in[0], in[1], out.output(0)}, out, "c", {alpha, beta});
+  });
 }
 
 infiniopStatus_t infiniopGetMatmulWorkspaceSize(infiniopMatmulDescriptor_t desc, uint64_t* size) {
-return get_workspace_size(kMatmul, desc, size);
+  return get_workspace_size(kMatmul, desc, size);
 }
 
-infiniopStatus_t infiniopMatmul(infiniopMatmulDescriptor_t desc, void* workspace, uint64_t workspace_size, void* c, const void* a, const void* b, void* stream) {
-return run(kMatmul, desc, {{a, b}, {c}, static_cast<std::byte*>(workspace), stream}, workspace_size);
+infiniopStatus_t infiniopMatmul(infiniopMatmulDescriptor_t desc, void* workspace,
+                                uint64_t workspace_size, void* c, const void* a, const void* b,
+                                void* stream) {
+  return run(kMatmul, desc, {{a, b}, {c}, static_cast<std::byte*>(workspace), stream},
+             workspace_size);
 }
 
 infiniopStatus_t infiniopDestroyMatmulDescriptor(infiniopMatmulDescriptor_t desc) {
-return destroy(kMatmul, desc);
+  return destroy(kMatmul, desc);
 }
 
-infiniopStatus_t infiniopCreateGEMMDescriptor(infiniopHandle_t handle, infiniopGEMMDescriptor_t* desc, infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t a, infiniopTensorDescriptor_t b, infiniopTensorDescriptor_t c, float alpha, float beta, char transA, char transB) {
-return create_lowered(kGEMM, handle, desc, {y}, {a, b, is_absent(c) ? nullptr : c}, [&](const Inputs& in, Lowering& out) { lower_gemm(in, out, "y", {alpha, beta, transA != 0, transB != 0}); });
+infiniopStatus_t infiniopCreateGEMMDescriptor(
+    infiniopHandle_t handle, infiniopGEMMDescriptor_t* desc, infiniopTensorDescriptor_t y,
+    infiniopTensorDescriptor_t a, infiniopTensorDescriptor_t b, infiniopTensorDescriptor_t c,
+    float alpha, float beta, char transA, char transB) {
+  return create_lowered(kGEMM, handle, desc, {y}, {a, b, is_absent(c) ? nullptr : c},
+                        [&](const Inputs& in, Lowering& out) {
+                          lower_gemm(in, out, "y", {alpha, beta, transA != 0, transB != 0});
+                        });
 }
 
 infiniopStatus_t infiniopGetGEMMWorkspaceSize(infiniopGEMMDescriptor_t desc, uint64_t* size) {
-return get_workspace_size(kGEMM, desc, size);
+  return get_workspace_size(kGEMM, desc, size);
 }
 
-infiniopStatus_t infiniopGEMM(infiniopGEMMDescriptor_t desc, void* workspace, uint64_t workspace_size, void* y, const void* a, const void* b, const void* c, void* stream) {
-return guard(kGEMM.name, [&] {
-const Descriptor& descriptor = Descriptor::of(desc, kGEMM);
-descriptor.run({{a, b, descriptor.has_input(kAddend) ? c : nullptr}, {y}, static_cast<std::byte*>(workspace), stream}, workspace_size);
-});
+infiniopStatus_t infiniopGEMM(infiniopGEMMDescriptor_t desc, void* workspace,
+                              uint64_t workspace_size, void* y, const void* a, const void* b,
+                              const void* c, void* stream) {
+  return guard(kGEMM.name, [&] {
+    const Descriptor& descriptor = Descriptor::of(desc, kGEMM);
+    descriptor.run({{a, b, descriptor.has_input(kAddend) ? c : nullptr},
+                    {y},
+                    static_cast<std::byte*>(workspace),
+                    stream},
+                   workspace_size);
+  });
 }
 
 infiniopStatus_t infiniopDestroyGEMMDescriptor(infiniopGEMMDescriptor_t desc) {
-return destroy(kGEMM, desc);
+  return destroy(kGEMM, desc);
 }
 
-infiniopStatus_t infiniopCreateMLPDescriptor(infiniopHandle_t handle, infiniopMLPDescriptor_t* desc, infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x, infiniopTensorDescriptor_t w12, infiniopTensorDescriptor_t w3, float alpha, char residual) {
-return create_lowered(kMLP, handle, desc, {y}, {x, w12, w3}, [&](const Inputs& in, Lowering& out) { lower_mlp(in, out, alpha, residual != 0); });
+infiniopStatus_t infiniopCreateMLPDescriptor(infiniopHandle_t handle, infiniopMLPDescriptor_t* desc,
+                                             infiniopTensorDescriptor_t y,
+                                             infiniopTensorDescriptor_t x,
+                                             infiniopTensorDescriptor_t w12,
+                                             infiniopTensorDescriptor_t w3, float alpha,
+                                             char residual) {
+  return create_lowered(
+      kMLP, handle, desc, {y}, {x, w12, w3},
+      [&](const Inputs& in, Lowering& out) { lower_mlp(in, out, alpha, residual != 0); });
 }
 
 infiniopStatus_t infiniopGetMLPWorkspaceSize(infiniopMLPDescriptor_t desc, uint64_t* size) {
-return get_workspace_size(kMLP, desc, size);
+  return get_workspace_size(kMLP, desc, size);
 }
 
-infiniopStatus_t infiniopMLP(infiniopMLPDescriptor_t desc, void* workspace, uint64_t workspace_size, void* y, const void* x, const void* w12, const void* w3, void* stream) {
-return run(kMLP, desc, {{x, w12, w3}, {y}, static_cast<std::byte*>(workspace), stream}, workspace_size);
+infiniopStatus_t infiniopMLP(infiniopMLPDescriptor_t desc, void* workspace, uint64_t workspace_size,
+                             void* y, const void* x, const void* w12, const void* w3,
+                             void* stream) {
+  return run(kMLP, desc, {{x, w12, w3}, {y}, static_cast<std::byte*>(workspace), stream},
+             workspace_size);
 }
 
 infiniopStatus_t infiniopDestroyMLPDescriptor(infiniopMLPDescriptor_t desc) {
-return destroy(kMLP, desc);
+  return destroy(kMLP, desc);
 }

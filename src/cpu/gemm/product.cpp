@@ -47,15 +47,16 @@ void Product::finish(const MatrixOperands& data, Range rows, Range columns, cons
   }
   multiply_rows(*last.kernel, last.a, last.a_pitch, rows.size(), last.depth, last.panel, out);
   if (stores_directly) return;
-  (shape_.wide_y ? f32_ : *last.kernel).store(out.data, out.pitch, rows.size(), columns.size(),
-                     {.y = y,
-                      .row_stride = shape_.y.row,
-                      .column_stride = shape_.y.column,
-                      .residual = residual,
-                      .residual_row_stride = shape_.residual.row,
-                      .residual_column_stride = shape_.residual.column,
-                      .type = shape_.y_type(),
-                      .activation = epilogue.activation});
+  (shape_.wide_y ? f32_ : *last.kernel)
+      .store(out.data, out.pitch, rows.size(), columns.size(),
+             {.y = y,
+              .row_stride = shape_.y.row,
+              .column_stride = shape_.y.column,
+              .residual = residual,
+              .residual_row_stride = shape_.residual.row,
+              .residual_column_stride = shape_.residual.column,
+              .type = shape_.y_type(),
+              .activation = epilogue.activation});
 }
 
 std::unique_ptr<const Product> plan_product(const MatrixProduct& shape, const Machine& machine) {

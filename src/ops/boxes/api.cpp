@@ -24,7 +24,7 @@ infiniopStatus_t infiniopCreateBoundingBoxEncodeDescriptor(
     infiniopTensorDescriptor_t ground_truth_box, const float* means, const float* stds) {
   return abi::create(kEncode, handle, desc, {deltas}, {anchor_box, ground_truth_box},
                      [&](const Tensors& inputs, const Tensors& outputs) {
-return check_encode(inputs, outputs, read_attributes(means, stds));
+                       return check_encode(inputs, outputs, read_attributes(means, stds));
                      });
 }
 
@@ -41,35 +41,54 @@ infiniopStatus_t infiniopDestroyBoundingBoxEncodeDescriptor(
   return abi::destroy(kEncode, desc);
 }
 
-infiniopStatus_t infiniopCreateBoundingBoxDecodeDescriptor(infiniopHandle_t handle, infiniopBoundingBoxDecodeDescriptor_t* desc, infiniopTensorDescriptor_t boxes, infiniopTensorDescriptor_t anchor_box, infiniopTensorDescriptor_t deltas, const float* means, const float* stds, const int64_t* max_shape, float wh_ratio_clip) {
-return abi::create(kDecode, handle, desc, {boxes}, {anchor_box, deltas}, [&](const Tensors& inputs, const Tensors& outputs) {
-auto attributes = read_attributes(means, stds);
-if (max_shape != nullptr) attributes.max_shape.assign(max_shape, max_shape + 2);
-attributes.wh_ratio_clip = wh_ratio_clip;
-return check_decode(inputs, outputs, attributes);
-});
+infiniopStatus_t infiniopCreateBoundingBoxDecodeDescriptor(
+    infiniopHandle_t handle, infiniopBoundingBoxDecodeDescriptor_t* desc,
+    infiniopTensorDescriptor_t boxes, infiniopTensorDescriptor_t anchor_box,
+    infiniopTensorDescriptor_t deltas, const float* means, const float* stds,
+    const int64_t* max_shape, float wh_ratio_clip) {
+  return abi::create(kDecode, handle, desc, {boxes}, {anchor_box, deltas},
+                     [&](const Tensors& inputs, const Tensors& outputs) {
+                       auto attributes = read_attributes(means, stds);
+                       if (max_shape != nullptr)
+                         attributes.max_shape.assign(max_shape, max_shape + 2);
+                       attributes.wh_ratio_clip = wh_ratio_clip;
+                       return check_decode(inputs, outputs, attributes);
+                     });
 }
 
-infiniopStatus_t infiniopBoundingBoxDecode(infiniopBoundingBoxDecodeDescriptor_t desc, void* boxes, const void* anchor_box, const void* deltas, void* stream) {
-return abi::run(kDecode, desc, {.inputs = {anchor_box, deltas}, .outputs = {boxes}, .stream = stream});
+infiniopStatus_t infiniopBoundingBoxDecode(infiniopBoundingBoxDecodeDescriptor_t desc, void* boxes,
+                                           const void* anchor_box, const void* deltas,
+                                           void* stream) {
+  return abi::run(kDecode, desc,
+                  {.inputs = {anchor_box, deltas}, .outputs = {boxes}, .stream = stream});
 }
 
-infiniopStatus_t infiniopDestroyBoundingBoxDecodeDescriptor(infiniopBoundingBoxDecodeDescriptor_t desc) {
-return abi::destroy(kDecode, desc);
+infiniopStatus_t infiniopDestroyBoundingBoxDecodeDescriptor(
+    infiniopBoundingBoxDecodeDescriptor_t desc) {
+  return abi::destroy(kDecode, desc);
 }
 
-infiniopStatus_t infiniopCreateBoxIoUDescriptor(infiniopHandle_t handle, infiniopBoxIoUDescriptor_t* desc, infiniopTensorDescriptor_t iou, infiniopTensorDescriptor_t boxes1, infiniopTensorDescriptor_t boxes2) {
-return abi::create_lowered(kIou, handle, desc, {iou}, {boxes1, boxes2}, [](const Inputs& in, Lowering& out) { abi::lower_node(kIou, in, out); });
+infiniopStatus_t infiniopCreateBoxIoUDescriptor(infiniopHandle_t handle,
+                                                infiniopBoxIoUDescriptor_t* desc,
+                                                infiniopTensorDescriptor_t iou,
+                                                infiniopTensorDescriptor_t boxes1,
+                                                infiniopTensorDescriptor_t boxes2) {
+  return abi::create_lowered(
+      kIou, handle, desc, {iou}, {boxes1, boxes2},
+      [](const Inputs& in, Lowering& out) { abi::lower_node(kIou, in, out); });
 }
 
 infiniopStatus_t infiniopGetBoxIoUWorkspaceSize(infiniopBoxIoUDescriptor_t desc, uint64_t* size) {
-return abi::get_workspace_size(kIou, desc, size);
+  return abi::get_workspace_size(kIou, desc, size);
 }
 
-infiniopStatus_t infiniopBoxIoU(infiniopBoxIoUDescriptor_t desc, void* workspace, uint64_t workspace_size, void* iou, const void* boxes1, const void* boxes2, void* stream) {
-return abi::run(kIou, desc, {{boxes1, boxes2}, {iou}, static_cast<std::byte*>(workspace), stream}, workspace_size);
+infiniopStatus_t infiniopBoxIoU(infiniopBoxIoUDescriptor_t desc, void* workspace,
+                                uint64_t workspace_size, void* iou, const void* boxes1,
+                                const void* boxes2, void* stream) {
+  return abi::run(kIou, desc, {{boxes1, boxes2}, {iou}, static_cast<std::byte*>(workspace), stream},
+                  workspace_size);
 }
 
 infiniopStatus_t infiniopDestroyBoxIoUDescriptor(infiniopBoxIoUDescriptor_t desc) {
-return abi::destroy(kIou, desc);
+  return abi::destroy(kIou, desc);
 }

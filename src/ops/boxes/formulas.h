@@ -24,7 +24,8 @@ template <class Math, class V>
 TILEWORK_MATH Interval<V> decode(const Decoding<V>& c, Interval<V> anchor, V shift, V growth) {
   const auto clamp = [](V x, V low, V high) { return Math::at_most(Math::at_least(x, low), high); };
   const V size = anchor.high - anchor.low + 1, centre = Math::fma(shift, c.shift_std, c.shift_mean);
-  const V logarithm = clamp(Math::fma(growth, c.growth_std, c.growth_mean), -c.most_growth, c.most_growth);
+  const V logarithm =
+      clamp(Math::fma(growth, c.growth_std, c.growth_mean), -c.most_growth, c.most_growth);
   const V spread = functions::Expm1::of<Math>({}, logarithm) * 0.5f;
   return {clamp(Math::fma(size, centre - spread, anchor.low), c.lowest, c.highest),
           clamp(Math::fma(size, centre + spread, anchor.high), c.lowest, c.highest)};
@@ -33,9 +34,12 @@ TILEWORK_MATH Interval<V> decode(const Decoding<V>& c, Interval<V> anchor, V shi
 // A NaN corner reaches the result through its box's area.
 template <class Math, class V>
 TILEWORK_MATH V iou(const std::array<V, 4>& a, const std::array<V, 4>& b) {
-  const auto area = [](const std::array<V, 4>& box) { return (box[2] - box[0]) * (box[3] - box[1]); };
+  const auto area = [](const std::array<V, 4>& box) {
+    return (box[2] - box[0]) * (box[3] - box[1]);
+  };
   const auto shared = [&](int axis) {
-    return Math::at_least(Math::at_most(a[2 + axis], b[2 + axis]) - Math::at_least(a[axis], b[axis]), Math::splat(0));
+    return Math::at_least(
+        Math::at_most(a[2 + axis], b[2 + axis]) - Math::at_least(a[axis], b[axis]), Math::splat(0));
   };
   const V both = shared(0) * shared(1);
   return both / (area(a) + area(b) - both);

@@ -5,10 +5,11 @@
 namespace tilework::boxes {
 namespace {
 
-constexpr std::array kDecodeAttributes{AttributePort{"means", AttributeKind::kNumbers, "0 0 0 0"},
-                                 AttributePort{"stds", AttributeKind::kNumbers, "1 1 1 1"},
-                                 AttributePort{"max_shape", AttributeKind::kIntegers, ""},
-                                 AttributePort{"wh_ratio_clip", AttributeKind::kNumber, "0.016"}};
+constexpr std::array kDecodeAttributes{
+    AttributePort{"means", AttributeKind::kNumbers, "0 0 0 0"},
+    AttributePort{"stds", AttributeKind::kNumbers, "1 1 1 1"},
+    AttributePort{"max_shape", AttributeKind::kIntegers, ""},
+    AttributePort{"wh_ratio_clip", AttributeKind::kNumber, "0.016"}};
 
 Attributes read(const Arguments& in) {
   Attributes attributes{in.attributes.floats<4>("means"), in.attributes.floats<4>("stds")};
@@ -37,7 +38,9 @@ void lower_coding(const Arguments& in, Lowering& out) {
 
 Inferred infer_iou(const Arguments& in) {
   const Shape &a = in.shape(0), &b = in.shape(1);
-  const auto are_boxes = [](const Shape& shape) { return shape.size() >= 2 && common_size(shape.back(), 4); };
+  const auto are_boxes = [](const Shape& shape) {
+    return shape.size() >= 2 && common_size(shape.back(), 4);
+  };
   std::optional<Shape> shape;
   if (are_boxes(a) && are_boxes(b))
     shape = broadcast_together({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
@@ -54,9 +57,10 @@ void lower_iou(const Arguments& in, Lowering& out) {
   const Operand second = out.contiguous(in[1].permuted(by_corner), DataType::kF32);
   const Shape& shape = out.output(0).shape();
   const Operand y = out.stand_in(out.output(0), Tensor::make("iou", in[0].type(), shape));
-  out.emit(out.target.plan(Iou{y.tensor, first.sliced(first.rank() - 1, 0, 1).broadcast_to(shape).tensor,
-                               second.sliced(second.rank() - 2, 0, 1).broadcast_to(shape).tensor}),
-           {&first, &second}, {&y});
+  out.emit(
+      out.target.plan(Iou{y.tensor, first.sliced(first.rank() - 1, 0, 1).broadcast_to(shape).tensor,
+                          second.sliced(second.rank() - 2, 0, 1).broadcast_to(shape).tensor}),
+      {&first, &second}, {&y});
   out.copy(y, out.output(0));
 }
 
@@ -66,13 +70,13 @@ constexpr std::array kOperators{Operator{.prototype = &kEncode,
                                          .lower = lower_coding<check_encode>,
                                          .layout = Prefers::kContiguous,
                                          .on_cuda = true},
-Operator{.prototype = &kDecode,
+                                Operator{.prototype = &kDecode,
                                          .attributes = kDecodeAttributes,
                                          .infer_shapes = one_shape<infer_coding<check_decode>>,
                                          .lower = lower_coding<check_decode>,
                                          .layout = Prefers::kContiguous,
                                          .on_cuda = true},
-Operator{.prototype = &kIou,
+                                Operator{.prototype = &kIou,
                                          .infer_shapes = one_shape<infer_iou>,
                                          .lower = lower_iou,
                                          .layout = Prefers::kContiguous,

@@ -9,7 +9,8 @@ namespace {
 
 constexpr Port kAnchor{.name = "anchor_box", .types = kFloats, .in_place = true};
 constexpr std::array kEncodeInputs{
-    kAnchor, Port{.name = "ground_truth_box", .types = kFloats, .same_type_as = 0, .in_place = true}};
+    kAnchor,
+    Port{.name = "ground_truth_box", .types = kFloats, .same_type_as = 0, .in_place = true}};
 // Existing graphs spell it "delats".
 constexpr std::array kEncodeOutputs{
     Port{.name = "deltas", .types = kFloats, .same_type_as = 0, .alias = "delats"}};
@@ -55,13 +56,14 @@ Decode check_decode(const Tensors& inputs, const Tensors& outputs, const Attribu
   require(attributes.wh_ratio_clip >= 0, Status::kBadParam, "wh_ratio_clip is ",
           attributes.wh_ratio_clip, "; expected a ratio, or 0 for none");
   const auto along = [&](size_t axis) {
-    return Decoding<float>{.shift_mean = attributes.means[axis],
-                           .shift_std = attributes.stds[axis],
-                           .growth_mean = attributes.means[2 + axis],
-                           .growth_std = attributes.stds[2 + axis],
-                           .most_growth = std::abs(std::log(attributes.wh_ratio_clip)),
-                           .lowest = image.empty() ? -INFINITY : 0,
-                           .highest = image.empty() ? INFINITY : static_cast<float>(image[1 - axis] - 1)};
+    return Decoding<float>{
+        .shift_mean = attributes.means[axis],
+        .shift_std = attributes.stds[axis],
+        .growth_mean = attributes.means[2 + axis],
+        .growth_std = attributes.stds[2 + axis],
+        .most_growth = std::abs(std::log(attributes.wh_ratio_clip)),
+        .lowest = image.empty() ? -INFINITY : 0,
+        .highest = image.empty() ? INFINITY : static_cast<float>(image[1 - axis] - 1)};
   };
   return {*inputs[0], *inputs[1], *outputs[0], {along(0), along(1)}};
 }

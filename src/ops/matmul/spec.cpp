@@ -129,8 +129,8 @@ Problem problem_of(const Tensors& inputs, const Tensors& outputs, const Attribut
                      .has_residual = inputs[kResidual].has_value(),
                      .epilogue = attributes.epilogue,
                      .packed_b = attributes.packed_b,
-.wide_a = inputs[kA]->type != inputs[kB]->type,
-.wide_y = outputs[0]->type != inputs[kB]->type};
+                     .wide_a = inputs[kA]->type != inputs[kB]->type,
+                     .wide_y = outputs[0]->type != inputs[kB]->type};
   return problem;
 }
 

@@ -13,8 +13,9 @@ struct Problem {
   bool centred;  // a box is its centre and size, or else two opposite corners
 };
 
-// One list, as torchvision has it. The inputs are contiguous: f32 boxes and scores, and optional i64
-// classes. The outputs are i64: the kept indices by falling score and then -1, and their number.
+// One list, as torchvision has it. The inputs are contiguous: f32 boxes and scores, and optional
+// i64 classes. The outputs are i64: the kept indices by falling score and then -1, and their
+// number.
 struct Ranked {
   int64_t boxes;
   float iou_threshold;

@@ -22,7 +22,8 @@ constexpr std::array kAttributes{AttributePort{"iou_threshold", AttributeKind::k
 
 // An f32 is above the result exactly if it is above the threshold.
 float read_threshold(double threshold) {
-  require(threshold >= 0, Status::kBadParam, "iou_threshold is ", threshold, "; expected at least 0");
+  require(threshold >= 0, Status::kBadParam, "iou_threshold is ", threshold,
+          "; expected at least 0");
   const auto nearest = static_cast<float>(std::min(threshold, 2.0));
   return nearest > threshold ? std::nextafter(nearest, 0.0f) : nearest;
 }
@@ -49,7 +50,8 @@ constexpr Operator kMeasure{.prototype = &kMeasuring,
                             .attributes = kAttributes,
                             .infer_shapes = measured_shapes,
                             .lower = measure};
-constexpr Operator kWrite{.prototype = &kWriting, .infer_shapes = one_shape<written_shape>, .views = kept};
+constexpr Operator kWrite{
+    .prototype = &kWriting, .infer_shapes = one_shape<written_shape>, .views = kept};
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
@@ -61,8 +63,8 @@ constinit const Prototype kMeasuring{"NMS", kInputs, kMeasured};
 
 int64_t count_boxes(const Inputs& in) {
   const Shape& boxes = in[kBoxes]->shape();
-  require(boxes.size() == 2 && common_size(boxes[1], 4) && boxes[0] <= 0x7fffffff, Status::kBadShape,
-          "boxes has shape ", boxes, "; expected [N, 4], with under 2^31 boxes");
+  require(boxes.size() == 2 && common_size(boxes[1], 4) && boxes[0] <= 0x7fffffff,
+          Status::kBadShape, "boxes has shape ", boxes, "; expected [N, 4], with under 2^31 boxes");
   for (const Input port : {kScores, kClasses}) {
     if (!in[port]) continue;
     require(may_be_equal(in[port]->shape(), {boxes[0]}), Status::kBadShape, kInputs[port].name,
@@ -73,11 +75,14 @@ int64_t count_boxes(const Inputs& in) {
 
 void suppress(const Inputs& in, Lowering& out, double iou_threshold) {
   const Ranked problem{count_boxes(in), read_threshold(iou_threshold)};
-  const Operand boxes = out.contiguous(*in[kBoxes], DataType::kF32), scores = out.contiguous(*in[kScores], DataType::kF32);
+  const Operand boxes = out.contiguous(*in[kBoxes], DataType::kF32),
+                scores = out.contiguous(*in[kScores], DataType::kF32);
   std::optional<Operand> classes;
   if (in[kClasses]) classes = out.contiguous(*in[kClasses], DataType::kI64);
-  const Operand indices = out.stand_in(out.output(0), Tensor::make("indices", DataType::kI64, {problem.boxes}));
-  out.emit(out.target.plan(problem), {&boxes, &scores, classes ? &*classes : nullptr}, {&indices, &out.output(1)});
+  const Operand indices =
+      out.stand_in(out.output(0), Tensor::make("indices", DataType::kI64, {problem.boxes}));
+  out.emit(out.target.plan(problem), {&boxes, &scores, classes ? &*classes : nullptr},
+           {&indices, &out.output(1)});
   out.copy(indices, out.output(0));
 }
 

@@ -121,7 +121,8 @@ RoiAlign read_rois(const Arguments& in) {
   require_input_shape(in, 1, {kUnknown, is_onnx ? 4 : 5});
   if (is_onnx) require_input_shape(in, 2, {in.shape(1)[0]});
   const auto scale = static_cast<float>(in.attributes.number("spatial_scale"));
-  require(std::isfinite(scale) && (is_onnx || scale > 0), Status::kBadParam, "spatial_scale is ", scale, "; expected a finite, positive number");
+  require(std::isfinite(scale) && (is_onnx || scale > 0), Status::kBadParam, "spatial_scale is ",
+          scale, "; expected a finite, positive number");
   const int64_t sampling = in.attributes.integer("sampling_ratio");
   require(sampling <= kMostSampling, Status::kBadParam, "sampling_ratio is ", sampling,
           "; expected at most ", kMostSampling);
@@ -143,23 +144,28 @@ Inferred infer_rois(const Arguments& in) {
   return Shape{rois.count, rois.channels, rois.rows, rois.columns};
 }
 
-// Whether picking the boxes' pixels out of each plane costs less than turning all of x channels-last.
+// Whether picking the boxes' pixels out of each plane costs less than turning all of x
+// channels-last.
 bool reads_planes(const RoiAlign& rois, const Tensor& x) {
   constexpr double kPixelsPerBin = 12;  // that can be turned in the time of a bin's taps
   return !rois.takes_max && x == Tensor::make("x", DataType::kF32, x.shape) && rois.channels > 1 &&
-         cpu::cost::product(rois.count, rois.rows, rois.columns, kPixelsPerBin) < cpu::cost::product(rois.samples, rois.height, rois.width);
+         cpu::cost::product(rois.count, rois.rows, rois.columns, kPixelsPerBin) <
+             cpu::cost::product(rois.samples, rois.height, rois.width);
 }
 
 void lower_rois(const Arguments& in, Lowering& out) {
   RoiAlign rois = read_rois(in);
   rois.planar = reads_planes(rois, in[0].tensor);
-  const Operand x = rois.planar ? in[0] : out.laid_as(in[0], channels_last(DataType::kF32, in.shape(0)));
+  const Operand x =
+      rois.planar ? in[0] : out.laid_as(in[0], channels_last(DataType::kF32, in.shape(0)));
   const Operand boxes = out.contiguous(in[1], DataType::kF32);
   std::optional<Operand> samples;
   if (in.inputs.size() > 2) samples = out.contiguous(in[2], DataType::kI64);
   const Operand& whole = out.output(0);
   const Shape by_bin{rois.count, rois.channels, rois.rows * rois.columns};
-  const Operand y = whole.reshaped(by_bin) ? whole : out.temporary(Tensor::make("y", whole.type(), whole.shape()));
+  const Operand y = whole.reshaped(by_bin)
+                        ? whole
+                        : out.temporary(Tensor::make("y", whole.type(), whole.shape()));
   rois.y = y.reshaped(by_bin)->tensor;
   out.emit(out.target.plan(rois), {&x, &boxes, samples ? &*samples : nullptr}, {&y});
   out.copy(y, whole);
@@ -184,7 +190,7 @@ constexpr std::array kOperators{Operator{.prototype = &kResize,
                                          .infer_shapes = one_shape<infer_rois>,
                                          .lower = lower_rois,
                                          .layout = Prefers::kChannelsLast},
-Operator{.prototype = &kRoIAlign,
+                                Operator{.prototype = &kRoIAlign,
                                          .attributes = std::span(kRoiAttributes).first(4),
                                          .infer_shapes = one_shape<infer_rois>,
                                          .lower = lower_rois,

@@ -15,6 +15,7 @@ using IouKernel = void (*)(const float* box, const float* others, int64_t count,
 
 // The parameters of the first are a Normalisation, and those of the second Decode::axes.
 TILEWORK_DECLARE_PER_ISA(cpu::MapKernel encode_kernel(DataType type);
-                         cpu::MapKernel decode_kernel(DataType type); IouKernel iou_kernel(DataType type);)
+                         cpu::MapKernel decode_kernel(DataType type);
+                         IouKernel iou_kernel(DataType type);)
 
 }  // namespace tilework::boxes

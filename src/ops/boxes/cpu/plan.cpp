@@ -18,9 +18,12 @@ class Compare final : public Plan {
   void run(const Call& call) const override {
     split_.for_each([&](const cpu::SliceGroup& group, int /*thread*/) {
       Odometer at(rows_, group.outer);
-      const auto input = [&](size_t i) { return static_cast<const float*>(call.inputs[i]) + at.offsets()[1 + i] / 4; };
+      const auto input = [&](size_t i) {
+        return static_cast<const float*>(call.inputs[i]) + at.offsets()[1 + i] / 4;
+      };
       for (int64_t i = 0; i < group.count; ++i, at.advance())
-        kernel_(input(0), input(1), count_, static_cast<std::byte*>(call.outputs[0]) + at.offsets()[0]);
+        kernel_(input(0), input(1), count_,
+                static_cast<std::byte*>(call.outputs[0]) + at.offsets()[0]);
     });
   }
 
@@ -46,9 +49,11 @@ std::unique_ptr<Plan> plan_on_cpu(const Encode& problem, const cpu::Machine& mac
 }
 
 std::unique_ptr<Plan> plan_on_cpu(const Decode& problem, const cpu::Machine& machine) {
-  cpu::Map boxes({&problem.boxes, &problem.anchor_box, &problem.deltas}, 1, machine, /*whole_last_axis=*/true);
+  cpu::Map boxes({&problem.boxes, &problem.anchor_box, &problem.deltas}, 1, machine,
+                 /*whole_last_axis=*/true);
   return std::make_unique<cpu::MapPlan<decltype(problem.axes)>>(
-      "decode", std::move(boxes), TILEWORK_FOR_ISA(machine.isa, decode_kernel)(problem.boxes.type), problem.axes);
+      "decode", std::move(boxes), TILEWORK_FOR_ISA(machine.isa, decode_kernel)(problem.boxes.type),
+      problem.axes);
 }
 
 std::unique_ptr<Plan> plan_on_cpu(const Iou& problem, const cpu::Machine& machine) {

@@ -38,7 +38,8 @@ struct Decoder {
     const auto p = step.template read<T>(1), deltas = step.template read<T>(2);
     step.write_each(0, [&](int i) {
       const int low = i / 4 * 4 + i % 2, high = low + 2;
-      const Interval<float> box = decode<ScalarMath>(axes[i % 2], {widen(p[low]), widen(p[high])}, widen(deltas[low]), widen(deltas[high]));
+      const Interval<float> box = decode<ScalarMath>(axes[i % 2], {widen(p[low]), widen(p[high])},
+                                                     widen(deltas[low]), widen(deltas[high]));
       return narrow<T>(i % 4 < 2 ? box.low : box.high);
     });
   }
@@ -51,14 +52,17 @@ struct Comparer {
 
   __device__ void operator()(const Step<Comparer>& step) const {
     const auto corner = [&](int operand, int64_t offset) {
-      return load_pack<float, kCount>(step.address(operand) + offset, step.stride(operand), step.count());
+      return load_pack<float, kCount>(step.address(operand) + offset, step.stride(operand),
+                                      step.count());
     };
     const auto box = [&](int operand, int64_t stride) {
-      return std::array{corner(operand, 0), corner(operand, stride), corner(operand, 2 * stride), corner(operand, 3 * stride)};
+      return std::array{corner(operand, 0), corner(operand, stride), corner(operand, 2 * stride),
+                        corner(operand, 3 * stride)};
     };
     const auto a = box(1, sizeof(float)), b = box(2, second_corner_stride);
     step.write_each(0, [&](int i) {
-      return narrow<T>(iou<ScalarMath, float>({a[0][i], a[1][i], a[2][i], a[3][i]}, {b[0][i], b[1][i], b[2][i], b[3][i]}));
+      return narrow<T>(iou<ScalarMath, float>({a[0][i], a[1][i], a[2][i], a[3][i]},
+                                              {b[0][i], b[1][i], b[2][i], b[3][i]}));
     });
   }
 };
@@ -78,7 +82,8 @@ std::unique_ptr<Plan> plan_on_cuda(const Encode& problem, const cuda::Gpu& gpu) 
 std::unique_ptr<Plan> plan_on_cuda(const Decode& problem, const cuda::Gpu& gpu) {
   const std::array operands{&problem.boxes, &problem.anchor_box, &problem.deltas};
   return with_float(problem.boxes.type, [&]<class T>(T) {
-    return plan_map("decode", fold(Loop::over(operands), /*pin_last=*/true), Decoder<T>{problem.axes}, gpu);
+    return plan_map("decode", fold(Loop::over(operands), /*pin_last=*/true),
+                    Decoder<T>{problem.axes}, gpu);
   });
 }
 

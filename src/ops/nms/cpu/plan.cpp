@@ -10,7 +10,9 @@ namespace tilework::nms {
 namespace {
 
 // The lowest is the best score's, and in a tie the earlier candidate's.
-uint64_t rank_of(float score, int64_t candidate) { return uint64_t{falling_key(score)} << 32 | candidate; }
+uint64_t rank_of(float score, int64_t candidate) {
+  return uint64_t{falling_key(score)} << 32 | candidate;
+}
 
 class Suppress final : public Plan {
  public:

@@ -43,9 +43,11 @@ class SuppressRanked final : public Plan {
     const auto* const scores = static_cast<const float*>(call.inputs[1]);
     const auto* const classes = static_cast<const uint64_t*>(call.inputs[2]);
     auto* const indices = static_cast<int64_t*>(call.outputs[0]);
-    std::span entries(entries_.in(call.workspace), p_.boxes), spare(entries.data() + p_.boxes, p_.boxes);
+    std::span entries(entries_.in(call.workspace), p_.boxes),
+        spare(entries.data() + p_.boxes, p_.boxes);
     for (int64_t i = 0; i < p_.boxes; ++i) {
-      require(!std::isnan(scores[i]), Status::kBadParam, "scores[", i, "] is NaN; expected scores that can be ordered");
+      require(!std::isnan(scores[i]), Status::kBadParam, "scores[", i,
+              "] is NaN; expected scores that can be ordered");
       entries[i] = {falling_key(scores[i]), i};
     }
     sort_by_key(entries, spare);
@@ -65,7 +67,9 @@ class SuppressRanked final : public Plan {
   }
 
   int64_t workspace_bytes() const override { return workspace_.bytes(); }
-  std::string describe() const override { return text("suppress among ", p_.boxes, " boxes, ", cpu::name_of(isa_)); }
+  std::string describe() const override {
+    return text("suppress among ", p_.boxes, " boxes, ", cpu::name_of(isa_));
+  }
 
  private:
   static constexpr int64_t kDropped = -1;
@@ -74,7 +78,8 @@ class SuppressRanked final : public Plan {
   void suppress(const Call& call, std::span<const Entry> of_class, int64_t* indices) const {
     const std::span boxes(boxes_.in(call.workspace), of_class.size());
     for (size_t i = 0; i < boxes.size(); ++i) {
-      const float* const given = static_cast<const float*>(call.inputs[0]) + 4 * indices[of_class[i].index];
+      const float* const given =
+          static_cast<const float*>(call.inputs[0]) + 4 * indices[of_class[i].index];
       boxes[i] = {{given[0], given[1]}, {given[2], given[3]}};
     }
     // The tree is laid out by position only once it turns out that many boxes are kept.
@@ -90,7 +95,8 @@ class SuppressRanked final : public Plan {
         number_along_curve(boxes, places, starts_.in(call.workspace));
         kept = empty_tree(kept.nodes, std::ssize(boxes));
         for (int64_t earlier = 0; earlier < i; ++earlier) {
-          if (indices[of_class[earlier].index] != kDropped) insert(kept, places[earlier], boxes[earlier]);
+          if (indices[of_class[earlier].index] != kDropped)
+            insert(kept, places[earlier], boxes[earlier]);
         }
       }
       insert(kept, count < kFewKept ? count : places[i], boxes[i]);

@@ -53,7 +53,8 @@ class Select final : public Plan {
                       inner = group.inner + (slices.inner == 1 ? 0 : i);
         selector_.select(static_cast<const Bits*>(call.inputs[0]) + slices.start(outer, inner),
                          p_.count, best);
-        int64_t* const indices = static_cast<int64_t*>(call.outputs[0]) + chosen.start(outer, inner);
+        int64_t* const indices =
+            static_cast<int64_t*>(call.outputs[0]) + chosen.start(outer, inner);
         for (int64_t k = 0; k < p_.count; ++k)
           indices[k * slices.inner] = selector_.index_at(best[k].step);
       }

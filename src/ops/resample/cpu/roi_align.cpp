@@ -89,7 +89,8 @@ class RoiAlignPlan final : public Plan {
   static constexpr int64_t kWidestVector = 16;
 
   static const float* corners_of(const Call& call, int64_t box) {
-    return static_cast<const float*>(call.inputs[1]) + (call.inputs[2] != nullptr ? 4 * box : 5 * box + 1);
+    return static_cast<const float*>(call.inputs[1]) +
+           (call.inputs[2] != nullptr ? 4 * box : 5 * box + 1);
   }
 
   static double sample_of(const Call& call, int64_t box) {
@@ -104,9 +105,13 @@ class RoiAlignPlan final : public Plan {
   void check(const Call& call) const {
     for (int64_t box = 0; box < p_.count; ++box) {
       const double sample = sample_of(call, box);
-      if (!(sample >= 0 && sample < static_cast<double>(p_.samples) && sample == std::floor(sample))) {
-        const std::string name = call.inputs[2] != nullptr ? text("batch_indices[", box, "]") : text("boxes[", box, ", 0]");
-        throw Error(Status::kBadParam, text(name, " is ", sample, "; expected it in [0, ", p_.samples, ")"), Fault::kBadIndex);
+      if (!(sample >= 0 && sample < static_cast<double>(p_.samples) &&
+            sample == std::floor(sample))) {
+        const std::string name = call.inputs[2] != nullptr ? text("batch_indices[", box, "]")
+                                                           : text("boxes[", box, ", 0]");
+        throw Error(Status::kBadParam,
+                    text(name, " is ", sample, "; expected it in [0, ", p_.samples, ")"),
+                    Fault::kBadIndex);
       }
       for (const float corner : std::span(corners_of(call, box), 4))
         require(std::isfinite(corner), Status::kBadParam, "boxes[", box, "] has the coordinate ",
@@ -133,7 +138,8 @@ class RoiAlignPlan final : public Plan {
     const Side down(p_, corners[1], corners[3], p_.rows, p_.height),
         across(p_, corners[0], corners[2], p_.columns, p_.width);
     const int64_t pixels = p_.height * p_.width, bins = p_.rows * p_.columns;
-    Work work{.x = static_cast<const float*>(call.inputs[0]) + static_cast<int64_t>(sample_of(call, box)) * pixels * p_.channels,
+    Work work{.x = static_cast<const float*>(call.inputs[0]) +
+                   static_cast<int64_t>(sample_of(call, box)) * pixels * p_.channels,
               .indices = indices_.in(scratch),
               .weights = weights_.in(scratch),
               .tap_pitch = group_,
@@ -141,7 +147,8 @@ class RoiAlignPlan final : public Plan {
               .rows = p_.channels,
               .length = pixels,
               .y_pitch = bins};
-    const auto blend = p_.planar ? TILEWORK_FOR_ISA(isa_, blend_rows) : TILEWORK_FOR_ISA(isa_, blend_pixels);
+    const auto blend =
+        p_.planar ? TILEWORK_FOR_ISA(isa_, blend_rows) : TILEWORK_FOR_ISA(isa_, blend_pixels);
     for (int64_t row = 0; row < p_.rows; ++row) {
       const std::span<const PixelWeight> rows = merged_taps(down, row, row_taps_.in(scratch));
       for (int64_t column = 0; column < p_.columns; column += group_) {
@@ -156,7 +163,8 @@ class RoiAlignPlan final : public Plan {
       }
     }
     const int outer = p_.planar ? 1 : 2, inner = 3 - outer;
-    cpu::gemm::f32_kernel(isa_).store(sums_.in(scratch), p_.y.shape[inner], p_.y.shape[outer], p_.y.shape[inner],
+    cpu::gemm::f32_kernel(isa_).store(
+        sums_.in(scratch), p_.y.shape[inner], p_.y.shape[outer], p_.y.shape[inner],
         {.y = static_cast<std::byte*>(call.outputs[0]) + box * p_.y.byte_stride(0),
          .row_stride = p_.y.byte_stride(outer),
          .column_stride = p_.y.byte_stride(inner),
@@ -164,12 +172,14 @@ class RoiAlignPlan final : public Plan {
   }
 
   // Fills the tables for some bins of a row, and gives the most taps that one has.
-  int64_t list_taps(std::span<const PixelWeight> rows, const Side& across, Range bins, std::byte* scratch) const {
+  int64_t list_taps(std::span<const PixelWeight> rows, const Side& across, Range bins,
+                    std::byte* scratch) const {
     int32_t* const indices = indices_.in(scratch);
     float* const weights = weights_.in(scratch);
     int64_t most = 0;
     for (int64_t bin = 0; bin < bins.size(); ++bin) {
-      const std::span<const PixelWeight> columns = merged_taps(across, bins.begin + bin, column_taps_.in(scratch));
+      const std::span<const PixelWeight> columns =
+          merged_taps(across, bins.begin + bin, column_taps_.in(scratch));
       if (const int64_t taps = std::ssize(rows) * std::ssize(columns); taps > most) {
         std::fill(indices + most * group_, indices + taps * group_, -1);
         std::fill(weights + most * group_, weights + taps * group_, 0.0f);

@@ -20,8 +20,9 @@ class Rotate final : public Plan {
     };
     const int64_t rows = p_.sin.shape[0];
     for (int64_t token = 0; token < p_.t.shape[0]; ++token) {
-      require(position(token) < static_cast<uint64_t>(rows), Status::kBadParam, "pos_ids has the value ",
-              position(token), " at ", token, "; expected less than the tables' ", rows, " rows");
+      require(position(token) < static_cast<uint64_t>(rows), Status::kBadParam,
+              "pos_ids has the value ", position(token), " at ", token,
+              "; expected less than the tables' ", rows, " rows");
     }
     split_.for_each([&](const cpu::SliceGroup& group, int /*thread*/) {
       for (int64_t token = group.outer; token < group.outer + group.count; ++token) {

@@ -1,5 +1,6 @@
 // Codes two vectors of boxes at a time. Shuffles within each 16 bytes part them into a vector of
-// (x1, y1) corners and one of (x2, y2), so that both axes share every instruction and no lane idles.
+// (x1, y1) corners and one of (x2, y2), so that both axes share every instruction and no lane
+// idles.
 #include "cpu/simd/float_formats.h"
 #include "cpu/simd/math.h"
 #include "cpu/simd/sweep.h"
@@ -28,7 +29,8 @@ Floats alternate(const float* pair) { return as<Floats>(broadcast<Longs>(load<ui
 
 template <class Format>
 TILEWORK_INLINE Corners read_corners(const Step& step, size_t operand) {
-  return regroup(Format::read(step.data[operand]), Format::read(step.data[operand] + kLanes * Format::kBytes));
+  return regroup(Format::read(step.data[operand]),
+                 Format::read(step.data[operand] + kLanes * Format::kBytes));
 }
 
 template <class Format>
@@ -55,7 +57,7 @@ template <class Format>
     const Floats shift = ((truth.low - anchor.low) + (truth.high - anchor.high)) / size;
     const Floats growth = logarithm((truth.high - truth.low + 1) / size);
     write_corners<Format>(step, {multiply_add(shift, broadcast(0.5f), -shift_mean) * shift_scale,
-                (growth - growth_mean) * growth_scale});
+                                 (growth - growth_mean) * growth_scale});
   });
 }
 
@@ -64,23 +66,30 @@ template <class Format>
   constexpr int64_t kBytes = Format::kBytes;
   using Axis = Decoding<float>;
   const auto& axes = *static_cast<const std::array<Axis, 2>*>(parameters);
-  const auto both = [&](float Axis::*field) { return alternate(std::array{axes[0].*field, axes[1].*field}.data()); };
-  const Decoding<Floats> decoding{both(&Axis::shift_mean), both(&Axis::shift_std), both(&Axis::growth_mean),
-      both(&Axis::growth_std), both(&Axis::most_growth), both(&Axis::lowest), both(&Axis::highest)};
+  const auto both = [&](float Axis::* field) {
+    return alternate(std::array{axes[0].*field, axes[1].*field}.data());
+  };
+  const Decoding<Floats> decoding{both(&Axis::shift_mean),  both(&Axis::shift_std),
+                                  both(&Axis::growth_mean), both(&Axis::growth_std),
+                                  both(&Axis::most_growth), both(&Axis::lowest),
+                                  both(&Axis::highest)};
   sweep<2 * kLanes, 1, kBytes, kBytes, kBytes>(span, [=](const Step& step) {
     const auto [shift, growth] = read_corners<Format>(step, 2);
-    write_corners<Format>(step, decode<VectorMath>(decoding, read_corners<Format>(step, 1), shift, growth));
+    write_corners<Format>(
+        step, decode<VectorMath>(decoding, read_corners<Format>(step, 1), shift, growth));
   });
 }
 
 }  // namespace
 
 cpu::MapKernel encode_kernel(DataType type) {
-  return with_format(type, []<class Format>(Format) -> cpu::MapKernel { return encode_span<Format>; });
+  return with_format(type,
+                     []<class Format>(Format) -> cpu::MapKernel { return encode_span<Format>; });
 }
 
 cpu::MapKernel decode_kernel(DataType type) {
-  return with_format(type, []<class Format>(Format) -> cpu::MapKernel { return decode_span<Format>; });
+  return with_format(type,
+                     []<class Format>(Format) -> cpu::MapKernel { return decode_span<Format>; });
 }
 
 }  // namespace tilework::boxes::TILEWORK_ISA

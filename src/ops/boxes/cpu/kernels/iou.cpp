@@ -12,9 +12,11 @@ template <class Format>
   const std::array own{broadcast(box[0]), broadcast(box[1]), broadcast(box[2]), broadcast(box[3])};
   const auto step = [&](int64_t first, auto... lanes) {
     const auto corner = [&](int64_t i) {
-      return F32Format::read(reinterpret_cast<const std::byte*>(others + i * count + first), lanes...);
+      return F32Format::read(reinterpret_cast<const std::byte*>(others + i * count + first),
+                             lanes...);
     };
-    Format::write(y + first * Format::kBytes, iou<VectorMath>(own, {corner(0), corner(1), corner(2), corner(3)}), lanes...);
+    Format::write(y + first * Format::kBytes,
+                  iou<VectorMath>(own, {corner(0), corner(1), corner(2), corner(3)}), lanes...);
   };
   int64_t first = 0;
   for (; first + kLanes <= count; first += kLanes) step(first);
