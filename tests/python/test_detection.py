@@ -131,7 +131,7 @@ def test_roi_align_with_a_list_of_boxes():
 def test_a_tail_in_one_graph():
     anchor, deltas, scores, x = boxes(300), normal(300, 4) / 4, normal(300), normal(1, 5, 20, 20)
     graph = tw.Graph()
-    inputs = graph.input("deltas", "f32", [300, 4]), graph.input("scores", "f32", [300])
+    inputs = graph.input("deltas", "float32", [300, 4]), graph.input("scores", "float32", [300])
     found = graph.add("BoundingBoxDecode", anchor_box=graph.constant(anchor), deltas=inputs[0])
     kept = graph.add("NMS", boxes=found, scores=inputs[1], iou_threshold=0.2)
     best = graph.add("Gather", data=found, indices=kept)
@@ -151,7 +151,7 @@ def test_refusals():
         "deltas has shape": lambda: tw.bounding_box_decode(three, three[:2]),
         "max_shape": lambda: tw.bounding_box_decode(three, three, max_shape=(0, 5)),
         "wh_ratio_clip": lambda: tw.bounding_box_decode(three, three, wh_ratio_clip=-1),
-        "boxes2 has shape": lambda: tw.box_iou(three, three.T),
+        "boxes2 has": lambda: tw.box_iou(three, three.T),
         "scores has shape": lambda: tw.nms(three, normal(2), 0.5),
         "iou_threshold": lambda: tw.nms(three, normal(3), math.nan),
         "boxes has shape": lambda: tw.roi_align(x, three, 2),

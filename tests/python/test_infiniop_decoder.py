@@ -138,7 +138,10 @@ def test_random_sample(make, length):
         (0.6, 10**9, 1.5),
     ]:
         sums = (exact(logits) / temperature).softmax(0)[order].cumsum(0)
-        sums = sums[: min(top_k, int((sums < top_p).sum()) + 1)]
+        reaching = min(int((sums < top_p).sum()), length - 1)
+        if top_p < 1:  # halfway along an entry, since f32 cannot tell a sum that all but ties
+            top_p = (sums + F.pad(sums, (1, -1)))[reaching].item() / 2
+        sums = sums[: min(top_k, reaching + 1)]
         middles = (sums + F.pad(sums, (1, -1))) / 2 / sums[-1]
         for place in {0, len(sums) - 1, *random.integers(0, len(sums), 5)}:
             assert sample(logits, middles[place].item(), top_p, top_k, temperature) == order[place]

@@ -48,9 +48,14 @@ void lower_conv(const Inputs& in, Lowering& out, const Settings& settings) {
   if (y.tensor.elements() > 0) conv::emit(out, conv::convolution_of(sliding, y, x, w), attributes);
 }
 
+Settings pool_settings(std::string_view op, Settings window) {
+  if (op == "AveragePool") window.push_back({"count_include_pad", 1});
+  return window;
+}
+
 // Beyond the three axes that the node takes, each is pooled in turn as the rows of an image.
 void pool_each_axis(Lowering& out, std::string_view op, Operand x, const Sliding& sliding,
-                    const Shape& taps, Settings settings) {
+                    const Shape& taps) {
   const Operand& y = out.output(0);
   Shape shape = x.shape();
   x = out.widened(x);
@@ -58,23 +63,22 @@ void pool_each_axis(Lowering& out, std::string_view op, Operand x, const Sliding
     const std::span sizes(shape);
     const Shape image{product_of(sizes.first(2 + i)), 1, shape[2 + i],
                       product_of(sizes.subspan(3 + i))};
-    // These replace the earlier settings of their names.
-    settings.insert(settings.end(), {{"kernel_shape", Shape{taps[i], 1}},
-                                     {"pads", Shape{sliding.pads[2 * i], 0}},
-                                     {"strides", Shape{sliding.strides[i], 1}}});
+    const Settings settings = pool_settings(op, {{"kernel_shape", Shape{taps[i], 1}},
+                                                 {"pads", Shape{sliding.pads[2 * i], 0}},
+                                                 {"strides", Shape{sliding.strides[i], 1}}});
     x = out.apply(op, {out.reshape(x, image)}, settings);
     shape[2 + i] = sliding.output[i];
   }
   out.copy(out.reshape(x, shape), y);
 }
 
-void lower_pool(std::string_view op, const Operand& x, Lowering& out, Settings settings) {
-  if (op == "AveragePool") settings.push_back({"count_include_pad", 1});
+void lower_pool(std::string_view op, const Operand& x, Lowering& out, const Settings& window) {
+  const Settings settings = pool_settings(op, window);
   const AttributeMap attributes = attributes_of(find_operator(op), settings);
   const Shape taps = read_per_axis(attributes, "kernel_shape", x.rank() - 2);
   const Sliding sliding(attributes, x.shape(), taps);
   require_shape("y", out.output(0).tensor, image_shape(x.shape()[0], x.shape()[1], sliding.output));
-  if (taps.size() > 3) return pool_each_axis(out, op, x, sliding, taps, settings);
+  if (taps.size() > 3) return pool_each_axis(out, op, x, sliding, taps);
   out.apply_into(out.output(0), op, {x}, settings);
 }
 
