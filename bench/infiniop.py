@@ -74,6 +74,14 @@ def _pool(kind: str, channels: int, *image: int) -> Calls:
     return _compare(f"{kind}Pool", peer, 0 * peer(), x, (3,) * n, (1,) * n, (2,) * n, c.c_uint64(n))
 
 
+def _max_pool(*shape: int) -> Calls:
+    return _pool("Max", *shape)
+
+
+def _avg_pool(*shape: int) -> Calls:
+    return _pool("Avg", *shape)
+
+
 def _global_average(*shape: int) -> Calls:
     x = _random(*shape)
     return _compare("GlobalAvgPool", lambda: x.mean((2, 3), True), _random(*shape[:2], 1, 1), x)
@@ -93,7 +101,8 @@ def _gemm(m: int, k: int, n: int, beta: float) -> Calls:
 
 
 def _mlp(tokens: int, hidden: int, inner: int) -> Calls:
-    x, w12, w3 = _random(tokens, hidden), _random(2 * inner, hidden).T, _random(hidden, inner).T
+    x, w3 = _random(tokens, hidden), _random(hidden, inner).T
+    w12 = _random(2 * inner, hidden).T / hidden**0.5  # gates of a trained model's size
 
     def peer() -> torch.Tensor:
         gate, up = (x @ w12).chunk(2, 1)
@@ -184,14 +193,16 @@ _CASES = {
         (_conv, 64, 3, 56, 56),
         (_conv, 512, 1, 14, 14),
         (_conv, 32, 3, 16, 28, 28),
-        *((_pool, kind, 128, 4000) for kind in ("Max", "Avg")),
-        *((_pool, kind, 64, 112, 112) for kind in ("Max", "Avg")),
-        *((_pool, kind, 32, 16, 56, 56) for kind in ("Max", "Avg")),
+        *((pool, 128, 4000) for pool in (_max_pool, _avg_pool)),
+        *((pool, 64, 112, 112) for pool in (_max_pool, _avg_pool)),
+        *((pool, 32, 16, 56, 56) for pool in (_max_pool, _avg_pool)),
         (_global_average, 8, 2048, 7, 7),
         (_global_average, 1, 96, 112, 112),
     ],
     "products": [
+        (_matmul, 1, 2048, 2048),
         (_matmul, 8, 2048, 2048),
+        (_matmul, 16, 2048, 2048),
         (_matmul, 128, 2048, 2048),
         (_matmul, 1024, 1024, 1024),
         (_gemm, 197, 768, 3072, 1.0),

@@ -13,7 +13,7 @@ list(FILTER sources EXCLUDE REGEX "/kernels/")
 add_library(tilework_internal INTERFACE)
 target_include_directories(tilework_internal INTERFACE . ../include)
 # Only an explicit multiply_add may fuse, or a tail could round differently from a whole tile.
-target_compile_options(tilework_internal INTERFACE -ffp-contract=off -fno-math-errno -ffunction-sections)
+target_compile_options(tilework_internal INTERFACE -ffp-contract=off -fno-math-errno)
 target_link_libraries(tilework_internal INTERFACE tilework_warnings OpenMP::OpenMP_CXX)
 
 add_library(tilework_baseline OBJECT ${sources})
@@ -45,7 +45,7 @@ macro(add_instruction_set name vector_bytes)
 endmacro()
 
 # Narrowest first: the linker keeps the first copy of an inline function that several sets share.
-add_instruction_set(generic 16)
+add_instruction_set(generic 16 $<$<CONFIG:Release>:-O2>)  # few processors need it, so it is kept small
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(avx2_flags -mavx2 -mfma -mf16c)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -81,5 +81,5 @@ if(tilework_has_cuda)
 endif()
 # nodelete: threads and the fork handlers outlive a dlclose.
 target_link_options(tilework PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:-z,nodelete,--gc-sections)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:-z,nodelete)
 set_target_properties(tilework PROPERTIES LINKER_LANGUAGE CXX)

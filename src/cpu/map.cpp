@@ -25,6 +25,39 @@ std::optional<size_t> transposed_axis(const Loop& loop, std::span<const Tensor* 
   return std::nullopt;
 }
 
+// Rows that are contiguous on both sides need no buffer, and short ones are not worth a call each.
+class CopyRows final : public Plan {
+ public:
+  CopyRows(const Loop& loop, int64_t width, const Machine& machine)
+      : tiles_(loop, kBufferBytes / width / loop.axes.back().size, loop.axes.back().size, 2 * width,
+               machine),
+        copy_(copy_kernel(machine.isa, width)) {}
+
+  static bool suits(const Loop& loop, int64_t width) {
+    if (loop.axes.size() < 2) return false;
+    const LoopAxis& row = loop.axes.back();
+    return row.strides[0] == width && row.strides[1] == width && row.size > 0 &&
+           row.size * width <= 1024;
+  }
+
+  void run(const Call& call) const override {
+    const LoopAxis &rows = tiles_.rows(), &columns = tiles_.columns();
+    tiles_.for_each([&](const Tile& tile) {
+      copy_({static_cast<std::byte*>(call.outputs[0]) + tile.offsets[0], rows.strides[0],
+             columns.strides[0]},
+            {static_cast<const std::byte*>(call.inputs[0]) + tile.offsets[1], rows.strides[1],
+             columns.strides[1]},
+            tile.rows, tile.columns);
+    });
+  }
+
+  std::string describe() const override { return text("copy, ", tiles_.describe()); }
+
+ private:
+  Tiles tiles_;
+  CopyKernel copy_;
+};
+
 }  // namespace
 
 Map::Map(const std::vector<const Tensor*>& operands, size_t outputs, const Machine& machine,
@@ -127,6 +160,9 @@ std::unique_ptr<Plan> plan_fill(const Tensor& output, uint64_t bits, const Machi
 }
 
 std::unique_ptr<Plan> plan_copy(const Tensor& to, const Tensor& from, const Machine& machine) {
+  const std::array tensors{&to, &from};
+  if (const Loop loop = fold(Loop::over(tensors)); CopyRows::suits(loop, size_of(to.type)))
+    return std::make_unique<CopyRows>(loop, size_of(to.type), machine);
   const MapKernel kernel = [](const Span& span, const void* width) {
     std::memcpy(span.data[0], span.data[1], span.count * *static_cast<const int64_t*>(width));
   };

@@ -23,11 +23,14 @@ constexpr size_t reversed(size_t lane) {
 template <class T, class Read>
 void copy_rows(To to, From from, int64_t rows, int64_t columns, Read read) {
   constexpr int64_t kCount = kVectorBytes / sizeof(T);
+  constexpr int64_t kRowsAhead = 8;
   const int64_t last = columns - kCount;
   for (int64_t row = 0; row < rows; ++row, to.data += to.row_stride, from.data += from.row_stride) {
     for (int64_t column = 0; column < last; column += kCount) {
+      __builtin_prefetch(to.data + kRowsAhead * to.row_stride + column * sizeof(T), 1);
       store(to.data + column * sizeof(T), read(from.data + column * from.column_stride));
     }
+    __builtin_prefetch(to.data + kRowsAhead * to.row_stride + last * sizeof(T), 1);
     store(to.data + last * sizeof(T), read(from.data + last * from.column_stride));
   }
 }

@@ -147,7 +147,7 @@ Inferred infer_rois(const Arguments& in) {
 // Whether picking the boxes' pixels out of each plane costs less than turning all of x
 // channels-last.
 bool reads_planes(const RoiAlign& rois, const Tensor& x) {
-  constexpr double kPixelsPerBin = 12;  // that can be turned in the time of a bin's taps
+  constexpr double kPixelsPerBin = 4;  // that can be turned in the time of a bin's taps
   return !rois.takes_max && x == Tensor::make("x", DataType::kF32, x.shape) && rois.channels > 1 &&
          cpu::cost::product(rois.count, rois.rows, rois.columns, kPixelsPerBin) <
              cpu::cost::product(rois.samples, rois.height, rois.width);

@@ -95,27 +95,45 @@ void dot_tiles(const Streams& in, int64_t i, int64_t j) {
 template <class Format, int Rows>
 [[gnu::flatten]] void scale_strip(const Streams& arguments, int64_t k) {
   const Streams in = arguments;
-  const auto step = [&](int64_t j, auto... count) {
+  const int64_t width = in.many_count * Format::kBytes, lead = std::min(kAhead, width);
+  const auto step = [&]<int64_t Vectors>(std::integral_constant<int64_t, Vectors>, int64_t j,
+                                         auto... count) {
     const std::byte* from = in.many + k * in.many_stride + j * Format::kBytes;
-    Floats values[Rows];
+    // What follows the rows' ends is another block's, so there the next strip is fetched.
+    const int64_t ahead =
+        j * Format::kBytes + lead < width ? lead : lead - width + Rows * in.many_stride;
+    Floats values[Rows][Vectors];
     TILEWORK_UNROLL
     for (int row = 0; row < Rows; ++row, from += in.many_stride) {
-      __builtin_prefetch(from + kAhead);
-      values[row] = Format::read(from, count...);
+      TILEWORK_UNROLL
+      for (int64_t v = 0; v < Vectors; ++v) {
+        __builtin_prefetch(from + v * kLanes * Format::kBytes + ahead);
+        values[row][v] = Format::read(from + v * kLanes * Format::kBytes, count...);
+      }
     }
     for (int64_t i = 0; i < in.few_count; ++i) {
       const float* const factors = in.few + i * in.few_pitch + k;
-      Floats sum = values[0] * factors[0];
+      Floats sums[Vectors];
       TILEWORK_UNROLL
-      for (int row = 1; row < Rows; ++row)
-        sum = multiply_add(values[row], broadcast(factors[row]), sum);
+      for (int row = 0; row < Rows; ++row) {
+        const Floats factor = broadcast(factors[row]);
+        TILEWORK_UNROLL
+        for (int64_t v = 0; v < Vectors; ++v)
+          sums[v] =
+              row == 0 ? values[row][v] * factor : multiply_add(values[row][v], factor, sums[v]);
+      }
       float* const out = in.sums + i * in.few_step + j;
-      store(out, load(out) + sum);
+      TILEWORK_UNROLL
+      for (int64_t v = 0; v < Vectors; ++v)
+        store(out + v * kLanes, load(out + v * kLanes) + sums[v]);
     }
   };
+  constexpr std::integral_constant<int64_t, kRegisters / 16> kWide;  // vectors that share a factor
+  constexpr std::integral_constant<int64_t, 1> kOne;
   int64_t j = 0;
-  for (; j + kLanes <= in.many_count; j += kLanes) step(j);
-  if (j < in.many_count) step(j, in.many_count - j);
+  for (; j + kWide * kLanes <= in.many_count; j += kWide * kLanes) step(kWide, j);
+  for (; j + kLanes <= in.many_count; j += kLanes) step(kOne, j);
+  if (j < in.many_count) step(kOne, j, in.many_count - j);
 }
 
 }  // namespace

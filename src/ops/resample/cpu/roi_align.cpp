@@ -66,10 +66,13 @@ class RoiAlignPlan final : public Plan {
                      : 1),
         row_taps_(scratch_.reserve<PixelWeight>({most_taps(p_.height)})),
         column_taps_(scratch_.reserve<PixelWeight>({most_taps(p_.width)})),
-        group_(p_.planar ? std::min(p_.columns, kWidestVector) : 1),
+        group_(p_.planar ? std::min(p_.columns, kMostGroup) : 1),
         indices_(scratch_.reserve<int32_t>({most_taps(p_.height), most_taps(p_.width), group_})),
         weights_(scratch_.reserve<float>({most_taps(p_.height), most_taps(p_.width), group_})),
         sums_(scratch_.reserve<float>({p_.y.elements() / p_.count + kWidestVector})) {
+    if (p_.planar)
+      crop_ = scratch_.reserve<float>(
+          {most_taps(p_.height), p_.width, std::min(p_.channels, kCropChannels)});
     workspace_.reserve<std::byte>({threads_, scratch_.bytes()});
   }
 
@@ -86,7 +89,7 @@ class RoiAlignPlan final : public Plan {
   }
 
  private:
-  static constexpr int64_t kWidestVector = 16;
+  static constexpr int64_t kWidestVector = 16, kMostGroup = 16, kCropChannels = 32;
 
   static const float* corners_of(const Call& call, int64_t box) {
     return static_cast<const float*>(call.inputs[1]) +
@@ -132,69 +135,89 @@ class RoiAlignPlan final : public Plan {
     return {taps, taps + count};
   }
 
-  // The sums lie as x does: [channel][bin], or [bin][channel].
+  // The sums lie as [bin][channel].
   void pool(const Call& call, int64_t box, std::byte* scratch) const {
     const float* const corners = corners_of(call, box);
     const Side down(p_, corners[1], corners[3], p_.rows, p_.height),
         across(p_, corners[0], corners[2], p_.columns, p_.width);
-    const int64_t pixels = p_.height * p_.width, bins = p_.rows * p_.columns;
     Work work{.x = static_cast<const float*>(call.inputs[0]) +
-                   static_cast<int64_t>(sample_of(call, box)) * pixels * p_.channels,
+                   static_cast<int64_t>(sample_of(call, box)) * p_.height * p_.width * p_.channels,
               .indices = indices_.in(scratch),
               .weights = weights_.in(scratch),
               .tap_pitch = group_,
-              .inner = p_.channels,
-              .rows = p_.channels,
-              .length = pixels,
-              .y_pitch = bins};
-    const auto blend =
-        p_.planar ? TILEWORK_FOR_ISA(isa_, blend_rows) : TILEWORK_FOR_ISA(isa_, blend_pixels);
+              .inner = p_.channels};
     for (int64_t row = 0; row < p_.rows; ++row) {
       const std::span<const PixelWeight> rows = merged_taps(down, row, row_taps_.in(scratch));
       for (int64_t column = 0; column < p_.columns; column += group_) {
-        work.y = sums_.in(scratch) + (row * p_.columns + column) * (p_.planar ? 1 : p_.channels);
+        work.y = sums_.in(scratch) + (row * p_.columns + column) * p_.channels;
         if (p_.takes_max) {
           take_max(work, down, row, across, column);
           continue;
         }
         work.positions = std::min(group_, p_.columns - column);
-        work.taps = list_taps(rows, across, {column, column + work.positions}, scratch);
-        blend(work);
+        const Range span = list_taps(work, rows, across, column, scratch);
+        if (p_.planar) {
+          blend_planes(work, rows, span, crop_.in(scratch));
+        } else {
+          TILEWORK_FOR_ISA(isa_, blend_pixels)(work);
+        }
       }
     }
-    const int outer = p_.planar ? 1 : 2, inner = 3 - outer;
     cpu::gemm::f32_kernel(isa_).store(
-        sums_.in(scratch), p_.y.shape[inner], p_.y.shape[outer], p_.y.shape[inner],
+        sums_.in(scratch), p_.channels, p_.rows * p_.columns, p_.channels,
         {.y = static_cast<std::byte*>(call.outputs[0]) + box * p_.y.byte_stride(0),
-         .row_stride = p_.y.byte_stride(outer),
-         .column_stride = p_.y.byte_stride(inner),
+         .row_stride = p_.y.byte_stride(2),
+         .column_stride = p_.y.byte_stride(1),
          .type = p_.y.type});
   }
 
-  // Fills the tables for some bins of a row, and gives the most taps that one has.
-  int64_t list_taps(std::span<const PixelWeight> rows, const Side& across, Range bins,
-                    std::byte* scratch) const {
+  // Fills the tables for the work's bins of a row, and gives the columns of x that they span.
+  Range list_taps(Work& work, std::span<const PixelWeight> rows, const Side& across,
+                  int64_t first_bin, std::byte* scratch) const {
     int32_t* const indices = indices_.in(scratch);
     float* const weights = weights_.in(scratch);
-    int64_t most = 0;
-    for (int64_t bin = 0; bin < bins.size(); ++bin) {
+    Range span{p_.width, 0};
+    work.taps = 0;
+    for (int64_t bin = 0; bin < work.positions; ++bin) {
       const std::span<const PixelWeight> columns =
-          merged_taps(across, bins.begin + bin, column_taps_.in(scratch));
-      if (const int64_t taps = std::ssize(rows) * std::ssize(columns); taps > most) {
-        std::fill(indices + most * group_, indices + taps * group_, -1);
-        std::fill(weights + most * group_, weights + taps * group_, 0.0f);
-        most = taps;
+          merged_taps(across, first_bin + bin, column_taps_.in(scratch));
+      if (const int64_t taps = std::ssize(rows) * std::ssize(columns); taps > work.taps) {
+        std::fill(indices + work.taps * group_, indices + taps * group_, -1);
+        work.taps = taps;
       }
-      int64_t at = bin;
-      for (const PixelWeight& i : rows) {
+      for (const PixelWeight& j : columns)
+        span = {std::min(span.begin, j.pixel), std::max(span.end, j.pixel + 1)};
+      for (int64_t i = 0, at = bin; i < std::ssize(rows); ++i) {
         for (const PixelWeight& j : columns) {
-          indices[at] = static_cast<int32_t>(i.pixel * p_.width + j.pixel);
-          weights[at] = i.weight * j.weight;
+          indices[at] = static_cast<int32_t>((p_.planar ? i : rows[i].pixel) * p_.width + j.pixel);
+          weights[at] = rows[i].weight * j.weight;
           at += group_;
         }
       }
     }
-    return most;
+    return span;
+  }
+
+  // Turns just the tapped rows channels-last, a few channels at a time.
+  void blend_planes(const Work& whole, std::span<const PixelWeight> rows, Range span,
+                    float* crop) const {
+    const int64_t plane = p_.height * p_.width;
+    for (int64_t first = 0; first < p_.channels; first += kCropChannels) {
+      Work work = whole;
+      work.x = crop;
+      work.positions = 1;
+      work.inner = std::min(kCropChannels, p_.channels - first);
+      for (int64_t i = 0; i < std::ssize(rows) && span.size() > 0; ++i) {
+        const float* const from = whole.x + first * plane + rows[i].pixel * p_.width + span.begin;
+        cpu::gemm::f32_kernel(isa_).pack(
+            {reinterpret_cast<const std::byte*>(from), DataType::kF32, 4, 4 * plane}, span.size(),
+            work.inner, {crop + (i * p_.width + span.begin) * work.inner, work.inner});
+      }
+      for (int64_t bin = 0; bin < whole.positions; ++bin, ++work.indices, ++work.weights) {
+        work.y = whole.y + bin * p_.channels + first;
+        TILEWORK_FOR_ISA(isa_, blend_pixels)(work);
+      }
+    }
   }
 
   // ONNX takes the largest weighted pixel, not the largest sample. One off the image counts as 0.
@@ -223,7 +246,7 @@ class RoiAlignPlan final : public Plan {
   Slot<PixelWeight> row_taps_, column_taps_;
   int64_t group_;  // the bins that are blended together
   Slot<int32_t> indices_;
-  Slot<float> weights_, sums_;
+  Slot<float> weights_, sums_, crop_;
 };
 
 }  // namespace
