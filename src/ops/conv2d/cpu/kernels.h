@@ -47,7 +47,8 @@ struct SlideKernels {
 };
 
 struct DepthwiseKernels {
-  // `pixels` is 7 or 8. taps = 0 asks for the kernels that take any width, stride and dilation.
+  // `pixels` is a wish for 7 or 8. taps = 0 asks for the kernels that take any width, stride and
+  // dilation.
   SlideKernels (*slide)(DataType type, int64_t taps, int64_t stride, int pixels);
 
   // For groups of as many inputs as outputs that lie side by side in a vector of x; null if none.

@@ -82,9 +82,11 @@ void slide(const Slide& arguments) {
 
 template <class Format, int Taps, int Stride, bool Groups = false>
 SlideKernels kernels_of(int pixels) {
-  if (pixels == 7) {
-    return {slide<Format, Taps, Stride, 7, false, Groups>,
-            slide<Format, Taps, Stride, 7, true, Groups>, Taps, 7};
+  if constexpr (kRegisters * kLanes > 64) {  // the generic set is kept small
+    if (pixels == 7) {
+      return {slide<Format, Taps, Stride, 7, false, Groups>,
+              slide<Format, Taps, Stride, 7, true, Groups>, Taps, 7};
+    }
   }
   return {slide<Format, Taps, Stride, 8, false, Groups>,
           slide<Format, Taps, Stride, 8, true, Groups>, Taps, 8};
