@@ -71,7 +71,7 @@ def test_copies(kind, lay, on):
 @both_devices
 def test_swiglu(make, on):
     for over in (0, 1, 2):
-        a, b, c = tensors = [make(13, 37) for _ in "abc"]
+        a, b, _ = tensors = [make(13, 37) for _ in "abc"]
         b[0, :3] = -200, 200, 0
         expected = exact(a) * F.silu(exact(b))
         operate("SwiGLU", tensors[over], a, b, on=on)

@@ -94,7 +94,7 @@ BASE_OPERATORS = {
 PROMISES = {
     "status.h": "infiniopStatus_t f(void) { return STATUS_BAD_DEVICE; }",
     "device.h": "enum DeviceEnum f(Device d) { return d == DevCpu ? DevNvGpu : d; }",
-    "data_type.h": "DT f(struct DataLayout a, DataLayout b) { return a.size < b.size ? F16 : U64; }",
+    "data_type.h": "DT f(struct DataLayout a, DataLayout b) { return a.sign ? b : F16; }",
     "tensor.h": "uint64_t f(struct TensorDescriptor* t) { return t->ndim + F32.size; }",
     "handle.h": "Device f(struct HandleStruct* a, HandleStruct* b) { return (a ? a : b)->device; }",
     "handle/handle_export.h": "int f(infiniopHandle_t h) { return infiniopDestroyHandle(h); }",
