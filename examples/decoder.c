@@ -10,17 +10,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void require(int holds, const char* complaint) {
-  if (holds) return;
-  fprintf(stderr, "decoder: %s\n", complaint);
-  exit(1);
-}
-
-#define CHECK(call) require((call) == STATUS_SUCCESS, #call " failed")
+#define REQUIRE(holds, complaint) \
+  ((holds) ? (void)0 : (fputs("decoder: " complaint "\n", stderr), exit(1)))
+#define CHECK(call) REQUIRE((call) == STATUS_SUCCESS, #call " failed")
 
 static void* allocate(int64_t count, size_t size) {
   void* memory = calloc(count, size);
-  require(memory != NULL, "out of memory");
+  REQUIRE(memory != NULL, "out of memory");
   return memory;
 }
 
@@ -87,16 +83,16 @@ static Layer* layers;
 
 static float* take(FILE* file, int64_t count) {
   float* values = allocate(count, sizeof(float));
-  require(fread(values, sizeof(float), count, file) == (size_t)count, "the weights end early");
+  REQUIRE(fread(values, sizeof(float), count, file) == (size_t)count, "the weights end early");
   return values;
 }
 
 static void load(const char* path) {
   FILE* file = fopen(path, "rb");
-  require(file != NULL && fread(&n, sizeof n, 1, file) == 1 && fread(&epsilon, 4, 1, file) == 1,
+  REQUIRE(file != NULL && fread(&n, sizeof n, 1, file) == 1 && fread(&epsilon, 4, 1, file) == 1,
           "cannot read the weights");
   const int64_t sizes[] = {n.layers, n.vocabulary, n.hidden, n.inner, n.heads, n.key_heads, n.head};
-  for (int i = 0; i < 7; ++i) require(sizes[i] > 0 && sizes[i] < 1 << 20, "these are no weights");
+  for (int i = 0; i < 7; ++i) REQUIRE(sizes[i] > 0 && sizes[i] < 1 << 20, "these are no weights");
   qkv_width = (n.heads + 2 * n.key_heads) * n.head;
 
   float* frequencies = take(file, (n.head + 1) / 2);
@@ -187,26 +183,28 @@ static void forward(const int64_t* tokens, int64_t first, int64_t count, float* 
 }
 
 int main(int argc, char** argv) {
-  require(argc > 4, "expected WEIGHTS LOGITS STEPS TOKEN...");
+  REQUIRE(argc > 4, "expected WEIGHTS LOGITS STEPS TOKEN...");
   const int64_t steps = strtoll(argv[3], NULL, 10), given = argc - 4;
-  require(steps > 0 && steps < 1 << 20, "STEPS must be from 1 to a million");
+  REQUIRE(steps > 0 && steps < 1 << 20, "STEPS must be from 1 to a million");
   capacity = given + steps;
   CHECK(infiniopCreateHandle(&handle, DevCpu, 0));
   load(argv[1]);
   FILE* file = fopen(argv[2], "wb");
-  require(file != NULL, "cannot create LOGITS");
+  REQUIRE(file != NULL, "cannot create LOGITS");
   int64_t* tokens = allocate(capacity, sizeof(int64_t));
   float* logits = allocate(n.vocabulary, sizeof(float));
   for (int64_t i = 0; i < given; ++i) tokens[i] = strtoll(argv[4 + i], NULL, 10);
 
   for (int64_t cached = 0, known = given; known < capacity; cached = known++) {
+    uint64_t next;
     forward(tokens, cached, known - cached, logits);
     APPLY(RandomSample, (vector(U64, 1), vector(F32, n.vocabulary)),
-          (&tokens[known], logits, /*random_val=*/0, /*topp=*/1, /*topk=*/1, /*temperature=*/1));
-    printf("%lld\n", (long long)tokens[known]);
+          (&next, logits, /*random_val=*/0, /*topp=*/1, /*topk=*/1, /*temperature=*/1));
+    tokens[known] = (int64_t)next;
+    printf("%lld\n", (long long)next);
     fwrite(logits, sizeof(float), n.vocabulary, file);
   }
-  require(!ferror(file) && fclose(file) == 0, "cannot write LOGITS");
+  REQUIRE(!ferror(file) && fclose(file) == 0, "cannot write LOGITS");
   free(logits);
   free(tokens);
   CHECK(infiniopDestroyHandle(handle));

@@ -25,7 +25,7 @@ class IndexSearch {
     }
   }
 
-  bool may_reach(int64_t goal, size_t first = 0) {
+  bool may_reach(int64_t goal, size_t first = 0) {  // NOLINT(misc-no-recursion)
     if (first == count_) return goal == 0;
     const Term& term = terms_[first];
     if (goal % term.divisor != 0) return false;

@@ -240,6 +240,200 @@ int infiniopLastErrorIsUnsupported(void);
 infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph, infiniopModelInfo_t* info);
 infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index, const char** key,
                                           const char** value, uint64_t* value_size);
+infiniopStatus_t infiniopCreateRMSNormDescriptor(infiniopHandle_t handle,
+                                                 infiniopRMSNormDescriptor_t* desc,
+                                                 infiniopTensorDescriptor_t y,
+                                                 infiniopTensorDescriptor_t x,
+                                                 infiniopTensorDescriptor_t w, float epsilon);
+infiniopStatus_t infiniopGetRMSNormWorkspaceSize(infiniopRMSNormDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopRMSNorm(infiniopRMSNormDescriptor_t desc, void* workspace,
+                                 uint64_t workspace_size, void* y, const void* x, const void* w,
+                                 void* stream);
+infiniopStatus_t infiniopDestroyRMSNormDescriptor(infiniopRMSNormDescriptor_t desc);
+infiniopStatus_t infiniopCreateRoPEDescriptor(infiniopHandle_t handle,
+                                              infiniopRoPEDescriptor_t* desc,
+                                              infiniopTensorDescriptor_t t,
+                                              infiniopTensorDescriptor_t pos_ids,
+                                              infiniopTensorDescriptor_t sin_table,
+                                              infiniopTensorDescriptor_t cos_table);
+infiniopStatus_t infiniopGetRoPEWorkspaceSize(infiniopRoPEDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopRoPE(infiniopRoPEDescriptor_t desc, void* workspace,
+                              uint64_t workspace_size, void* t, const void* pos_ids,
+                              const void* sin_table, const void* cos_table, void* stream);
+infiniopStatus_t infiniopDestroyRoPEDescriptor(infiniopRoPEDescriptor_t desc);
+infiniopStatus_t infiniopCreateCausalSoftmaxDescriptor(infiniopHandle_t handle,
+                                                       infiniopCausalSoftmaxDescriptor_t* desc,
+                                                       infiniopTensorDescriptor_t data);
+infiniopStatus_t infiniopGetCausalSoftmaxWorkspaceSize(infiniopCausalSoftmaxDescriptor_t desc,
+                                                       uint64_t* size);
+infiniopStatus_t infiniopCausalSoftmax(infiniopCausalSoftmaxDescriptor_t desc, void* workspace,
+                                       uint64_t workspace_size, void* data, void* stream);
+infiniopStatus_t infiniopDestroyCausalSoftmaxDescriptor(infiniopCausalSoftmaxDescriptor_t desc);
+infiniopStatus_t infiniopCreateAttentionDescriptor(
+    infiniopHandle_t handle, infiniopAttentionDescriptor_t* desc, infiniopTensorDescriptor_t out,
+    infiniopTensorDescriptor_t q, infiniopTensorDescriptor_t k, infiniopTensorDescriptor_t v,
+    infiniopTensorDescriptor_t k_cache, infiniopTensorDescriptor_t v_cache, uint64_t pos);
+infiniopStatus_t infiniopGetAttentionWorkspaceSize(infiniopAttentionDescriptor_t desc,
+                                                   uint64_t* size);
+infiniopStatus_t infiniopAttention(infiniopAttentionDescriptor_t desc, void* workspace,
+                                   uint64_t workspace_size, void* out, const void* q, const void* k,
+                                   const void* v, void* k_cache, void* v_cache, void* stream);
+infiniopStatus_t infiniopDestroyAttentionDescriptor(infiniopAttentionDescriptor_t desc);
+infiniopStatus_t infiniopCreateRandomSampleDescriptor(infiniopHandle_t handle,
+                                                      infiniopRandomSampleDescriptor_t* desc,
+                                                      infiniopTensorDescriptor_t result,
+                                                      infiniopTensorDescriptor_t probs);
+infiniopStatus_t infiniopGetRandomSampleWorkspaceSize(infiniopRandomSampleDescriptor_t desc,
+                                                      uint64_t* size);
+infiniopStatus_t infiniopRandomSample(infiniopRandomSampleDescriptor_t desc, void* workspace,
+                                      uint64_t workspace_size, void* result, const void* probs,
+                                      float random_val, float topp, int topk, float temperature,
+                                      void* stream);
+infiniopStatus_t infiniopDestroyRandomSampleDescriptor(infiniopRandomSampleDescriptor_t desc);
+infiniopStatus_t infiniopCreateAddDescriptor(infiniopHandle_t handle, infiniopAddDescriptor_t* desc,
+                                             infiniopTensorDescriptor_t c,
+                                             infiniopTensorDescriptor_t a,
+                                             infiniopTensorDescriptor_t b);
+infiniopStatus_t infiniopAdd(infiniopAddDescriptor_t desc, void* c, const void* a, const void* b,
+                             void* stream);
+infiniopStatus_t infiniopDestroyAddDescriptor(infiniopAddDescriptor_t desc);
+infiniopStatus_t infiniopCreateReluDescriptor(infiniopHandle_t handle,
+                                              infiniopReluDescriptor_t* desc,
+                                              infiniopTensorDescriptor_t y,
+                                              infiniopTensorDescriptor_t x);
+infiniopStatus_t infiniopRelu(infiniopReluDescriptor_t desc, void* y, const void* x, void* stream);
+infiniopStatus_t infiniopDestroyReluDescriptor(infiniopReluDescriptor_t desc);
+infiniopStatus_t infiniopCreateExpandDescriptor(infiniopHandle_t handle,
+                                                infiniopExpandDescriptor_t* desc,
+                                                infiniopTensorDescriptor_t y,
+                                                infiniopTensorDescriptor_t x);
+infiniopStatus_t infiniopExpand(infiniopExpandDescriptor_t desc, void* y, const void* x,
+                                void* stream);
+infiniopStatus_t infiniopDestroyExpandDescriptor(infiniopExpandDescriptor_t desc);
+infiniopStatus_t infiniopCreateRearrangeDescriptor(infiniopHandle_t handle,
+                                                   infiniopRearrangeDescriptor_t* desc,
+                                                   infiniopTensorDescriptor_t dst,
+                                                   infiniopTensorDescriptor_t src);
+infiniopStatus_t infiniopRearrange(infiniopRearrangeDescriptor_t desc, void* dst, const void* src,
+                                   void* stream);
+infiniopStatus_t infiniopDestroyRearrangeDescriptor(infiniopRearrangeDescriptor_t desc);
+infiniopStatus_t infiniopCreateSwiGLUDescriptor(infiniopHandle_t handle,
+                                                infiniopSwiGLUDescriptor_t* desc,
+                                                infiniopTensorDescriptor_t c,
+                                                infiniopTensorDescriptor_t a,
+                                                infiniopTensorDescriptor_t b);
+infiniopStatus_t infiniopSwiGLU(infiniopSwiGLUDescriptor_t desc, void* c, const void* a,
+                                const void* b, void* stream);
+infiniopStatus_t infiniopDestroySwiGLUDescriptor(infiniopSwiGLUDescriptor_t desc);
+infiniopStatus_t infiniopCreateConvDescriptor(infiniopHandle_t handle,
+                                              infiniopConvDescriptor_t* desc,
+                                              infiniopTensorDescriptor_t y,
+                                              infiniopTensorDescriptor_t x,
+                                              infiniopTensorDescriptor_t w, void* pads,
+                                              void* strides, void* dilations, uint64_t n);
+infiniopStatus_t infiniopGetConvWorkspaceSize(infiniopConvDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopConv(infiniopConvDescriptor_t desc, void* workspace,
+                              uint64_t workspace_size, void* y, const void* x, const void* w,
+                              void* stream);
+infiniopStatus_t infiniopDestroyConvDescriptor(infiniopConvDescriptor_t desc);
+infiniopStatus_t infiniopCreateMaxPoolDescriptor(infiniopHandle_t handle,
+                                                 infiniopMaxPoolDescriptor_t* desc,
+                                                 infiniopTensorDescriptor_t y,
+                                                 infiniopTensorDescriptor_t x,
+                                                 const uint64_t* kernel_shape, const uint64_t* pads,
+                                                 const int64_t* strides, uint64_t n);
+infiniopStatus_t infiniopGetMaxPoolWorkspaceSize(infiniopMaxPoolDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopMaxPool(infiniopMaxPoolDescriptor_t desc, void* workspace,
+                                 uint64_t workspace_size, void* y, const void* x, void* stream);
+infiniopStatus_t infiniopDestroyMaxPoolDescriptor(infiniopMaxPoolDescriptor_t desc);
+infiniopStatus_t infiniopCreateAvgPoolDescriptor(infiniopHandle_t handle,
+                                                 infiniopAvgPoolDescriptor_t* desc,
+                                                 infiniopTensorDescriptor_t y,
+                                                 infiniopTensorDescriptor_t x,
+                                                 const uint64_t* kernel_shape, const uint64_t* pads,
+                                                 const int64_t* strides, uint64_t n);
+infiniopStatus_t infiniopGetAvgPoolWorkspaceSize(infiniopAvgPoolDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopAvgPool(infiniopAvgPoolDescriptor_t desc, void* workspace,
+                                 uint64_t workspace_size, void* y, const void* x, void* stream);
+infiniopStatus_t infiniopDestroyAvgPoolDescriptor(infiniopAvgPoolDescriptor_t desc);
+infiniopStatus_t infiniopCreateGlobalAvgPoolDescriptor(infiniopHandle_t handle,
+                                                       infiniopGlobalAvgPoolDescriptor_t* desc,
+                                                       infiniopTensorDescriptor_t y,
+                                                       infiniopTensorDescriptor_t x);
+infiniopStatus_t infiniopGetGlobalAvgPoolWorkspaceSize(infiniopGlobalAvgPoolDescriptor_t desc,
+                                                       uint64_t* size);
+infiniopStatus_t infiniopGlobalAvgPool(infiniopGlobalAvgPoolDescriptor_t desc, void* workspace,
+                                       uint64_t workspace_size, void* y, const void* x,
+                                       void* stream);
+infiniopStatus_t infiniopDestroyGlobalAvgPoolDescriptor(infiniopGlobalAvgPoolDescriptor_t desc);
+infiniopStatus_t infiniopCreateMatmulDescriptor(infiniopHandle_t handle,
+                                                infiniopMatmulDescriptor_t* desc,
+                                                infiniopTensorDescriptor_t c, float alpha,
+                                                infiniopTensorDescriptor_t a,
+                                                infiniopTensorDescriptor_t b, float beta);
+infiniopStatus_t infiniopGetMatmulWorkspaceSize(infiniopMatmulDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopMatmul(infiniopMatmulDescriptor_t desc, void* workspace,
+                                uint64_t workspace_size, void* c, const void* a, const void* b,
+                                void* stream);
+infiniopStatus_t infiniopDestroyMatmulDescriptor(infiniopMatmulDescriptor_t desc);
+infiniopStatus_t infiniopCreateGEMMDescriptor(
+    infiniopHandle_t handle, infiniopGEMMDescriptor_t* desc, infiniopTensorDescriptor_t y,
+    infiniopTensorDescriptor_t a, infiniopTensorDescriptor_t b, infiniopTensorDescriptor_t c,
+    float alpha, float beta, char transA, char transB);
+infiniopStatus_t infiniopGetGEMMWorkspaceSize(infiniopGEMMDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopGEMM(infiniopGEMMDescriptor_t desc, void* workspace,
+                              uint64_t workspace_size, void* y, const void* a, const void* b,
+                              const void* c, void* stream);
+infiniopStatus_t infiniopDestroyGEMMDescriptor(infiniopGEMMDescriptor_t desc);
+infiniopStatus_t infiniopCreateMLPDescriptor(infiniopHandle_t handle, infiniopMLPDescriptor_t* desc,
+                                             infiniopTensorDescriptor_t y,
+                                             infiniopTensorDescriptor_t x,
+                                             infiniopTensorDescriptor_t w12,
+                                             infiniopTensorDescriptor_t w3, float alpha,
+                                             char residual);
+infiniopStatus_t infiniopGetMLPWorkspaceSize(infiniopMLPDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopMLP(infiniopMLPDescriptor_t desc, void* workspace, uint64_t workspace_size,
+                             void* y, const void* x, const void* w12, const void* w3, void* stream);
+infiniopStatus_t infiniopDestroyMLPDescriptor(infiniopMLPDescriptor_t desc);
+infiniopStatus_t infiniopCreateBoundingBoxDecodeDescriptor(
+    infiniopHandle_t handle, infiniopBoundingBoxDecodeDescriptor_t* desc,
+    infiniopTensorDescriptor_t boxes, infiniopTensorDescriptor_t anchor_box,
+    infiniopTensorDescriptor_t deltas, const float* means, const float* stds,
+    const int64_t* max_shape, float wh_ratio_clip);
+infiniopStatus_t infiniopBoundingBoxDecode(infiniopBoundingBoxDecodeDescriptor_t desc, void* boxes,
+                                           const void* anchor_box, const void* deltas,
+                                           void* stream);
+infiniopStatus_t infiniopDestroyBoundingBoxDecodeDescriptor(
+    infiniopBoundingBoxDecodeDescriptor_t desc);
+infiniopStatus_t infiniopCreateBoxIoUDescriptor(infiniopHandle_t handle,
+                                                infiniopBoxIoUDescriptor_t* desc,
+                                                infiniopTensorDescriptor_t iou,
+                                                infiniopTensorDescriptor_t boxes1,
+                                                infiniopTensorDescriptor_t boxes2);
+infiniopStatus_t infiniopGetBoxIoUWorkspaceSize(infiniopBoxIoUDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopBoxIoU(infiniopBoxIoUDescriptor_t desc, void* workspace,
+                                uint64_t workspace_size, void* iou, const void* boxes1,
+                                const void* boxes2, void* stream);
+infiniopStatus_t infiniopDestroyBoxIoUDescriptor(infiniopBoxIoUDescriptor_t desc);
+infiniopStatus_t infiniopCreateNMSDescriptor(
+    infiniopHandle_t handle, infiniopNMSDescriptor_t* desc, infiniopTensorDescriptor_t indices,
+    infiniopTensorDescriptor_t count, infiniopTensorDescriptor_t boxes,
+    infiniopTensorDescriptor_t scores, infiniopTensorDescriptor_t classes, double iou_threshold);
+infiniopStatus_t infiniopGetNMSWorkspaceSize(infiniopNMSDescriptor_t desc, uint64_t* size);
+infiniopStatus_t infiniopNMS(infiniopNMSDescriptor_t desc, void* workspace, uint64_t workspace_size,
+                             void* indices, void* count, const void* boxes, const void* scores,
+                             const void* classes, void* stream);
+infiniopStatus_t infiniopDestroyNMSDescriptor(infiniopNMSDescriptor_t desc);
+infiniopStatus_t infiniopCreateRoIAlignDescriptor(
+    infiniopHandle_t handle, infiniopRoIAlignDescriptor_t* desc, infiniopTensorDescriptor_t y,
+    infiniopTensorDescriptor_t x, infiniopTensorDescriptor_t boxes, float spatial_scale,
+    int sampling_ratio, int aligned);
+infiniopStatus_t infiniopGetRoIAlignWorkspaceSize(infiniopRoIAlignDescriptor_t desc,
+                                                  uint64_t* size);
+infiniopStatus_t infiniopRoIAlign(infiniopRoIAlignDescriptor_t desc, void* workspace,
+                                  uint64_t workspace_size, void* y, const void* x,
+                                  const void* boxes, void* stream);
+infiniopStatus_t infiniopDestroyRoIAlignDescriptor(infiniopRoIAlignDescriptor_t desc);
 
 typedef uint64_t infiniopValue_t;
 typedef void* (*infiniopAllocateOutput_t)(void*, const char*, infiniopTensorDescriptor_t);

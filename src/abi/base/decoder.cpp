@@ -2,6 +2,7 @@
 #include "tilework/base/decoder.h"
 
 #include <cmath>
+#include <utility>
 
 #include "abi/lowered.h"
 #include "ops/attention/plan.h"
@@ -91,7 +92,7 @@ Operand extend_cache(Lowering& out, std::string_view name, const Operand& cache,
                      const Operand& rows, uint64_t first) {
   const Shape &shape = cache.shape(), &added = rows.shape();
   require(shape.size() == 3 && shape[0] == added[0] && shape[2] == added[2] &&
-              shape[1] >= added[1] && first <= static_cast<uint64_t>(shape[1] - added[1]),
+              std::cmp_less_equal(first, shape[1] - added[1]),
           Status::kBadShape, name, " has shape ", shape, "; expected [", added[0], ", capacity, ",
           added[2], "], with room for ", added[1], " rows from pos = ", first);
   out.copy(rows, cache.sliced(1, static_cast<int64_t>(first), added[1]));

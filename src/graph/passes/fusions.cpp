@@ -116,7 +116,7 @@ std::optional<Node> with_column_bias(const Match& match) {
 
 // Of [1, C, 1, ...] or [C, 1, ...], as dynamic quantisation leaves it.
 std::optional<Node> with_channel_bias(const Match& match) {
-  const Value bias = match.value("bias");
+  const Value& bias = match.value("bias");
   const Inferred& y = match.value("layer").shape;
   std::optional<Node> layer = open_layer(match);
   if (!layer || !y || bias.shape->size() + 1 < y->size() || bias.shape->size() > y->size())

@@ -37,9 +37,9 @@ Operand terms_of(const Arguments& in, Lowering& out, const Layer& layer, int64_t
                         .zero_step = is_list(in, kFilterZero) ? 1 : 0,
                         .bounds = layer.activation.coefficients,
                         .has_float_offsets = is_depthwise};
-  Inputs given(kBias + 1);
+  Inputs given(Scaling::kBias + 1);
   std::vector<const Operand*> reads(given.size());
-  std::array<const void*, kBias + 1> constants{};
+  std::array<const void*, Scaling::kBias + 1> constants{};
   bool is_fixed = true;
   for (const size_t port : {kXScale, kXZero, kFilterScale, kFilterZero, kYScale, kYZero, kBias}) {
     if (!in.inputs[port]) continue;
@@ -117,7 +117,7 @@ void emit_by_terms(const Arguments& in, Lowering& out) {
   const auto term = [&](size_t port, DataType type) {
     const Operand values = out.cast(in[port], type);
     if (!is_list(in, port)) return values.viewed({}, {});
-    return port < kFilter && values.rank() == 1 ? values.unsqueezed(1) : values;
+    return port < Scaling::kFilter && values.rank() == 1 ? values.unsqueezed(1) : values;
   };
   const auto ones_like = [&](const Operand& matrix, int back) {
     Shape shape(matrix.shape().end() - 2, matrix.shape().end());

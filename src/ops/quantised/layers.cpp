@@ -68,8 +68,8 @@ Shape shape_from(std::string_view name, const Arguments& in, Shape x, Shape filt
   AttributeMap attributes = in.attributes;
   attributes.complete(op.attributes);
   Arguments floats{*op.prototype, attributes, Inputs(op.prototype->inputs.size())};
-  floats.inputs[0] = {{DataType::kF32, std::move(x)}};
-  floats.inputs[1] = {{DataType::kF32, std::move(filter)}};
+  floats.inputs[0] = Operand{{DataType::kF32, std::move(x)}};
+  floats.inputs[1] = Operand{{DataType::kF32, std::move(filter)}};
   return op.infer_shapes(floats)[0].value();
 }
 
@@ -90,7 +90,7 @@ void check_epilogue(const Arguments& in, const Shape& y, int64_t columns, int64_
 Inferred infer_conv(const Arguments& given) {
   const Arguments in = with_all_ports(given);
   const Shape& filter = in.shape(kFilter);
-  const Shape y = shape_from("Conv", in, in.shape(kX), filter);
+  Shape y = shape_from("Conv", in, in.shape(kX), filter);
   check_single_scale(in, kXScale);
   for (const size_t port : {kFilterScale, kFilterZero}) {
     if (in.inputs[port] && !common_size(product_of(in.shape(port)), 1))
@@ -111,7 +111,7 @@ Arguments matmul_operands(const Arguments& given) {
 }
 
 // One value, or a list along the rows or the columns, or that for each matrix of a batch.
-void check_along(const Arguments& in, size_t port, size_t of, size_t back) {
+void check_along(const Arguments& in, size_t port, size_t of, int back) {
   if (!in.inputs[port] || common_size(product_of(in.shape(port)), 1)) return;
   Shape each = in.shape(of);
   each.insert(each.begin(), each.size() < 2 ? 2 : 0, 1);  // a vector has no such list
@@ -124,7 +124,7 @@ void check_along(const Arguments& in, size_t port, size_t of, size_t back) {
 Inferred infer_matmul(const Arguments& given) {
   const Arguments in = matmul_operands(given);
   const Shape &a = in.shape(kX), &b = in.shape(kFilter);
-  const Shape y = shape_from("MatMul", in, a, b);
+  Shape y = shape_from("MatMul", in, a, b);
   for (const size_t port : {kXScale, kXZero}) check_along(in, port, kX, 2);
   for (const size_t port : {kFilterScale, kFilterZero}) check_along(in, port, kFilter, 1);
   check_epilogue(in, y, b.size() > 1 ? b.back() : 1,

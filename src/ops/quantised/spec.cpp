@@ -13,7 +13,7 @@ void check_scale(std::string_view name, double scale) {
 
 void check_scales(std::string_view name, const float* scales, int64_t count) {
   for (const float scale : std::span(scales, count)) {
-    if (!(scale > 0 && scale < INFINITY)) check_scale(name, scale);
+    if (scale <= 0 || !std::isfinite(scale)) check_scale(name, scale);
   }
 }
 

@@ -26,13 +26,13 @@ struct F32Product {
 };
 
 struct Bf16PairProduct {
-  static constexpr bool kExists = kHasPairDot, kIsInteger = false;
+  [[maybe_unused]] static constexpr bool kExists = kHasPairDot, kIsInteger = false;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) { return pair_dot(a, b, sum); }
 };
 
 // The same steps as the hardware's dot product, which differs only in flushing subnormals.
 struct WidenedPairProduct {
-  static constexpr bool kExists = kHasPairDot, kIsInteger = false;
+  [[maybe_unused]] static constexpr bool kExists = kHasPairDot, kIsInteger = false;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
     const auto high = [](Floats pair) { return as<Floats>(as<Words>(pair) & 0xffff0000); };
     const auto low = [](Floats pair) { return as<Floats>(as<Words>(pair) << 16); };

@@ -52,7 +52,7 @@ void insert(const Tree& tree, int64_t place, const Box& box) {
 }
 
 void number_along_curve(std::span<const Box> boxes, int32_t* places, int32_t* starts) {
-  const int side = 1 << std::min<int>((std::bit_width(boxes.size()) - 1) / 2, 8);
+  const int side = 1 << std::min((static_cast<int>(std::bit_width(boxes.size())) - 1) / 2, 8);
   Box centres = kNoBox;
   for (const Box& box : boxes) {
     for (size_t axis = 0; axis < 2; ++axis) {

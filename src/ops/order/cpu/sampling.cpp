@@ -70,12 +70,13 @@ class Sample final : public Plan {
     const int64_t most = std::min<int64_t>(draw.top_k, length_);
     int64_t kept = 0, ordered = 0;
     double total = 0;
-    for (; kept < most && total < draw.top_p; total += shares[best[kept++].step]) {
+    for (; kept < most && total < draw.top_p; ++kept) {
       if (kept == ordered) {
         ordered = std::min(most, std::max<int64_t>(64, 8 * ordered));
         selector_.select(reinterpret_cast<const uint32_t*>(logits_.in(workspace)), ordered, best);
       }
       if (shares[best[kept].step] == 0) break;
+      total += shares[best[kept].step];
     }
     double sum = 0;
     for (int64_t i = 0; i + 1 < kept; ++i) {

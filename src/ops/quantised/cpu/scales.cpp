@@ -45,7 +45,7 @@ class MakeTerms final : public Plan {
     Terms& terms =
         *new (call.outputs[0]) Terms{.pitch = Terms::pitch_for(p_.columns),
                                      .x_zero = read_byte(p_.x_type, call.inputs[Scaling::kXZero])};
-    int32_t* const zeros = array<int32_t>(terms, Terms::kFilterZeros);
+    auto* const zeros = array<int32_t>(terms, Terms::kFilterZeros);
     const void* const given = call.inputs[Scaling::kFilterZero];
     for (int64_t c = 0; c < p_.columns; ++c)
       zeros[c] =
@@ -70,8 +70,8 @@ class MakeTerms final : public Plan {
     const float y_scale = p_.y_type == DataType::kF32 ? 1 : single(Scaling::kYScale);
     const auto* const given = static_cast<const float*>(call.inputs[Scaling::kFilterScale]);
     check_scales(p_.ports[Scaling::kFilterScale].name, given, p_.scale_step != 0 ? p_.columns : 1);
-    float *const scales = array<float>(terms, Terms::kScales), *const shifts = array<float>(
-                                                                   terms, Terms::kShifts);
+    auto* const scales = array<float>(terms, Terms::kScales);
+    auto* const shifts = array<float>(terms, Terms::kShifts);
     for (int64_t c = 0; c < p_.columns; ++c) {
       const float filter_scale = given[c * p_.scale_step], product = x_scale * filter_scale;
       // Where the product of two scales leaves f32's normal range, the third may bring it back.

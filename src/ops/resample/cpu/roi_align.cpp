@@ -57,8 +57,8 @@ struct PixelWeight {
 
 class RoiAlignPlan final : public Plan {
  public:
-  RoiAlignPlan(const RoiAlign& problem, const cpu::Machine& machine)
-      : p_(problem),
+  RoiAlignPlan(RoiAlign problem, const cpu::Machine& machine)
+      : p_(std::move(problem)),
         isa_(machine.isa),
         threads_(cpu::cost::product(p_.count, p_.rows, p_.columns, p_.channels + 100) >
                          4 * cpu::cost::kWakeTeam
@@ -108,8 +108,7 @@ class RoiAlignPlan final : public Plan {
   void check(const Call& call) const {
     for (int64_t box = 0; box < p_.count; ++box) {
       const double sample = sample_of(call, box);
-      if (!(sample >= 0 && sample < static_cast<double>(p_.samples) &&
-            sample == std::floor(sample))) {
+      if (sample < 0 || sample >= static_cast<double>(p_.samples) || sample != std::floor(sample)) {
         const std::string name = call.inputs[2] != nullptr ? text("batch_indices[", box, "]")
                                                            : text("boxes[", box, ", 0]");
         throw Error(Status::kBadParam,
@@ -207,7 +206,7 @@ class RoiAlignPlan final : public Plan {
       work.x = crop;
       work.positions = 1;
       work.inner = std::min(kCropChannels, p_.channels - first);
-      for (int64_t i = 0; i < std::ssize(rows) && span.size() > 0; ++i) {
+      for (int64_t i = 0; i < std::ssize(rows) && !span.empty(); ++i) {
         const float* const from = whole.x + first * plane + rows[i].pixel * p_.width + span.begin;
         cpu::gemm::f32_kernel(isa_).pack(
             {reinterpret_cast<const std::byte*>(from), DataType::kF32, 4, 4 * plane}, span.size(),

@@ -8,8 +8,8 @@ namespace {
 
 class Rotate final : public Plan {
  public:
-  Rotate(const Problem& problem, const cpu::Machine& machine)
-      : p_(problem),
+  Rotate(Problem problem, const cpu::Machine& machine)
+      : p_(std::move(problem)),
         split_({.outer = p_.t.shape[0], .length = p_.t.shape[1] * p_.t.shape[2]}, /*cycles=*/0.3,
                machine),
         kernel_(TILEWORK_FOR_ISA(machine.isa, kernel)(p_.t.type)) {}

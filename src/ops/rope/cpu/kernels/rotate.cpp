@@ -14,8 +14,10 @@ void rotate(const Token& token) {
   for (int64_t first = 0; first < in.size; first += kLanes) {
     const int64_t count = std::min<int64_t>(kLanes, in.size - first);
     const auto look_up = [&](const std::byte* row, int64_t stride) {
-      return stride == 4 ? F32Format::read(row + first * 4, count)
-                         : F32Format::gather(row + first * stride, stride, count);
+      if (stride == 4) return F32Format::read(row + first * 4, count);
+      float values[kLanes] = {};
+      for (int64_t i = 0; i < count; ++i) values[i] = load<float>(row + (first + i) * stride);
+      return load(values);
     };
     const Floats cos = look_up(in.cos, in.cos_stride), sin = look_up(in.sin, in.sin_stride) * signs;
     const auto turned = [&](Floats x) {
