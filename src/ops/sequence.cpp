@@ -98,6 +98,7 @@ class Sequence::Writer final : public Lowering {
     if (target.gpu) {
       data = target.allocate(bytes);
       target.gpu->upload(data.get(), on_host_.back().get(), bytes, target.gpu->own_stream());
+      target.gpu->wait(target.gpu->own_stream());
     }
     sequence_.tables_.push_back(std::move(data));
     return {.tensor = tensor,
