@@ -102,8 +102,12 @@ void emit_volume(Lowering& out, Convolution c, const AttributeMap& attributes, b
     if (c.residual) c.residual = out.widened(*c.residual);
   }
   for (Range planes; planes.begin < y.shape()[2]; planes.begin = planes.end) {
-    while (planes.end < y.shape()[2] && depth_taps(c, planes.end) == depth_taps(c, planes.begin))
-      ++planes.end;
+    // Both ends of the taps only fall, so planes with the same ones are neighbours.
+    for (int64_t step = int64_t{1} << 56; step > 0; step /= 2) {
+      if (planes.end + step <= y.shape()[2] &&
+          depth_taps(c, planes.end + step - 1) == depth_taps(c, planes.begin))
+        planes.end += step;
+    }
     emit_planes(out, c, planes, attributes, activates);
   }
   out.copy(c.y, y);
