@@ -2,7 +2,8 @@
 //
 // V is a float or a vector of floats. Math supplies what C++ has no operator for: splat, fma, abs,
 // with_sign, at_least and at_most, which keep a NaN, and the exponentials. Of those, capped_exp
-// takes values up to 87, and capped_expm1 from 0 to 87. The results are within 4 ulp or 1e-7.
+// and decay take values up to 87, and capped_expm1 from 0 to 87; decay may give 0 for results under
+// 2^-100. The functions are within 4 ulp or 1e-7.
 #pragma once
 
 #include <cmath>
@@ -60,12 +61,20 @@ struct Sigmoid {
   }
 };
 
+// x sigmoid(u). Trained networks reach far into the tail, where subnormal results would slow this
+// layer and the next several times over on Intel's processors.
+template <class Math, class V>
+TILEWORK_MATH V gated(V x, V u) {
+  const V e = Math::decay(Math::at_most(u, Math::splat(20)));
+  return x * (e / (1 + e));
+}
+
 struct Silu {
   static constexpr std::string_view kName = "silu";
 
   template <class Math, class V>
-  TILEWORK_MATH static V of(Coefficients c, V x) {
-    return x * Sigmoid::of<Math>(c, x);
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
+    return gated<Math>(x, x);
   }
 };
 
@@ -78,7 +87,7 @@ TILEWORK_MATH V normal_tail(V t) {
       polynomial<Math>(t, -2.4567239e-8f, 6.962578e-7f, -8.50158e-6f, 5.7155637e-5f, -2.0450745e-4f,
                        1.4971565e-5f, 4.804672e-3f, -3.6346786e-2f, -0.31830737f, -0.79788476f);
   // NOLINTEND(*-std-numbers)
-  return 0.5f * Math::capped_exp(t * slope);
+  return 0.5f * Math::decay(t * slope);
 }
 
 // x times the normal distribution's cumulative probability.
@@ -97,11 +106,10 @@ struct GeluTanh {
   static constexpr std::string_view kName = "gelu_tanh";
 
   template <class Math, class V>
-  TILEWORK_MATH static V of(Coefficients c, V x) {
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
     constexpr double kTwice = 1.5957691216057308;
-    return x *
-           Sigmoid::of<Math>(c, x * polynomial<Math>(x * x, static_cast<float>(kTwice * 0.044715),
-                                                     static_cast<float>(kTwice)));
+    return gated<Math>(x, x * polynomial<Math>(x * x, static_cast<float>(kTwice * 0.044715),
+                                               static_cast<float>(kTwice)));
   }
 };
 

@@ -13,6 +13,7 @@ struct ScalarMath {
   __device__ static float fma(float a, float b, float c) { return fmaf(a, b, c); }
   __device__ static float exp(float x) { return expf(x); }
   __device__ static float capped_exp(float x) { return expf(x); }
+  __device__ static float decay(float x) { return expf(x); }
   __device__ static float capped_expm1(float x) { return expm1f(x); }
   __device__ static float log(float x) { return logf(x); }
   __device__ static float sqrt(float x) { return sqrtf(x); }

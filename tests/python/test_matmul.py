@@ -156,3 +156,12 @@ def test_a_pickle_of_format_1_opens():
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", ["silu", "gelu", "gelu_tanh"])
+def test_no_activation_has_a_subnormal_tail(name):
+    x = np.linspace(-120, -1, 20001, dtype=np.float32)[:, None]
+    y = tw.matmul(x, np.ones((1, 1), np.float32), activation=name)
+    assert ((y == 0) | (y < -(2.0**-110))).all()
+    np.testing.assert_allclose(y, ACTIVATIONS[name](torch.from_numpy(x).double()), atol=1e-7)

@@ -49,7 +49,7 @@ TILEWORK_INLINE Floats exponential_less_one(Floats x) {
   return multiply_add(multiply_add(e.q, e.r * e.r, e.r), power, power - 1);
 }
 
-// For x <= 0, as in a softmax. Results under 2^-100 are zero: subnormal numbers, there or in
+// For x up to 87, or NaN. Results under 2^-100 are zero: subnormal numbers, there or in
 // products with them, cost some processors a hundred cycles each.
 TILEWORK_INLINE Floats decay(Floats x) {
   constexpr float kLeast = -69.5f;

@@ -13,6 +13,7 @@ struct VectorMath {
   TILEWORK_INLINE static Floats fma(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
   TILEWORK_INLINE static Floats exp(Floats x) { return exponential(x); }
   TILEWORK_INLINE static Floats capped_exp(Floats x) { return capped_exponential(x); }
+  TILEWORK_INLINE static Floats decay(Floats x) { return TILEWORK_ISA::decay(x); }
   TILEWORK_INLINE static Floats capped_expm1(Floats x) { return exponential_less_one(x); }
   TILEWORK_INLINE static Floats log(Floats x) { return logarithm(x); }
   TILEWORK_INLINE static Floats sqrt(Floats x) { return square_root(x); }

@@ -63,7 +63,7 @@ struct DivideByPower {
 struct SwiGlu {
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients c, V x, V gate) {
-    return x * Silu::of<Math>(c, gate);
+    return x * (gate * Sigmoid::of<Math>(c, gate));
   }
 };
 
