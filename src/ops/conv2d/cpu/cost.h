@@ -47,8 +47,8 @@ inline double stage_pixel(const Layer& layer, int64_t words, int64_t step) {
 
 // Streaming a panel of a packed filter that has `bytes` for each output channel.
 inline double fetch(const Layer& layer, double bytes, int64_t channels) {
-  const bool cached =
-      product(layer.groups, layer.outputs, bytes) <= product(layer.machine.l3_bytes, 0.5);
+  const bool cached = !layer.in_network && product(layer.groups, layer.outputs, bytes) <=
+                                               product(layer.machine.l3_bytes, 0.5);
   return product(bytes, channels, cached ? kByteFromCache : kByteFromMemory);
 }
 

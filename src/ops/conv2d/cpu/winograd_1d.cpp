@@ -62,9 +62,11 @@ struct Tiling {
 
   double cycles(const Layer& layer, const FilterPanels& panels) const {
     const double panel = cost::product(lines, line_and_panel);
-    return cost::product(panels.panels(),
-                         layer.packed ? std::max(panel, fetch_panel) : panel + transform_panel) +
-           cost::product(lines, line) + cost::kItem;
+    // A few lines are too little work to hide a filter that comes from memory.
+    const double with_filter = !layer.packed      ? panel + transform_panel
+                               : layer.in_network ? panel + fetch_panel
+                                                  : std::max(panel, fetch_panel);
+    return cost::product(panels.panels(), with_filter) + cost::product(lines, line) + cost::kItem;
   }
 
   bool down;  // the transform runs down the columns
