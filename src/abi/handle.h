@@ -13,8 +13,8 @@ namespace tilework::abi {
 class CallCache;
 std::shared_ptr<CallCache> make_call_cache();
 
-struct Handle : infiniopHandle,
-                Target {  // NOLINT(misc-multiple-inheritance): the first is what C sees
+// NOLINTNEXTLINE(misc-multiple-inheritance): the first base is what C sees
+struct Handle : infiniopHandle, Target {
   std::shared_ptr<CallCache> calls = make_call_cache();
 
   static Handle& of(infiniopHandle_t handle) {
