@@ -69,6 +69,20 @@ def test_copies(kind, lay, on):
 
 
 @both_devices
+def test_rearrange_with_swapped_axes_and_any_stride_for_a_size_of_one(dtype, on):
+    row = normal(64, dtype=dtype)
+    for src, dst in [
+        (row[::2], np.zeros(96, dtype)[::3]),
+        (normal(5, 3, 16, dtype=dtype), np.zeros((3, 5, 16), dtype).swapaxes(0, 1)),
+        (row[None, None], np.zeros((9, 7, 64), dtype)[:1, :1]),
+        (normal(4, 3, 64, dtype=dtype)[:, 2:], np.zeros((4, 64), dtype)[:, None]),
+    ]:
+        operate("Rearrange", dst, src, on=on)
+        assert (dst == src).all()
+        assert np.count_nonzero(whole(dst)) == np.count_nonzero(src)
+
+
+@both_devices
 def test_swiglu(make, on):
     for over in (0, 1, 2):
         a, b, _ = tensors = [make(13, 37) for _ in "abc"]

@@ -87,3 +87,10 @@ def test_a_refusal_names_its_cause_and_writes_nothing(call, error, message):
     with pytest.raises(error, match=message):
         call(out)
     assert not out.any()
+
+
+def test_interpolating_rows_that_are_cut_into_blocks():
+    x = normal(1, 1, 6, 10007)
+    y = tw.call("Interpolate", x=x, sizes=np.int64([1, 1, 6, 20014]))
+    expected = F.interpolate(torch.from_numpy(x), (6, 20014), mode="bilinear")
+    np.testing.assert_allclose(y, expected, atol=1e-5)
