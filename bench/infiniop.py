@@ -26,7 +26,7 @@ def _arrays(arguments: tuple[object, ...]) -> list[object]:
 
 
 def _compare(name: str, peer: Callable[[], torch.Tensor], *arguments: object) -> Calls:
-    """The first argument is the output. PyTorch is given `out=` wherever it takes one."""
+    """The first argument is the output."""
     expected, arrays = peer().clone(), _arrays(arguments)
     ours = client.Operator(name, *arrays).bind(*(a for a in arrays if isinstance(a, np.ndarray)))
     ours()
