@@ -153,6 +153,39 @@ TEST(Quantised, NoPairOfExtremesSaturates) {
   }
 }
 
+// Most values lie at the edge of what needs no trimming, and more and more of them anywhere.
+TEST(Quantised, ValuesNearTheZeroPointAndOutliersAreExact) {
+  TILEWORK_CPU_ONLY();
+  for (int seed = 0; seed < case_count() / 4; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t rows = random.between(1, 20), depth = random.between(1, 300),
+                  columns = random.between(1, 200),
+                  zero = random.pick<int64_t>({0, 31, 128, 224, 255}),
+                  centre = std::clamp<int64_t>(zero, 32, 223),
+                  side = random.pick({-32, -15, 15, 31, 32});
+    const int rarity = random.pick({8, 60, 400});
+    const Array a = Array(U8, {rows, depth}).fill([&] {
+      const int64_t outlier =
+          random.pick<int64_t>({0, 255, centre + 128, centre - 129, centre + side + 1});
+      return static_cast<double>(
+          std::clamp<int64_t>(random.one_in(rarity) ? outlier : centre + side, 0, 255));
+    });
+    const Array b =
+        Array(I8, {depth, columns}).fill([&] { return random.one_in(5) ? -128.0 : 127.0; });
+    const Array a_zero = Array(U8, {}).fill([&] { return static_cast<double>(zero); });
+    const Values x = a.values(), w = b.values();
+    ASSERT_EQ(run_node("MatMulInteger", {{"a", a}, {"b", b}, {"a_zero_point", a_zero}})[0],
+              tabulate(rows * columns, [&](size_t i) {
+                double sum = 0;
+                for (int64_t k = 0; k < depth; ++k)
+                  sum += (x[i / columns * depth + k] - static_cast<double>(zero)) *
+                         w[k * columns + i % columns];
+                return sum;
+              }));
+  }
+}
+
 TEST(Quantised, RandomProducts) {
   TILEWORK_CPU_ONLY();
   for (int seed = 0; seed < case_count() / 6; ++seed) {

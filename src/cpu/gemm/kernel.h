@@ -134,20 +134,7 @@ using PackFunction = void(const Source& from, int64_t rows, int64_t columns, con
 using StoreFunction = void(const float* sums, int64_t pitch, int64_t rows, int64_t columns,
                            const Destination& to);
 
-// The bytes of a row of `a` that one correction picks from.
-inline constexpr int64_t kCorrectionWindow = 16;
-
-// Further steps of one vector of sums, for all rows up to a multiple of kTileRows. Each record is a
-// vector of positions within a window, a vector of the bytes that multiply what lies there, and a
-// word with the window's offset in the row.
-struct Corrections {
-  const Word* records;
-  int64_t count;
-  const Word* a;
-  int64_t a_pitch, rows;
-  float* sums;
-  int64_t pitch;
-};
+struct RecodedKernels;
 
 struct Kernel {
   std::string_view name;
@@ -166,8 +153,8 @@ struct Kernel {
   bool (*may_underflow)(const Word* words, int64_t count) = nullptr;
   const Kernel* without_underflow = nullptr;
 
-  // Only where the tiles saturate on some pairs of bytes, which ByteMatrices therefore trims.
-  void (*correct)(const Corrections&) = nullptr;
+  // In the place of the tiles, where the instruction for bytes saturates.
+  const RecodedKernels* recoded = nullptr;
 
   // The columns of a panel: the width of a tile of kTileRows rows.
   int64_t panel_width() const { return widest.back() * lanes; }
@@ -175,6 +162,7 @@ struct Kernel {
 
 TILEWORK_DECLARE_PER_ISA(extern const Kernel kF32Kernel; extern const Kernel kBf16PairKernel;
                          extern const Kernel kByteKernel; extern const Kernel kByteDotKernel;
+                         extern const RecodedKernels kRecodedKernels;
                          PackFunction pack_f32, pack_bf16_pairs;
                          StoreFunction store_sums, store_bf16_sums;)
 

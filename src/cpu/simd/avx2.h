@@ -109,6 +109,7 @@ TILEWORK_INLINE Bytes to_bytes(const Floats (&v)[4], int16_t zero) {
       permute(as<Floats>(_mm256_packus_epi16(shorts(0), shorts(2))), Ints{0, 4, 1, 5, 2, 6, 3, 7}));
 }
 
+// Byte i becomes from[index[i]], of the 16 there.
 TILEWORK_INLINE Ints pick_bytes(const void* from, Ints index) {
   return as<Ints>(
       _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(from)), as<__m256i>(index)));
@@ -125,16 +126,14 @@ TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
 }
 
 inline constexpr bool kSignedBytes = false, kPairsSaturate = true, kHasByteDot = false;
-Ints byte_dot(Ints a, Ints b, Ints c);  // never called
+Ints byte_products(Ints a, Ints b, Ints c);  // never called
+Ints byte_dot(Ints a, Ints b, Ints c);       // likewise
 
-// The ones come from memory, since a register tile leaves no room for them.
-TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
-  static constexpr Vector<int16_t> kOnes{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-  Ints pairs;
-  asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
-               : "+x"(c), "=&x"(pairs)
-               : "x"(a), "x"(b), "m"(kOnes));
-  return c;
+TILEWORK_INLINE Shorts byte_pairs(Bytes a, Bytes b) {
+  return as<Shorts>(_mm256_maddubs_epi16(as<__m256i>(a), as<__m256i>(b)));
+}
+TILEWORK_INLINE Words short_pairs(Shorts a, Shorts b) {
+  return as<Words>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b)));
 }
 
 TILEWORK_INLINE void transpose(Floats (&rows)[kLanes]) {

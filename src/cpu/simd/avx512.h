@@ -138,18 +138,13 @@ TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
 }
 
 inline constexpr bool kSignedBytes = false, kPairsSaturate = true, kHasByteDot = true;
+Ints byte_products(Ints a, Ints b, Ints c);  // never called
 
-TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
-  Ints pairs;
-  asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
-               : "+v"(c), "=&v"(pairs)
-               : "v"(a), "v"(b), "v"(broadcast<Ints>(0x10001)));
-  return c;
+TILEWORK_INLINE Shorts byte_pairs(Bytes a, Bytes b) {
+  return as<Shorts>(_mm512_maddubs_epi16(as<__m512i>(a), as<__m512i>(b)));
 }
-
-TILEWORK_INLINE Ints pick_bytes(const void* from, Ints index) {
-  return as<Ints>(
-      _mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(from)), as<__m512i>(index)));
+TILEWORK_INLINE Words short_pairs(Shorts a, Shorts b) {
+  return as<Words>(_mm512_madd_epi16(as<__m512i>(a), as<__m512i>(b)));
 }
 
 // From Isa::kAvx512Vnni on.

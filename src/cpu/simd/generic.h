@@ -84,8 +84,9 @@ TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
 }
 
 inline constexpr bool kSignedBytes = false, kPairsSaturate = false, kHasByteDot = false;
-Ints pick_bytes(const void* from, Ints index);  // never called
-Ints byte_dot(Ints a, Ints b, Ints c);          // likewise
+Shorts byte_pairs(Bytes a, Bytes b);    // never called
+Words short_pairs(Shorts a, Shorts b);  // likewise
+Ints byte_dot(Ints a, Ints b, Ints c);  // likewise
 
 // A single product fits 16 bits.
 TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {

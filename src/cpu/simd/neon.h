@@ -68,7 +68,8 @@ TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
 }
 
 inline constexpr bool kSignedBytes = true, kPairsSaturate = false, kHasByteDot = true;
-Ints pick_bytes(const void* from, Ints index);  // never called
+Shorts byte_pairs(Bytes a, Bytes b);    // never called
+Words short_pairs(Shorts a, Shorts b);  // likewise
 
 TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
   const auto left = as<int8x16_t>(a), right = as<int8x16_t>(b);

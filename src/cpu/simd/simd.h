@@ -27,9 +27,9 @@
 //                           must be under 2^14. What is below 0 gives 0, and so does NaN
 //   look_up(table, v)       each byte's entry in a table of 256
 //   byte_products(a, b, c)  c plus the four products of bytes in each lane. Those of b are signed,
-//                           and those of a if kSignedBytes. If kPairsSaturate, the sum of the first
-//                           two products, and of the last two, must fit 16 bits
-//   pick_bytes(p, index)    with kPairsSaturate: byte i becomes p[index[i]], of the 16 there
+//                           and those of a if kSignedBytes. A set with kPairsSaturate has instead:
+//   byte_pairs(a, b)        each 16 bits' two products of u8 and i8, added with saturation
+//   short_pairs(a, b)       each lane's two products of i16, added
 //   kHasByteDot, byte_dot   byte_products in one instruction, which never saturates
 #pragma once
 

@@ -33,6 +33,7 @@ using Vector = typename VectorOf<T, Lanes>::Type;
 using Floats = Vector<float>;
 using Ints = Vector<int32_t>;
 using Words = Vector<uint32_t>;
+using Shorts = Vector<uint16_t>;
 using Longs = Vector<uint64_t>;
 using Bytes = Vector<uint8_t>;
 using Halves = Vector<uint16_t, kLanes>;   // one 16-bit value for each float lane

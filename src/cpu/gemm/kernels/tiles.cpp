@@ -42,7 +42,7 @@ struct WidenedPairProduct {
 
 template <bool IsDot>
 struct ByteProduct {
-  static constexpr bool kExists = !IsDot || kHasByteDot, kIsInteger = true;
+  static constexpr bool kExists = IsDot ? kHasByteDot : !kPairsSaturate, kIsInteger = true;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
     if constexpr (IsDot)
       return as<Floats>(byte_dot(as<Ints>(a), as<Ints>(b), as<Ints>(sum)));
@@ -232,7 +232,6 @@ constexpr TileTable<Operands> make_table() noexcept {
 
 // Products of operands from 2^-56 up are multiples of 2^-126, and so no sum of them is subnormal.
 bool has_tiny_bf16(const Word* words, int64_t count) {
-  using Shorts = Vector<uint16_t>;
   constexpr uint16_t kLeastSafe = (127 - 56) << 7;
   auto least = broadcast<Shorts>(uint16_t{0xffff});  // of the magnitudes less 1, so that 0 wraps
   const auto include = [&](Shorts pairs) {
@@ -244,30 +243,6 @@ bool has_tiny_bf16(const Word* words, int64_t count) {
   return any(as<Ints>(least < kLeastSafe - 1));
 }
 
-[[maybe_unused]] [[gnu::flatten]] void correct(const Corrections& arguments) {
-  if constexpr (kPairsSaturate) {
-    const Corrections in = arguments;
-    for (int64_t first = 0; first < in.rows; first += kTileRows) {
-      Ints sums[kTileRows];
-      TILEWORK_UNROLL
-      for (int64_t row = 0; row < kTileRows; ++row)
-        sums[row] = load<Ints>(in.sums + (first + row) * in.pitch);
-      const Word* record = in.records;
-      for (int64_t left = in.count; left > 0; --left, record += 2 * kLanes + 1) {
-        const auto positions = load<Ints>(record), factors = load<Ints>(record + kLanes);
-        const Word* a = in.a + first * in.a_pitch + load<int32_t>(record + int64_t{2} * kLanes);
-        TILEWORK_UNROLL
-        for (int64_t row = 0; row < kTileRows; ++row)
-          sums[row] =
-              byte_products(pick_bytes(a + row * in.a_pitch, positions), factors, sums[row]);
-      }
-      TILEWORK_UNROLL
-      for (int64_t row = 0; row < kTileRows; ++row)
-        store(in.sums + (first + row) * in.pitch, sums[row]);
-    }
-  }
-}
-
 template <bool IsDot>
 constexpr Kernel describe_byte_kernel() noexcept {
   return {.name = IsDot ? "int8 dot-product" : "int8",
@@ -277,7 +252,7 @@ constexpr Kernel describe_byte_kernel() noexcept {
           .lanes = kLanes,
           .widest = kWidest,
           .strided = make_table<StridedOperands, ByteProduct<IsDot>>(),
-          .correct = kPairsSaturate && !IsDot ? correct : nullptr};
+          .recoded = kPairsSaturate && !IsDot ? &kRecodedKernels : nullptr};
 }
 
 constexpr Kernel kWidenedPairKernel{.name = "bf16 widened",

@@ -16,9 +16,10 @@ namespace tilework::quantised {
 namespace {
 
 using cpu::gemm::kTileRows;
+using cpu::gemm::Word;
 
-constexpr int64_t kMostBlockRows = 16 * kTileRows;  // whose sums fit L1
-constexpr double kFinishVector = 4, kStageRun = 3;  // cycles
+constexpr int64_t kMostBlockRows = 16 * kTileRows;                     // whose sums fit L1
+constexpr double kFinishVector = 4, kStageRun = 3, kRecodeByte = 0.3;  // cycles
 
 // Groups too small to fill a vector are taken several at a time, with zeros between them.
 int64_t groups_at_once(const Layer& layer, int64_t lanes) {
@@ -45,7 +46,7 @@ class IntegerProduct final : public Plan {
                 .bytes = filter_.bytes()},
         in_place_(has_staged_form()),
         pitch_(in_place_ ? layer.x_strides[2] / 4
-                         : cpu::gemm::unaliased_pitch(filter_.row_words())) {
+                         : cpu::gemm::unaliased_pitch(ceil_div(depth_, 4))) {
     namespace cost = cpu::cost;
     const int64_t units = ceil_div(layer.pixels(), kTileRows),
                   rows = std::min(layer.pixels(), kTileRows);
@@ -53,6 +54,8 @@ class IntegerProduct final : public Plan {
         std::min(machine.l2_bytes / 4 / std::max<int64_t>(depth_, 1), kMostBlockRows) / kTileRows,
         1, units);
     const int64_t vectors = filter_.width_of(0) / tiles_.lanes;
+    const double for_byte =
+        cost::kByteFromCache * 2 + (tiles_.recoded != nullptr ? kRecodeByte : 0);
     split_ = cpu::choose_split(
         {.copies = layer.groups / merged_,
          .row_units = units,
@@ -61,15 +64,16 @@ class IntegerProduct final : public Plan {
          .most_column_units = filter_.panels(),
          .cycles_for_both = cost::product(depth_ / 4, cost::tile_step(rows, vectors)) +
                             cost::kTile + cost::product(rows, vectors, kFinishVector),
-         .cycles_for_row_unit =
-             cost::product(rows, cost::product(depth_, cost::kByteFromCache * 2) +
-                                     cost::product(layer.taps(), kStageRun)),
+         .cycles_for_row_unit = cost::product(
+             rows, cost::product(depth_, for_byte) + cost::product(layer.taps(), kStageRun)),
          .cycles_for_column_unit =
              cost::product(depth_, filter_.width_of(0), cost::kByteFromCache)},
         machine.threads);
-    if (!in_place_) rows_ = scratch_.reserve<std::byte>({most_units * kTileRows, pitch_, 4});
+    if (!in_place_) rows_ = scratch_.reserve<Word>({most_units * kTileRows, pitch_});
     sums_ = scratch_.reserve<float>({most_units * kTileRows, filter_.width_of(0)});
     row_sums_ = scratch_.reserve<uint32_t>({most_units * kTileRows});
+    recode_ = {tiles_, depth_, most_units * rows,
+               ceil_div(merged_ * layer.outputs, split_.column_blocks), scratch_};
     scratches_ = workspace_.reserve<std::byte>({split_.threads, scratch_.bytes()});
     if (!layer.packed_filter) packed_here_ = workspace_.reserve<std::byte>({filter_.bytes()});
   }
@@ -98,9 +102,9 @@ class IntegerProduct final : public Plan {
   }
 
   std::string describe() const override {
-    return text(kTileRows, "x", filter_.width_of(0), " ", tiles_.name, " tiles, ",
-                cpu::name_of(machine_.isa), ", ", split_.row_blocks, "x", split_.column_blocks,
-                " blocks, ", cpu::describe_split(items(), split_.threads));
+    return text(tiles_.name, " panels of ", filter_.width_of(0), ", ", cpu::name_of(machine_.isa),
+                ", ", split_.row_blocks, "x", split_.column_blocks, " blocks, ",
+                cpu::describe_split(items(), split_.threads));
   }
 
  private:
@@ -108,10 +112,9 @@ class IntegerProduct final : public Plan {
     return layer_.groups / merged_ * split_.row_blocks * split_.column_blocks;
   }
 
-  // Corrections read beyond a block's rows.
   bool has_staged_form() const {
     const conv2d::Axis& axis = layer_.axes[2];
-    return layer_.x_type == tiles_.operand && tiles_.correct == nullptr && layer_.taps() == 1 &&
+    return layer_.x_type == tiles_.operand && layer_.taps() == 1 &&
            layer_.pixels() == axis.output && !layer_.axes[0].padded() && !layer_.axes[1].padded() &&
            axis.stride == 1 && !axis.padded() && (depth_ | layer_.x_strides[2]) % 4 == 0;
   }
@@ -133,10 +136,7 @@ class IntegerProduct final : public Plan {
     constexpr int64_t kBytesWorthThreads = 16384;
     const int threads = filter_.bytes() > kBytesWorthThreads ? machine_.threads : 1;
     cpu::parallel_for(threads, filter_.parts(),
-                      [&](int64_t part, int /*thread*/) { filter_.fill(part, source, packed); });
-    filter_.link(packed);
-    cpu::parallel_for(threads, filter_.parts(),
-                      [&](int64_t part, int /*thread*/) { filter_.trim(part, packed); });
+                      [&](int64_t part, int /*thread*/) { filter_.pack(part, source, packed); });
   }
 
   // One line of taps for some pixels of a line of y. `x` is the line of x, or null in padding.
@@ -203,18 +203,23 @@ class IntegerProduct final : public Plan {
     const int32_t zero = terms.x_zero - lowest_of(layer_.x_type) + lowest_of(tiles_.operand);
     const std::byte* const x =
         static_cast<const std::byte*>(call.inputs[0]) + group * layer_.x_group;
-    std::byte* const staged = rows_.in(scratch);
-    if (!in_place_ && depth_ > 0) stage(x, pixels, zero, staged);
-    const std::byte* const rows = in_place_ ? x + pixels.begin * 4 * pitch_ : staged;
-    for (int64_t row = 0; terms.has_filter_zeros && row < pixels.size(); ++row)
+    cpu::gemm::ByteRows rows{rows_.in(scratch), pitch_, pixels.size(), zero};
+    if (in_place_) {
+      rows.words = reinterpret_cast<const Word*>(x) + pixels.begin * rows.pitch;
+    } else if (depth_ > 0) {
+      stage(x, pixels, zero, reinterpret_cast<std::byte*>(rows_.in(scratch)));
+    }
+    for (int64_t row = 0; terms.has_filter_zeros && row < rows.count; ++row) {
       row_sums_.in(scratch)[row] =
-          kernels_.row_sum(rows + row * 4 * pitch_, depth_, tiles_.operand, zero);
+          kernels_.row_sum(reinterpret_cast<const std::byte*>(rows.words + row * rows.pitch),
+                           depth_, tiles_.operand, zero);
+    }
+    rows = recode_(rows, scratch);
 
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t part = matrix * filter_.panels() + panel;
       const Range columns = filter_.columns_of(part);
-      filter_.multiply(reinterpret_cast<const cpu::gemm::Word*>(rows), pitch_, pixels.size(),
-                       packed, part, panel + 1 < panels.end, sums_.in(scratch));
+      filter_.multiply(rows, packed, part, panel + 1 < panels.end, sums_.in(scratch));
       const Sums sums{
           .data = sums_.in(scratch),
           .pitch = filter_.width_of(part),
@@ -223,7 +228,7 @@ class IntegerProduct final : public Plan {
           .terms = &terms,
           .first_term = (layer_.shares_terms ? 0 : group * layer_.outputs) + columns.begin,
           .column_sums = filter_.column_sums(packed, part),
-          .x_zero = zero};
+          .x_zero = rows.zero};
       if (terms.has_filter_zeros) kernels_.remove_filter_zeros(sums, row_sums_.in(scratch));
       write_sums(layer_, machine_.isa, call,
                  pixels.begin * layer_.y_pixel + group * layer_.y_group +
@@ -243,8 +248,10 @@ class IntegerProduct final : public Plan {
   int64_t pitch_;  // of a staged row, in words
   Range interior_ = layer_.axes[2].interior();
   cpu::Split split_;
+  cpu::gemm::Recoder recode_;
   Reservation workspace_, scratch_;  // the second for each thread
-  Slot<std::byte> scratches_, packed_here_, rows_;
+  Slot<std::byte> scratches_, packed_here_;
+  Slot<Word> rows_;
   Slot<float> sums_;
   Slot<uint32_t> row_sums_;
 };
