@@ -37,6 +37,8 @@ struct Slide {
   int64_t ahead_lines;
   uint32_t live_columns;  // edge tiles only: a bit for each input column inside the image
   int64_t pixels;         // edge tiles only: how many outputs to store
+  int64_t first_element,
+      row_elements;  // slide_planes only: x's place in its row, and that row's length
 };
 
 struct SlideKernels {
@@ -54,6 +56,10 @@ struct DepthwiseKernels {
   // For groups of as many inputs as outputs that lie side by side in a vector of x; null if none.
   SlideKernels (*slide_groups)(DataType type, int64_t taps, int64_t stride, int pixels,
                                int64_t group);
+
+  // For f32 planes as they lie, at stride 2 both ways; null if none. A vector is every other
+  // element of a row. Those outside the row are read, and count as zero.
+  SlideKernels (*slide_planes)(int64_t taps, int pixels);
 
   // to[pixel][j][lane] = from[pixel][first_input[lane] + j] for j < depth.
   void (*spread)(const float* from, int64_t from_pitch, const int32_t* first_input, int64_t depth,

@@ -2,7 +2,8 @@
 //
 // It runs the depthwise kernels on their side. A tile is seven or eight rows of one vector, and
 // slides down a column of taps that are the same in every lane. A band of rows is staged first,
-// which pads it and splits a stride into its phases.
+// which pads it and splits a stride into its phases. At stride 2 that would cost more than the
+// sums, so f32 planes are read as they lie, with the same sums in the same order.
 #include "ops/conv2d/cpu/algorithm.h"
 #include "ops/conv2d/cpu/cost.h"
 #include "ops/conv2d/cpu/epilogue.h"
@@ -14,11 +15,22 @@ namespace {
 constexpr int64_t kBandWords = 4096;  // half of L1
 constexpr int64_t kMostColumns = 512, kMostReach = 64;
 constexpr double kPlane = 350;                           // cycles to start one
+constexpr double kPick = 0.5;                            // more for a tap whose input is not staged
 constexpr double kShiftedTap = 1.1 * cost::kSlidingTap;  // most inputs straddle two cache lines
 
 SlideKernels kernels_down(const Layer& layer) {
   return layer.kernels.depthwise->slide(DataType::kF32, layer.rows.taps, layer.rows.stride,
                                         tile_pixels(layer.rows.output));
+}
+
+// Without taps if there are none for the layer.
+SlideKernels unstaged_kernels(const Layer& layer) {
+  const Strides& x = layer.x;
+  if (layer.type != DataType::kF32 || layer.rows.stride != 2 || layer.columns.stride != 2 ||
+      std::min({x.sample, x.channel, x.row}) < 0 ||
+      std::max(layer.columns.input, layer.columns.output) > 1 << 28)
+    return {};
+  return layer.kernels.depthwise->slide_planes(layer.rows.taps, tile_pixels(layer.rows.output));
 }
 
 // The columns of a phase that a strip reads beyond its outputs.
@@ -33,7 +45,9 @@ bool writes_y(const Layer& layer, int64_t columns) {
 double plane_cycles(const Layer& layer) {
   const Axis &down = layer.rows, &across = layer.columns;
   const int64_t lanes = layer.kernels.lanes, vectors = ceil_div(across.output, lanes);
-  const double stage = cost::move(layer, across.output, across.stride * layer.bytes(), 0);
+  const double stage = unstaged_kernels(layer).taps > 0
+                           ? cost::product(vectors, layer.taps(), kPick / 4)
+                           : cost::move(layer, across.output, across.stride * layer.bytes(), 0);
   const double finish =
       writes_y(layer, across.output) ? 0 : cost::move(layer, across.output, layer.bytes(), 0);
   return cost::product(round_up(down.output, tile_pixels(down.output)), vectors,
@@ -47,6 +61,7 @@ class PlanarDepthwise final : public Algorithm {
   explicit PlanarDepthwise(const Layer& layer)
       : Algorithm(layer),
         kernels_(kernels_down(layer_)),
+        unstaged_kernels_(unstaged_kernels(layer_)),
         lanes_(layer_.kernels.lanes),
         channels_(layer_.groups * layer_.outputs),
         strip_columns_(round_up(even_piece(layer_.columns.output, kMostColumns), lanes_)),
@@ -64,6 +79,7 @@ class PlanarDepthwise final : public Algorithm {
     for (int64_t tap = 0; tap < across.taps; ++tap) {
       const int64_t column = tap * across.dilation;
       offsets_.push_back((phase_start(column % across.stride) + column / across.stride) * 4);
+      unstaged_offsets_.push_back(column * 4);
     }
     const double cycles = cost::product(layer_.batch, channels_, plane_cycles(layer_));
     const int threads = cycles > 3 * cost::kWakeTeam ? layer_.machine.threads : 1;
@@ -112,12 +128,19 @@ class PlanarDepthwise final : public Algorithm {
     std::fill_n(bias, strip_columns_, value);
   }
 
-  // Leaves the padding as it is. Returns where in x the rows after the band begin.
-  const std::byte* stage(const std::byte* plane, const Block& block, float* staged) const {
-    const Axis &down = layer_.rows, &across = layer_.columns;
-    const Run rows{down.position(block.rows.begin, 0), 1,
-                   (block.rows.size() - 1) * down.stride + down.taps};
-    const Range live = rows.inside(down.input);
+  // Whether what the unstaged kernels read beside a plane's rows is still within x.
+  bool is_read_unstaged(int64_t plane) const {
+    const Axis& across = layer_.columns;
+    const int64_t end = across.position(round_up(across.output, lanes_), across.taps - 1);
+    return unstaged_kernels_.taps > 0 && plane >= across.pad * 4 &&
+           plane + (end - across.input) * 4 <=
+               layer_.x.offset(layer_.batch - 1, layer_.groups - 1, 0, 0);
+  }
+
+  // Leaves the padding as it is.
+  void stage(const std::byte* plane, const Block& block, const Run& rows, float* staged) const {
+    const Axis& across = layer_.columns;
+    const Range live = rows.inside(layer_.rows.input);
     for (int64_t phase = 0; phase < across.stride && !live.empty(); ++phase) {
       const Run columns{across.position(block.columns.begin, 0) + phase, across.stride,
                         block.columns.size() + reach(across)};
@@ -130,14 +153,15 @@ class PlanarDepthwise final : public Algorithm {
           inside.size(),
           {staged + phase_start(phase) + live.begin * pitch_ + inside.begin, pitch_});
     }
-    return plane + (rows.start + live.end) * layer_.x.row;
   }
 
   void compute_band(const Operands& operands, const Block& block, int64_t channel,
                     std::byte* scratch) const {
-    const std::byte* const next =
-        stage(operands.x + layer_.x.offset(block.sample, channel / layer_.outputs, 0, 0), block,
-              staged_.in(scratch));
+    const Axis& down = layer_.rows;
+    const int64_t offset = layer_.x.offset(block.sample, channel / layer_.outputs, 0, 0);
+    const std::byte* const plane = operands.x + offset;
+    const Run rows{down.position(block.rows.begin, 0), 1,
+                   (block.rows.size() - 1) * down.stride + down.taps};
     const int64_t columns = block.columns.size();
     const bool direct = writes_y(layer_, columns);
     Slide slide{.x = reinterpret_cast<const std::byte*>(staged_.in(scratch)),
@@ -151,7 +175,20 @@ class PlanarDepthwise final : public Algorithm {
                 .y = reinterpret_cast<std::byte*>(sums_.in(scratch)),
                 .y_pixel_stride = strip_columns_ * 4,
                 .vectors = direct ? columns / lanes_ : ceil_div(columns, lanes_),
-                .ahead = next};
+                .ahead = plane + (rows.start + rows.inside(down.input).end) * layer_.x.row};
+    const bool is_unstaged = is_read_unstaged(offset);
+    const SlideKernels& kernels = is_unstaged ? unstaged_kernels_ : kernels_;
+    if (is_unstaged) {
+      slide.first_element = layer_.columns.position(block.columns.begin, 0);
+      slide.row_elements = layer_.columns.input;
+      slide.x = plane + rows.start * layer_.x.row + slide.first_element * 4;
+      slide.pixel_stride = layer_.x.row;
+      slide.output_stride = 2 * layer_.x.row;
+      slide.vector_stride *= 2;
+      slide.offsets = unstaged_offsets_.data();
+    } else {
+      stage(plane, block, rows, staged_.in(scratch));
+    }
     if (blocks_ == per_strip_ && layer_.x.row == layer_.columns.input * layer_.x.column) {
       slide.ahead_lines =
           ceil_div(kernels_.pixels * layer_.rows.stride * layer_.x.row, slide.vectors * kCacheLine);
@@ -162,14 +199,15 @@ class PlanarDepthwise final : public Algorithm {
       slide.y_pixel_stride = layer_.y.row;
       slide.activation = layer_.activation_or_null();
     }
-    slide_row(kernels_, slide, layer_.rows, block.rows, interior_end_, false);
+    slide_row(kernels, slide, down, block.rows, interior_end_, false);
     if (!direct) return finish(operands, block, channel, sums_.in(scratch));
     if (columns % lanes_ == 0) return;
-    slide.x += (columns - lanes_) * 4;
+    slide.x += (columns - lanes_) * slide.vector_stride / lanes_;
+    slide.first_element += 2 * (columns - lanes_);
     slide.y += (columns - lanes_) * 4;
     slide.vectors = 1;
     slide.ahead_lines = 0;
-    slide_row(kernels_, slide, layer_.rows, block.rows, interior_end_, false);
+    slide_row(kernels, slide, down, block.rows, interior_end_, false);
   }
 
   void finish(const Operands& operands, const Block& block, int64_t channel,
@@ -194,11 +232,11 @@ class PlanarDepthwise final : public Algorithm {
     }
   }
 
-  SlideKernels kernels_;
+  SlideKernels kernels_, unstaged_kernels_;
   int64_t lanes_, channels_, strip_columns_, pitch_, band_rows_, phase_words_;
   int64_t bands_, per_strip_, blocks_, items_ = 0;
   int64_t interior_end_ = layer_.rows.interior().end;
-  std::vector<int64_t> offsets_;  // of each column of taps, in a staged band
+  std::vector<int64_t> offsets_, unstaged_offsets_;  // of each column of taps
   Slot<float> staged_, weights_, bias_, sums_;
 };
 
