@@ -40,16 +40,27 @@ std::vector<Axis> read_axes(const Arguments& in) {
   return axes;
 }
 
-// Narrows `c` to one phase along axis i.
+// Narrows c's filter and window to one phase along axis i.
 void select_phase(Convolution& c, int i, const Axis& axis, int64_t phase) {
   const int64_t common = std::gcd(axis.stride, axis.dilation), step = axis.stride / common;
   const auto distance = [&](int64_t tap) { return phase + axis.pad_before - tap * axis.dilation; };
   int64_t last = axis.taps - 1;
   while (last >= 0 && distance(last) % axis.stride != 0) --last;
-  c.y = c.y.sliced(2 + i, phase, ceil_div(axis.output - phase, axis.stride), axis.stride);
   c.filter = c.filter.sliced(2 + i, last, last < 0 ? 0 : last / step + 1, -step);
   c.dilations[i] = axis.dilation / common;
   c.starts[i] = distance(last) / axis.stride;
+}
+
+// Copies [phase, ..., column] to the rows of y, whose elements take turns among the phases.
+void weave(Lowering& out, const Operand& phases, const Operand& y) {
+  const int last = y.rank() - 1;
+  const int64_t count = phases.shape()[0], whole = y.shape()[last] / count;
+  std::vector<int> order = first_axes(phases.rank());
+  std::rotate(order.begin(), order.begin() + 1, order.end());
+  const Operand from = phases.permuted(order), groups = from.sliced(last, 0, whole);
+  out.copy(groups, *y.sliced(last, 0, whole * count).reshaped(groups.shape()));
+  if (const int64_t rest = y.shape()[last] % count; rest > 0)
+    out.copy(from.at(last, whole).sliced(last, 0, rest), y.sliced(last, whole * count, rest));
 }
 
 // As [C_out, C_in / groups, ...].
@@ -81,9 +92,16 @@ void lower_transposed(const Arguments& in, Lowering& out) {
   const std::vector<Axis> axes = read_axes(in);
   const Operand y = out.output(0);
   // In planes, the phases of a row would be stored one element at a time.
-  const bool is_woven = axes.back().stride > 1 && y.tensor.strides[1] != 1;
+  std::optional<Operand> apart;
+  if (const int64_t count = std::min(axes.back().stride, axes.back().output);
+      count > 1 && y.tensor.strides[1] != 1 && y.rank() < kMaxRank) {
+    Shape shape = y.shape();
+    shape.back() = ceil_div(shape.back(), count);
+    shape.insert(shape.begin(), count);
+    apart = out.temporary(Tensor::make("the phases", y.type(), shape));
+  }
   const Convolution whole{
-      .y = is_woven ? out.stand_in(y, channels_last(y.type(), y.shape())) : y,
+      .y = y,
       .x = in[kX],
       .filter = forward_filter(out, in[kFilter], in.attributes.integer("groups")),
       .bias = in.inputs[kBias],
@@ -97,12 +115,16 @@ void lower_transposed(const Arguments& in, Lowering& out) {
     int64_t rest = phase;
     for (auto i = static_cast<int>(axes.size()); i-- > 0;) {
       const int64_t count = std::min(axes[i].stride, axes[i].output);
-      select_phase(part, i, axes[i], rest % count);
+      const int64_t first = rest % count, size = ceil_div(axes[i].output - first, axes[i].stride);
+      select_phase(part, i, axes[i], first);
+      part.y = apart && i + 1 == std::ssize(axes)
+                   ? apart->at(0, first).sliced(2 + i, 0, size)
+                   : part.y.sliced(2 + i, first, size, axes[i].stride);
       rest /= count;
     }
     emit(out, std::move(part), in.attributes);
   }
-  out.copy(whole.y, y);
+  if (apart) weave(out, *apart, y);
 }
 
 }  // namespace tilework::conv
