@@ -1,9 +1,9 @@
 // The activation functions, written once for every device and for the elementwise operators.
 //
 // V is a float or a vector of floats. Math supplies what C++ has no operator for: splat, fma, abs,
-// with_sign, at_least and at_most, which keep a NaN, and the exponentials. Of those, capped_exp
-// and decay take values up to 87, and capped_expm1 from 0 to 87; decay may give 0 for results under
-// 2^-100. The functions are within 4 ulp or 1e-7.
+// with_sign, at_least and at_most, which keep a NaN, tanh and the exponentials. Of those,
+// capped_exp and decay take values up to 87; decay may give 0 for results under 2^-100. The
+// functions are within 4 ulp or 1e-7.
 #pragma once
 
 #include <cmath>
@@ -136,9 +136,7 @@ struct Tanh {
 
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
-    const V size = Math::at_most(Math::abs(x), Math::splat(10));
-    const V e = Math::capped_expm1(size + size);
-    return Math::with_sign(e / (e + 2), x);
+    return Math::tanh(x);
   }
   static double each(Coefficients /*unused*/, double x) { return std::tanh(x); }
 };

@@ -14,7 +14,7 @@ struct ScalarMath {
   __device__ static float exp(float x) { return expf(x); }
   __device__ static float capped_exp(float x) { return expf(x); }
   __device__ static float decay(float x) { return expf(x); }
-  __device__ static float capped_expm1(float x) { return expm1f(x); }
+  __device__ static float tanh(float x) { return tanhf(x); }
   __device__ static float log(float x) { return logf(x); }
   __device__ static float sqrt(float x) { return sqrtf(x); }
   __device__ static float abs(float x) { return fabsf(x); }

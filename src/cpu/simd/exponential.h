@@ -42,11 +42,20 @@ TILEWORK_INLINE Floats exponential(Floats x) {
   return capped_exponential(at_most(x, broadcast(89.0f)));
 }
 
-// e^x - 1 without cancellation, for x within 87 of zero, or NaN.
-TILEWORK_INLINE Floats exponential_less_one(Floats x) {
-  const ReducedPower e(x);
-  const Floats power = scale<true>(broadcast(1.0f), e.n);
-  return multiply_add(multiply_add(e.q, e.r * e.r, e.r), power, power - 1);
+// With x = n ln 2 / 2 + r, the first term's tanh is (2^n - 1) / (2^n + 1), and r is so small that
+// three terms give its own. The addition theorem joins the two in one division.
+TILEWORK_INLINE Floats hyperbolic_tangent(Floats x) {
+  constexpr float kRounder = Power::kRounder + 127;  // leaves 2^n's exponent in the low bits
+  x = at_most(at_least(x, broadcast(-10.0f)), broadcast(10.0f));
+  const Floats shifted =
+      multiply_add(x, broadcast(2 * std::numbers::log2e_v<float>), broadcast(kRounder));
+  const Floats r = multiply_add(shifted - kRounder, broadcast(-std::numbers::ln2_v<float> / 2), x);
+  const Floats square = r * r;
+  const Floats series = multiply_add(square, broadcast(0.13110388f), broadcast(-0.33331269f));
+  const Floats t = r * multiply_add(square, series, broadcast(1.0f));
+  const auto power = as<Floats>(as<Words>(shifted) << 23);
+  const Floats more = power + 1, less = -(1 - power);  // in this form tanh(-0) is -0
+  return multiply_add(more, t, less) / multiply_add(less, t, more);
 }
 
 // For x up to 87, or NaN. Results under 2^-100 are zero: subnormal numbers, there or in

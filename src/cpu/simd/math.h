@@ -14,7 +14,7 @@ struct VectorMath {
   TILEWORK_INLINE static Floats exp(Floats x) { return exponential(x); }
   TILEWORK_INLINE static Floats capped_exp(Floats x) { return capped_exponential(x); }
   TILEWORK_INLINE static Floats decay(Floats x) { return TILEWORK_ISA::decay(x); }
-  TILEWORK_INLINE static Floats capped_expm1(Floats x) { return exponential_less_one(x); }
+  TILEWORK_INLINE static Floats tanh(Floats x) { return hyperbolic_tangent(x); }
   TILEWORK_INLINE static Floats log(Floats x) { return logarithm(x); }
   TILEWORK_INLINE static Floats sqrt(Floats x) { return square_root(x); }
   TILEWORK_INLINE static Floats sin(Floats x) { return sinusoid<false>(x); }

@@ -24,6 +24,10 @@ struct Place {
     Format::write(to + offset, v, static_cast<Count>(count)...);
   }
 
+  TILEWORK_INLINE void prefetch(const std::byte* from) const {
+    if constexpr (IsRow) __builtin_prefetch(from + offset, 0, 2);
+  }
+
   // From a list of one value for each position along a slice.
   TILEWORK_INLINE Floats look_up(const float* values) const {
     if constexpr (!IsRow) return broadcast(values[index]);
@@ -74,6 +78,11 @@ class Walk {
       if (length_ > kBlock) total += __builtin_convertvector(block, Vector<double, kLanes>);
     }
     return finish(length_ > kBlock ? __builtin_convertvector(total, Floats) : block, add);
+  }
+
+  // Of terms that the caller has added up, lane by lane.
+  TILEWORK_INLINE static Floats total(Floats v) {
+    return finish(v, [](Floats a, Floats b) { return a + b; });
   }
 
   // Between the lanes and a list of one value for each of the walk's slices.

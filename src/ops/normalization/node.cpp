@@ -27,7 +27,14 @@ struct Terms {
 
 void emit(Lowering& out, Kind kind, const Operand& y, const Operand& x, Range axes,
           const Terms& terms = {}) {
-  const Tensor layout = dense_along(y.tensor, y.type(), axes);
+  Tensor layout = dense_along(y.tensor, y.type(), axes);
+  // Rows this short would leave most lanes idle, and have the same sums as columns.
+  if (const Slices rows = slices_of(layout, axes); rows.inner == 1 && rows.length <= 4) {
+    for (int axis = 0; axis < y.rank(); ++axis) {
+      int64_t& stride = layout.strides[axis];
+      stride = axis >= axes.begin && axis < axes.end ? stride * rows.outer : stride / rows.length;
+    }
+  }
   const Operand from = out.laid_as(x, layout), to = out.stand_in(y, layout);
   out.emit(out.target.plan(Problem{kind, y.type(), slices_of(layout, axes), terms.epsilon}),
            {&from, terms.scale ? &*terms.scale : nullptr, terms.bias ? &*terms.bias : nullptr},

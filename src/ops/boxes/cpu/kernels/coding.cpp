@@ -50,15 +50,29 @@ template <class Format>
   const auto& [means, inverse_stds] = *static_cast<const Normalisation*>(parameters);
   const Floats shift_mean = alternate(means.data()), shift_scale = alternate(inverse_stds.data());
   const Floats growth_mean = alternate(&means[2]), growth_scale = alternate(&inverse_stds[2]);
-  sweep<2 * kLanes, 1, kBytes, kBytes, kBytes>(span, [=](const Step& step) {
-    const Corners anchor = read_corners<Format>(step, 1), truth = read_corners<Format>(step, 2);
-    const Floats size = anchor.high - anchor.low + 1;
-    // Differences first: sums of coordinates far from the origin would cancel.
-    const Floats shift = ((truth.low - anchor.low) + (truth.high - anchor.high)) / size;
-    const Floats growth = logarithm((truth.high - truth.low + 1) / size);
-    write_corners<Format>(step, {multiply_add(shift, broadcast(0.5f), -shift_mean) * shift_scale,
-                                 (growth - growth_mean) * growth_scale});
-  });
+  // In one pass, a division and then a logarithm are too long a chain for the processor to overlap.
+  constexpr int64_t kChunk = 512;
+  for (int64_t done = 0; done < span.count; done += kChunk) {
+    cpu::Span chunk = span;
+    chunk.count = std::min(kChunk, span.count - done);
+    for (size_t operand = 0; operand < 3; ++operand) chunk.data[operand] += done * kBytes;
+    Floats ratios[kChunk / kLanes];
+    Floats* next = ratios;
+    const auto divide = [&](const Step& step) {
+      const Corners anchor = read_corners<Format>(step, 1), truth = read_corners<Format>(step, 2);
+      const Floats size = anchor.high - anchor.low + 1;
+      // Differences first: sums of coordinates far from the origin would cancel.
+      *next++ = ((truth.low - anchor.low) + (truth.high - anchor.high)) / size;
+      *next++ = (truth.high - truth.low + 1) / size;
+    };
+    sweep<2 * kLanes, 0, 0, kBytes, kBytes>(chunk, divide);
+    next = ratios;
+    sweep<2 * kLanes, 1, kBytes>(chunk, [&](const Step& step) {
+      const Floats shift = *next++, growth = logarithm(*next++);
+      write_corners<Format>(step, {multiply_add(shift, broadcast(0.5f), -shift_mean) * shift_scale,
+                                   (growth - growth_mean) * growth_scale});
+    });
+  }
 }
 
 template <class Format>

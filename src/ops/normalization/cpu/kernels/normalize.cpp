@@ -53,16 +53,21 @@ template <class Format>
 template <class Format>
 [[gnu::flatten]] void log_softmax(const Block& block) {
   const Block in = block;
+  // The other passes wait for memory, so the one that computes fetches for them.
+  const std::byte* const next_row = in.x + in.length * Format::kBytes;
   for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
     const Floats top = largest(walk, in.x);
     // The largest term, which is 1, stays out of the sum: it would round the small ones away.
-    const Floats ties =
-        walk.sum([&](auto at) { return at.read(in.x) == top ? broadcast(1.0f) : Floats{}; });
+    Ints ties{};
     const Floats rest = walk.sum([&](auto at) {
       const Floats below = at.read(in.x) - top;
+      at.prefetch(next_row);
+      at.prefetch(in.y);
+      ties -= as<Ints>(at.within(as<Floats>(below == 0), Floats{}));
       return below == 0 ? Floats{} : decay(below);
     });
-    const Floats shift = functions::Log1p::of<VectorMath>({}, rest + (ties - 1));
+    const Floats ones = walk.total(__builtin_convertvector(ties, Floats));
+    const Floats shift = functions::Log1p::of<VectorMath>({}, rest + (ones - 1));
     walk.each([&](auto at) { at.write(in.y, (at.read(in.x) - top) - shift); });
   });
 }
