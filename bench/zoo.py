@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import timm
 import torch
 import torchvision.models as vision
 import transformers
@@ -125,14 +126,9 @@ def _detr(small: bool) -> Entry:
 
 
 def _distilbert(small: bool) -> Entry:
-    def inputs(batch: int, other: bool) -> Inputs:
-        count, random = 37 if other else 128, torch.Generator().manual_seed(batch)
-        mask = torch.arange(count) < count - 9 * torch.arange(batch)[:, None]
-        return {"x": torch.randint(1000, 2000, mask.shape, generator=random), "mask": mask.long()}
-
     settings = {"dim": 48, "n_layers": 1, "n_heads": 3, "hidden_dim": 64, "vocab_size": 2000}
     model = _hub("DistilBertModel", "distilbert/distilbert-base-uncased", small, **settings)
-    return Entry(_Masked(model, "last_hidden_state").eval(), inputs, {**BATCH, 1: "tokens"})
+    return Entry(_Masked(model, "last_hidden_state").eval(), _tokens, {**BATCH, 1: "tokens"})
 
 
 def _wav2vec2(small: bool) -> Entry:
@@ -222,15 +218,43 @@ BUILDERS = {
 # PyTorch's newer exporter fails on their suppression of boxes, and they take one image at a time.
 DETECTORS = ("ssdlite", "faster_rcnn")
 
+# These two kinds come at full size only.
+TIMM = (
+    *("mobilevit_xxs", "pvt_v2_b0", "deit_tiny_patch16_224", "convnextv2_atto", "ghostnet_100"),
+    *("tf_efficientnet_lite0", "nf_regnet_b0", "poolformer_s12", "levit_128s", "resnest14d"),
+    "edgenext_xx_small",
+)
+TEXT = {
+    "gpt2": "distilbert/distilgpt2",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+    "t5": "google-t5/t5-small",
+}
+
+
+def _tokens(batch: int, other: bool) -> Inputs:
+    count, random = 37 if other else 128, torch.Generator().manual_seed(batch)
+    mask = torch.arange(count) < count - 9 * torch.arange(batch)[:, None]
+    return {"x": torch.randint(1000, 2000, mask.shape, generator=random), "mask": mask.long()}
+
+
+def _text(name: str) -> Entry:
+    model = transformers.AutoModel.from_pretrained(TEXT[name])
+    model = model.encoder if model.config.is_encoder_decoder else model
+    return Entry(_Masked(model, "last_hidden_state").eval(), _tokens, {**BATCH, 1: "tokens"})
+
 
 @functools.lru_cache(1)
 def make(name: str, *, small: bool = False) -> Entry:
     """Any name of `models.make_model` serves too, at full size."""
-    if name not in BUILDERS:
-        return Entry(models.make_model(name), _images(224, 224), BATCH)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        return BUILDERS[name](small)
+        if name in BUILDERS:
+            return BUILDERS[name](small)
+        if name in TIMM:
+            return _seeded(timm.create_model(name), _images(224, 224), BATCH)
+    if name in TEXT:
+        return _text(name)
+    return Entry(models.make_model(name), _images(224, 224), BATCH)
 
 
 def outputs(result: Tensor | tuple[Tensor, ...]) -> list[NDArray[Any]]:

@@ -8,6 +8,7 @@ import pytest
 from helpers import FLOATS, GPU, from_gpu, needs_gpu, normal, to_gpu
 from infiniop import LAYOUTS
 
+import tilework as tw
 from tilework import _native
 
 # For each function of the native module: the positions of its arrays, and that of `out`.
@@ -42,6 +43,23 @@ def _save_models(request, monkeypatch):
         return graph(*source)
 
     monkeypatch.setattr(_native, "Graph", saving)
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """Each session that runs, with its inputs. Nothing has been compiled, and PyTorch is seeded."""
+    import torch
+
+    noted, run = [], tw.Session.run
+
+    def noting(session, inputs, **settings):
+        noted.append((session, inputs))
+        return run(session, inputs, **settings)
+
+    monkeypatch.setattr(tw.Session, "run", noting)
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    return noted
 
 
 def as_it_lies(result):

@@ -93,3 +93,8 @@ def assert_convolves(y, x, filter, bias=None, **attributes):
     scale = convolve(abs(x), abs(filter), None if bias is None else abs(bias), **attributes)
     report = tw.precision.compare(y, convolve(x, filter, bias, **attributes), scale)
     assert report.passed, report
+
+
+def steps_of(runs):
+    """The nodes that did work in each of the `runs` fixture's runs."""
+    return [[step.op for step in session.profile(inputs)] for session, inputs in runs]

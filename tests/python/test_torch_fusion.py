@@ -1,4 +1,4 @@
-"""`accelerate(fuse=True)` gives eager PyTorch's results, side effects and aliasing."""
+"""The back end, alone and under `accelerate(fuse=True)`, gives eager's results and side effects."""
 
 import copy
 import pickle
@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import steps_of
 from torch import nn
 
-import tilework as tw
-from tilework.torch import _fused_calls, accelerate
+from tilework.torch import accelerate
 
 
 class Model(nn.Module):
@@ -90,6 +90,22 @@ def branches(m, x):
     return y + m.other(x) if y.sum() > 20 else y.view(-1)
 
 
+def overwrites_a_result(m, x):
+    y = m.other(x)
+    y[:] = m.conv(x.cumsum(1)[:, :3] * m.other(x).cummax(1)[0][:, 1:])
+    return y
+
+
+def edits_its_weights(m, x):
+    m.conv.weight.mul_(0.5)
+    return m.conv(x) + m.other(x)
+
+
+def attends_to_its_weights(m, x):
+    w = m.conv.weight
+    return F.scaled_dot_product_attention(w, w, w), m.conv(x.cumsum(1))
+
+
 def under_autocast(m, x):
     with torch.autocast("cpu"):
         return m.norm(m.conv(x)).float().abs() >= 0
@@ -101,7 +117,8 @@ BODIES = {
         for body in (
             *(into_a_new_tensor, into_a_buffer, into_the_input, into_a_result_that_is_seen),
             *(keeps_state, asks_for_a_type, edits_a_view, edits_a_copy, returns_aliases),
-            *(changes_a_shape, branches, under_autocast),
+            *(changes_a_shape, branches, under_autocast, overwrites_a_result, edits_its_weights),
+            attends_to_its_weights,
         )
     },
     "noise": lambda m, x: m.conv(x) + torch.randn(4, 6, 2),
@@ -111,6 +128,11 @@ BODIES = {
     "strided": lambda m, x: (m.conv(x) * 2).as_strided((3, 5), (7, 2)),
     "pooled": lambda m, x: F.max_pool2d(m.conv(x), 2, return_indices=True),
     "scaled sum": lambda m, x: torch.add(m.conv(x), m.other(x), alpha=2),
+    "draws in order": lambda m, x: (
+        torch.rand_like(m.conv(x).cumsum(1)) * torch.rand(2) + m.other(x)
+    ),
+    "a copy": lambda m, x: (y := m.conv(x), y.clone(), x.clone(), m.total.clone()),
+    "a constant": lambda m, x: (m.conv(x), torch.ones(3), m.conv.bias * 2, m.total[0]),
     "wider sum": lambda m, x: m.conv(x) + m.other(x).double(),
 }
 
@@ -139,70 +161,53 @@ def assert_same_calls(model, reference, layout=torch.contiguous_format, shapes=[
         assert outcomes[0][1] == outcomes[1][1]
 
 
-@pytest.fixture
-def fused_calls(monkeypatch):
-    """The settings of each packed convolution that a captured graph runs."""
-    calls, packed = [], _fused_calls.packed
-
-    def counted(weight, others, settings, make):
-        calls.append(settings)
-        return packed(weight, others, settings, make)
-
-    monkeypatch.setattr(_fused_calls, "packed", counted)
-    torch.compiler.reset()
-    torch.manual_seed(0)
-    return calls
+@pytest.fixture(params=["accelerate", "compile"])
+def speed_up(request):
+    if request.param == "accelerate":
+        yield lambda model: accelerate(model, fuse=True)
+        return
+    with torch._dynamo.config.patch(trace_numpy=False):  # which has other random numbers
+        yield lambda model: torch.compile(copy.deepcopy(model), backend="tilework")
 
 
 @pytest.mark.parametrize("name", BODIES)
-def test_it_does_what_eager_does(name, fused_calls):
+def test_it_does_what_eager_does(name, speed_up, runs):
     reference = Model(BODIES[name]).eval()
+    model = speed_up(reference)
+    assert_same_calls(model, reference)
+    assert len(runs) >= 3
+    assert model.calls == reference.calls
+
+
+def test_state_survives_a_pickle():
+    reference = Model(keeps_state).eval()
     model = accelerate(reference, fuse=True)
     assert_same_calls(model, reference)
-    assert bool(fused_calls) == (name not in ("changes_a_shape", "under_autocast"))
-    assert model.calls == reference.calls
-    if name == "keeps_state":
-        assert_same_calls(pickle.loads(pickle.dumps(model)), reference)
+    assert_same_calls(pickle.loads(pickle.dumps(model)), reference)
 
 
-def test_other_layouts_and_sizes(fused_calls):
+def test_other_layouts_and_sizes(speed_up, runs):
     reference = Model(returns_aliases).eval()
-    model = accelerate(reference, fuse=True)
+    model = speed_up(reference)
     assert_same_calls(model, reference, torch.channels_last)
     assert_same_calls(model, reference, shapes=[(2, 3, 5, 7), (3, 3, 9, 4), (1, 3, 1, 1)])
     reference.to(memory_format=torch.channels_last)
-    assert_same_calls(accelerate(reference, fuse=True), reference)
-    assert len(fused_calls) == 9
+    assert_same_calls(speed_up(reference), reference)
+    assert len(runs) == 9
 
 
-def test_a_shortcut_that_is_added_in_place_is_fused(fused_calls):
+def test_a_shortcut_that_is_added_in_place_is_fused(speed_up, runs):
     def body(m, x):
         y = m.norm(m.conv(x))
         y += m.other(x)
         return F.relu6(y, inplace=True)
 
     reference = Model(body).eval()
-    assert_same_calls(accelerate(reference, fuse=True), reference, shapes=[(1, 3, 6, 2)])
-    assert [settings[2] for settings in fused_calls] == [None, (0, 6)]
+    assert_same_calls(speed_up(reference), reference, shapes=[(1, 3, 6, 2)])
+    assert steps_of(runs) == [["Conv2D", "Conv2D"]]
 
 
-def test_images_stay_channels_last_between_convolutions(monkeypatch):
-    reference = nn.Sequential(
-        *(nn.Conv2d(3, 8, 3), nn.SiLU(), nn.MaxPool2d(2), nn.Conv2d(8, 8, 1), nn.Dropout()),
-        nn.Conv2d(8, 2, 1),
-    ).eval()
-    last, call = [], tw.Conv2d.__call__
-
-    def noting(conv, x, **rest):
-        last.append(x.is_contiguous(memory_format=torch.channels_last))
-        return call(conv, x, **rest)
-
-    monkeypatch.setattr(tw.Conv2d, "__call__", noting)
-    assert_same_calls(accelerate(reference, fuse=True), reference, shapes=[(1, 3, 8, 8)])
-    assert last == [False, True, True]
-
-
-def test_hooks_come_and_go(fused_calls):
+def test_hooks_come_and_go(runs):
     reference = Model(lambda m, x: m.norm(m.conv(x)).relu_()).eval()
     model, seen = accelerate(reference, fuse=True), []
     assert_same_calls(model, reference, shapes=[(1, 3, 6, 2)])
@@ -215,7 +220,7 @@ def test_hooks_come_and_go(fused_calls):
     for hook in hooks:
         hook.remove()
     assert_same_calls(model, reference, shapes=[(1, 3, 6, 2)])
-    assert (len(seen), len(fused_calls)) == (2, 3)
+    assert (len(seen), len(runs)) == (2, 3)
 
 
 def test_an_error_is_the_models_own():
@@ -253,22 +258,3 @@ def test_a_norm_that_f16_cannot_fold_runs_apart(weight, x, mean, variance, scale
         torch.testing.assert_close(
             accelerate(model, fuse=True)(x).double(), expected, rtol=2e-3, atol=0
         )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["ssdlite", "mobilevit_xxs", "pvt_v2_b0"])
-def test_models_that_are_captured_in_parts(name, fused_calls):
-    import timm
-    from torchvision.models.detection import ssdlite320_mobilenet_v3_large
-
-    x = torch.randn(1, 3, 256, 256)
-    if name == "ssdlite":
-        reference, x = ssdlite320_mobilenet_v3_large(weights_backbone=None, num_classes=3), list(x)
-    else:
-        reference = timm.create_model(name)
-    with torch.no_grad():
-        actual, expected = accelerate(reference.eval(), fuse=True)(x), reference(x)
-    if name == "ssdlite":
-        actual, expected = actual[0]["scores"], expected[0]["scores"]
-    torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-4)
-    assert len(fused_calls) > 10

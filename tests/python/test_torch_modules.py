@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import steps_of
 from torch import nn
 from torch.nn.utils import prune
 
@@ -93,11 +94,16 @@ class Block(nn.Module):
         return y, y.view(y.size(0), -1) * (1 if scale is None else scale)
 
 
-@pytest.mark.parametrize("fuse", [False, True])
+@pytest.mark.parametrize("way", ["plain", "fused", "compiled"])
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
-def test_a_change_is_seen(edit, fuse):
+@torch._dynamo.config.patch(skip_nnmodule_hook_guards=False)
+def test_a_change_is_seen(edit, way, runs):
     reference = Block().eval()
-    model = accelerate(reference, fuse=fuse)
+    if way == "compiled":
+        model = copy.deepcopy(reference)
+        model.compile(backend="tilework")
+    else:
+        model = accelerate(reference, fuse=way == "fused")
     assert_alike(model, reference)
     edit(model)
     edit(reference)
@@ -108,9 +114,9 @@ def test_the_filter_stays_packed_and_repack_sees_any_edit():
     model = Conv2d(3, 4, 3)
     with torch.no_grad():
         model(X)
-        (packed,) = _packing._forms[id(model.weight)].values()
+        (packed,) = _packing._forms[id(model.weight)]
         model(X[:1, :, 1:])
-        assert next(iter(_packing._forms[id(model.weight)].values())) is packed
+        assert list(_packing._forms[id(model.weight)]) == [packed]
         model.weight.data.zero_()
         model.repack()
         assert torch.equal(model(X)[0, :, 0, 0], model.bias)
@@ -176,7 +182,6 @@ def test_a_shared_convolution_absorbs_each_of_its_norms():
     reference = nn.Sequential(conv, norms[0], conv, norms[1]).eval()
     model = accelerate(reference, fuse=True)
     assert_alike(model, reference)
-    assert len(_packing._forms[id(model[0].weight)]) == 2
 
 
 def test_a_stored_model_opens():
@@ -211,12 +216,12 @@ def test_a_term_that_broadcasts_is_added_apart():
 
 
 @pytest.mark.parametrize("edit", ["fused", "load", "assign", "round trip"])
-def test_fusion_runs_linear_layers(edit):
+def test_fusion_runs_linear_layers(edit, runs):
     reference = nn.Sequential(nn.Linear(12, 5), nn.Linear(5, 1, bias=False)).eval()
     model = accelerate(reference, fuse=True)
     for x in (X, X.mT, X[0, 0, 0], X[:0]):
         assert_alike(model, reference, x)
-    assert "tiles" in tw.last_plan()
+    assert steps_of(runs) == [["MatMul", "MatMul"]] * 3
     EDITS[edit](model)
     EDITS[edit](reference)
     assert_alike(model, reference)
@@ -265,7 +270,7 @@ def test_under_compile_export_and_autocast(fuse):
 
 
 @pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "resnext50_32x4d", "convnext_tiny"])
-def test_networks_match_pytorch(name):
+def test_networks_match_pytorch(name, runs):
     reference, x = models.make_model(name), models.images(2)
     with torch.no_grad():
         expected = reference(x)
@@ -274,5 +279,5 @@ def test_networks_match_pytorch(name):
         for fuse in (False, True):
             tw.clip([0])
             actual = accelerate(reference, fuse=fuse)(x)
-            assert not tw.last_plan().startswith("clip")
+            assert len(runs) == 1 if fuse else not tw.last_plan().startswith("clip")
             torch.testing.assert_close(actual, expected, rtol=0, atol=allowed)

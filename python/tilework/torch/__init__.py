@@ -10,5 +10,6 @@ if importlib.util.find_spec("torch") is None:
 from tilework.torch import _gradients, _operators  # noqa: F401  # they register the operators
 from tilework.torch._accelerate import accelerate
 from tilework.torch._conv2d import Conv2d
+from tilework.torch._explain import explain
 
-__all__ = ["Conv2d", "accelerate"]
+__all__ = ["Conv2d", "accelerate", "explain"]

@@ -8,7 +8,15 @@ from torch import Tensor, nn
 
 import tilework as tw
 from tilework._conv2d import Algorithm
-from tilework.torch._packing import forget, is_plain_call, is_watchable, packed, runs_on_tilework
+from tilework.torch._packing import (
+    PackedForms,
+    forget,
+    is_plain_call,
+    is_watchable,
+    runs_on_tilework,
+)
+
+_layers = PackedForms()
 
 
 class Conv2d(nn.Conv2d):
@@ -52,11 +60,11 @@ class Conv2d(nn.Conv2d):
         y: Tensor
         if is_plain_call(x, weight, bias):
             if is_watchable(weight, bias):
-                y = packed(
-                    weight,
-                    (bias,),
+                y = _layers.get(
+                    [weight] if bias is None else [weight, bias],
                     (window, algorithm),
                     lambda: tw.Conv2d(weight, bias, *window, algorithm=algorithm),
+                    weight.shape,
                 )(x)
                 return y
         elif not torch.compiler.is_compiling():

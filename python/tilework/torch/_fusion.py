@@ -1,4 +1,4 @@
-"""A second way through `forward`, captured by TorchDynamo, with fused convolutions.
+"""A second way through `forward`, captured by TorchDynamo for Tilework's back end.
 
 Dynamo replays Python's side effects, guards the values that `forward` reads, and leaves what it
 cannot capture to the interpreter. The captured graphs read the model's own parameters, so the model
@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from torch._dynamo.convert_frame import compile_lock
 from torch.utils._pytree import tree_leaves
 
+from tilework.torch._compiler.backend import backend
 from tilework.torch._packing import forget, is_plain_call, runs_on_tilework
-from tilework.torch._rewriting import rewrite
 
 _SETTINGS = {
     # Code that Dynamo fails on runs as it is, and so raises the errors that it would have.
@@ -39,24 +39,22 @@ os.register_at_fork(
 class Fusing(nn.Module):
     """Comes before the model's own class among the bases of its new one."""
 
-    _captured: "_Captured | None" = None
+    _captured: Callable[..., Any] | None = None
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         if not self.training and _is_inference(arguments, keywords):
-            captured = self._captured
-            if captured is None or not captured.has_the_modules():
-                captured = self.__dict__["_captured"] = _Captured(self)
-            if captured.is_undisturbed():
-                return captured(self, arguments, keywords)
+            captured = self._captured or self.__dict__.setdefault("_captured", compile_apart())
+            with torch._dynamo.config.patch(_SETTINGS):
+                return captured(super(Fusing, type(self)).forward, (self, *arguments), keywords)
         return super().forward(*arguments, **keywords)
 
     def retrace(self) -> None:
         """Forgets the captured graphs, and every packed filter."""
         self.__dict__.pop("_captured", None)
-        forget(self.parameters())
+        forget([*self.parameters(), *self.buffers()])
 
     def _apply(self, *arguments: Any, **keywords: Any) -> Any:
-        forget(self.parameters())
+        forget([*self.parameters(), *self.buffers()])
         return super()._apply(*arguments, **keywords)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,44 +65,20 @@ class Fusing(nn.Module):
 def _is_inference(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
     if torch.is_grad_enabled() or torch.compiler.is_compiling() or torch.jit.is_tracing():
         return False
+    if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
+        return False  # a tool is watching every module
     tensors = [each for each in tree_leaves((arguments, keywords)) if isinstance(each, Tensor)]
     return any(map(runs_on_tilework, tensors)) and all(map(is_plain_call, tensors))
 
 
-def _call(forward: Callable[..., Any], model: nn.Module, arguments: Any, keywords: Any) -> Any:
-    return forward(model, *arguments, **keywords)
+def _call(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+    return function(*arguments, **keywords)
 
 
-class _Captured:
-    _numbers = itertools.count()
+_numbers = itertools.count()
 
-    def __init__(self, model: Fusing) -> None:
-        self._forward = super(Fusing, type(model)).forward
-        # Dynamo guards the modules too; these lists only keep track of the BatchNorms.
-        self._children = [m._modules for m in model.modules()]
-        self._known_children = [dict(each) for each in self._children]
-        self._norms = [m for m in model.modules() if "num_batches_tracked" in m._buffers]
-        self._batches: list[int] = []
-        # Dynamo keeps a few graphs for each code object, which models should not have to share.
-        code = _call.__code__.replace(co_name=f"forward_{next(self._numbers)}")
-        self._compiled = torch.compile(types.FunctionType(code, globals()), backend=rewrite)
 
-    def __call__(self, model: Fusing, arguments: Any, keywords: Any) -> Any:
-        # Training counts no edit of a BatchNorm's mean and variance, but does of its batches.
-        counters = [norm._buffers["num_batches_tracked"] for norm in self._norms]
-        batches = [t._version for t in counters if t is not None and not t.is_inference()]
-        if batches != self._batches:
-            forget(model.parameters())
-            self._batches = batches
-        with torch._dynamo.config.patch(_SETTINGS):
-            return self._compiled(self._forward, model, arguments, keywords)
-
-    def has_the_modules(self) -> bool:
-        return self._children == self._known_children
-
-    def is_undisturbed(self) -> bool:
-        """Whether no BatchNorm is training, and no tool is watching every module."""
-        everywhere = nn.modules.module
-        if everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks:
-            return False
-        return not any(norm.training for norm in self._norms)
+def compile_apart() -> Callable[..., Any]:
+    """`_call` with a code object of its own, since Dynamo keeps only a few graphs for each."""
+    code = _call.__code__.replace(co_name=f"forward_{next(_numbers)}")
+    return torch.compile(types.FunctionType(code, globals()), backend=backend)

@@ -3,17 +3,17 @@
 import functools
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-import tilework as tw
 from tilework._runtime import serves
 
-Layer = TypeVar("Layer", bound=tw.Conv2d | tw.Linear | None)
+Packed = TypeVar("Packed")
 _MOST_FORMS = 16  # of one weight
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _fused_steps = 0
@@ -28,40 +28,69 @@ def _note_step(optimiser: torch.optim.Optimizer, *_: object) -> None:
 register_optimizer_step_post_hook(_note_step)
 
 
-class _Form(NamedTuple):
+def stamp_of(weight: Tensor) -> tuple[int, int]:
+    """It changes with every edit that PyTorch counts."""
+    return weight._version, weight.data_ptr()
+
+
+@dataclass(eq=False)
+class _Form:
     state: object
-    layer: Any
+    packed: Any
     sources: list[Tensor]  # while their memory is held, no other tensor can have their addresses
+    drop: Callable[[], object]
 
 
-_forms: dict[int, dict[Hashable, _Form]] = {}  # by the id of a live weight, and by settings
+_forms: dict[int, weakref.WeakSet[_Form]] = {}  # by the id of a live weight that went into them
 
 
-def packed(
-    weight: Tensor, others: Sequence[Tensor | None], settings: Hashable, make: Callable[[], Layer]
-) -> Layer:
-    """What `make` gave for these settings, unless one of the tensors has changed since."""
-    forms = _forms.get(id(weight))
-    if forms is None:
-        forms = _forms[id(weight)] = {}
-        weakref.finalize(weight, _forms.pop, id(weight), None)
-    sources = weight, *others
-    edits = [None if t is None else (t._version, t.data_ptr()) for t in sources]
-    state = edits, weight.shape, _fused_steps
-    form = forms.get(settings)
-    if form is None or form.state != state:
-        if len(forms) >= _MOST_FORMS:
-            forms.clear()
-        form = forms[settings] = _Form(
-            state, make(), [t.detach() for t in sources if t is not None]
-        )
-    layer: Layer = form.layer
-    return layer
+class PackedForms:
+    """What has been made from weights. A form goes when one of its weights does."""
+
+    def __init__(self) -> None:
+        self._forms: dict[Hashable, _Form] = {}
+
+    def get(
+        self,
+        weights: Sequence[Tensor],
+        settings: Hashable,
+        make: Callable[[], Packed],
+        state: object = None,
+    ) -> Packed:
+        """What `make` gave for these weights and settings, unless they or `state` have changed."""
+        key = settings, *map(id, weights)
+        state = state, _fused_steps, list(map(stamp_of, weights))
+        form = self._forms.get(key)
+        if form is None or form.state != state:
+            del form  # so that the new one can have its memory
+            self._forms.pop(key, None)
+            drop = functools.partial(self._forms.pop, key, None)
+            form = _Form(state, make(), [weight.detach() for weight in weights], drop)
+            for weight in weights:
+                _watch(weight, form)
+            self._forms[key] = form
+        packed: Packed = form.packed
+        return packed
+
+
+def _watch(weight: Tensor, form: _Form) -> None:
+    if id(weight) not in _forms:
+        _forms[id(weight)] = weakref.WeakSet()
+        weakref.finalize(weight, _bury, id(weight))
+    if len(_forms[id(weight)]) >= _MOST_FORMS:
+        forget([weight])
+    _forms[id(weight)].add(form)
+
+
+def _bury(key: int) -> None:
+    for form in list(_forms.pop(key, ())):
+        form.drop()
 
 
 def forget(weights: Iterable[Tensor]) -> None:
     for weight in weights:
-        _forms.get(id(weight), {}).clear()
+        for form in list(_forms.get(id(weight), ())):
+            form.drop()
 
 
 _serves = functools.cache(serves)
