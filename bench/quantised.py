@@ -1,4 +1,7 @@
-"""Models that ONNX Runtime's tools have quantised: their speed, and their distance from floats."""
+"""Models that ONNX Runtime's tools have quantised: their speed, and their distance from floats.
+
+`python -m bench.quantised` prints the distances alone, with those of a pretrained detector.
+"""
 
 import functools
 import logging
@@ -11,13 +14,14 @@ from typing import Any
 
 import numpy as np
 import timm
+import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from onnxruntime import quantization
 from skimage import data
 
 import tilework as tw
-from bench import engines, models, timing
+from bench import engines, models, timing, zoo
 from bench.case import Calls, Case, Measure
 from bench.engines import Inputs
 
@@ -77,16 +81,23 @@ def make(name: str, folder: Path) -> tuple[Path, Path, list[Inputs]]:
         first = tokenizer([text], return_tensors="np", truncation=True, max_length=128)
         others = [dict(tokenizer([each], return_tensors="np")) for each in SENTENCES]
         return Path(next(files)), Path(next(files)), [dict(first), *others]
-    if name in PRETRAINED:
-        model = timm.create_model(f"hf_hub:{PRETRAINED[name]}", pretrained=True).eval()
-    else:
-        model = models.make_model(name)
     floats, quantised = folder / "float.onnx", folder / "int8.onnx"
-    models.export(model, floats, dynamo=False)
+    if name == "detr":
+        models.export_with(zoo.make(name).model, {"x": models.images(1)}, {}, floats, dynamo=False)
+    elif name in PRETRAINED:
+        model = timm.create_model(f"hf_hub:{PRETRAINED[name]}", pretrained=True).eval()
+        models.export(model, floats, dynamo=False)
+    else:
+        models.export(models.make_model(name), floats, dynamo=False)
     logging.disable(logging.WARNING)
     unsigned = quantization.QuantType.QUInt8  # which the other engines are fastest with
     quantization.quantize_static(
-        floats, quantised, _Calibration(), per_channel=True, activation_type=unsigned
+        floats,
+        quantised,
+        _Calibration(),
+        per_channel=True,
+        activation_type=unsigned,
+        op_types_to_quantize=["Conv"] if name == "detr" else None,  # its backbone
     )
     logging.disable(logging.NOTSET)
     return floats, quantised, _photographs("chelsea", "coffee")
@@ -119,3 +130,18 @@ def _prepare(name: str) -> Calls:
     if not ours < 1.1 * theirs:
         raise RuntimeError(f"{name}: Tilework is too far from the float model")
     return {engine: functools.partial(run, inputs[0]) for engine, run in runs.items()}
+
+
+@torch.no_grad()
+def main() -> None:
+    for name in (*NAMES, "detr"):
+        with tempfile.TemporaryDirectory() as folder:
+            floats, quantised, inputs = make(name, Path(folder))
+            exact = engines.load("ONNX Runtime", floats, inputs[0], 0)
+            for engine in ("Tilework", "ONNX Runtime"):
+                run = engines.load(engine, quantised, inputs[0], 0)
+                print(f"{name}, {engine}: {distance(run, exact, inputs):.4f}")
+
+
+if __name__ == "__main__":
+    main()

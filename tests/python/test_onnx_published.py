@@ -46,7 +46,7 @@ def test_a_sentence_encoder():
     assert_agrees(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), inputs)
 
 
-@pytest.mark.parametrize("name", quantised.NAMES)
+@pytest.mark.parametrize("name", [*quantised.NAMES, "detr"])
 def test_a_quantised_model_is_as_near_to_floats_as_in_onnx_runtime(name, tmp_path):
     floats, path, inputs = quantised.make(name, tmp_path)
     exact = engines.load("ONNX Runtime", floats, inputs[0], 2)
@@ -56,4 +56,5 @@ def test_a_quantised_model_is_as_near_to_floats_as_in_onnx_runtime(name, tmp_pat
     )
     assert ours < 1.05 * theirs  # where the two round a value differently, either may be nearer
     nodes = {step.op for step in tilework.onnx.load(path).profile(inputs[0])}
-    assert not nodes & {"Conv2D", "MatMul", "Gemm", "MatMulInteger"}
+    in_floats = {"Conv2D", "MatMul", "Gemm", "MatMulInteger"}
+    assert nodes & in_floats == ({"MatMul"} if name == "detr" else set())

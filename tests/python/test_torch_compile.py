@@ -130,6 +130,12 @@ def test_weights_and_buffers_from_inference_mode(runs):
     assert len(runs) == 3
 
 
+def test_a_fused_model_may_take_tokens_alone(runs):
+    model = nn.Sequential(nn.Embedding(9, 4), nn.Linear(4, 3)).eval()
+    assert_alike(accelerate(model, fuse=True), model, torch.tensor([[8, 0, 3]]))
+    assert steps_of(runs) == [["MatMul"]]
+
+
 def test_gradients_come_from_pytorch(runs):
     model, x = network(), torch.randn(2, 3, 8, 8, requires_grad=True)
     gradients = []

@@ -68,7 +68,8 @@ def _is_inference(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
     if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
         return False  # a tool is watching every module
     tensors = [each for each in tree_leaves((arguments, keywords)) if isinstance(each, Tensor)]
-    return any(map(runs_on_tilework, tensors)) and all(map(is_plain_call, tensors))
+    tokens = (each.is_cpu and not each.is_floating_point() for each in tensors)
+    return (any(map(runs_on_tilework, tensors)) or any(tokens)) and all(map(is_plain_call, tensors))
 
 
 def _call(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:

@@ -28,9 +28,9 @@ def _note_step(optimiser: torch.optim.Optimizer, *_: object) -> None:
 register_optimizer_step_post_hook(_note_step)
 
 
-def stamp_of(weight: Tensor) -> tuple[int, int]:
-    """It changes with every edit that PyTorch counts."""
-    return weight._version, weight.data_ptr()
+def stamps_of(weights: Sequence[Tensor]) -> tuple[list[int], list[int]]:
+    """One of a weight's two changes with every edit that PyTorch counts."""
+    return [each._version for each in weights], [each.data_ptr() for each in weights]
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class PackedForms:
     ) -> Packed:
         """What `make` gave for these weights and settings, unless they or `state` have changed."""
         key = settings, *map(id, weights)
-        state = state, _fused_steps, list(map(stamp_of, weights))
+        state = state, _fused_steps, stamps_of(weights)
         form = self._forms.get(key)
         if form is None or form.state != state:
             del form  # so that the new one can have its memory

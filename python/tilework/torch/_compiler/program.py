@@ -1,5 +1,7 @@
 """A captured graph. It keeps an assembly for each set of weights, until one of them changes."""
 
+import ctypes
+import functools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -13,9 +15,24 @@ from tilework.torch._compiler.nodes import example_of
 from tilework.torch._compiler.partition import Partition, find_device, find_refusals
 from tilework.torch._compiler.report import Report
 from tilework.torch._compiler.sizes import Sizes
-from tilework.torch._packing import PackedForms, stamp_of
+from tilework.torch._packing import PackedForms, forget, stamps_of
 
 _MOST_EDITS = 3  # of a buffer alone, after which it counts as an input
+
+
+class _Snapshot:
+    """The bytes of some tensors, which must still lie where they did when they are compared."""
+
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        # Tensor.numpy() would forbid resizing them ever after.
+        self._views = [
+            memoryview((ctypes.c_char * each.nbytes).from_address(each.data_ptr()))
+            for each in tensors
+        ]
+        self._bytes = b"".join(self._views)
+
+    def have_changed(self) -> bool:
+        return b"".join(self._views) != self._bytes
 
 
 class Program:
@@ -34,10 +51,13 @@ class Program:
         examples = {i: example_of(node) for i, node in enumerate(self._inputs) if i in lasting}
         examples = {i: each for i, each in examples.items() if _has_fixed_layout(each)}
         # PyTorch does not count a BatchNorm's edits of its statistics, so lists that are no
-        # parameters are compared by value. On a GPU that would wait, and they are inputs instead.
-        lists = [i for i, each in examples.items() if _may_be_statistics(each)]
-        self._compared = [i for i in lists if examples[i].is_cpu]
-        self._weights = [i for i in examples if i not in lists or examples[i].is_cpu]
+        # parameters are compared by value. Those that cannot be, as on a GPU, are inputs instead.
+        self._compared = {i for i, each in examples.items() if _may_be_statistics(each)}
+        self._weights = [
+            i
+            for i, each in examples.items()
+            if i not in self._compared or (each.is_cpu and each.is_contiguous())
+        ]
         self._assemblies = PackedForms()
         self._stamps: dict[int, object] = {}
         self._edits = Counter[int]()
@@ -48,38 +68,31 @@ class Program:
     def __call__(self, arguments: list[Any]) -> Any:
         places = tuple([i for i in self._weights if not arguments[i].is_inference()])
         weights = [arguments[i] for i in places]
-        assembly = self._assemblies.get(
-            weights,
-            places,
-            lambda: self._assemble(dict(zip(places, weights, strict=True))),
-            _bytes_of([arguments[i] for i in self._compared]),
-        )
+        make = functools.partial(self._assemble, places, weights)
+        assembly, statistics = self._assemblies.get(weights, places, make)
+        if statistics.have_changed():
+            forget(weights[i] for i, place in enumerate(places) if place in self._compared)
+            assembly, _ = self._assemblies.get(weights, places, make)
         return assembly.run(arguments)
 
     def _partition(self, places: Sequence[int]) -> Partition:
         return Partition(self._module.graph, self._refusals, [self._inputs[i] for i in places])
 
-    def _assemble(self, weights: dict[int, Tensor]) -> Assembly:
+    def _assemble(self, places: Sequence[int], given: list[Tensor]) -> tuple[Assembly, _Snapshot]:
+        weights = dict(zip(places, given, strict=True))
         self._give_up_on_state(weights)
-        return Assembly(
-            self._module,
-            self._partition(list(weights)),
-            {self._inputs[i]: weight for i, weight in weights.items()},
-            self._sizes,
-            self._device,
-            self._algorithm,
-        )
+        statistics = _Snapshot([each for i, each in weights.items() if i in self._compared])
+        by_node = {self._inputs[i]: weight for i, weight in weights.items()}
+        settings = self._sizes, self._device, self._algorithm
+        return Assembly(self._module, self._partition(places), by_node, *settings), statistics
 
     def _give_up_on_state(self, weights: dict[int, Tensor]) -> None:
         """A buffer that keeps changing by itself would have the weights packed on each call."""
-        before, self._stamps = self._stamps, {i: stamp_of(each) for i, each in weights.items()}
+        before, self._stamps = self._stamps, {i: stamps_of([each]) for i, each in weights.items()}
         changed = [i for i, stamp in self._stamps.items() if before.get(i, stamp) != stamp]
         if not any(isinstance(weights[i], nn.Parameter) for i in changed):
             self._edits.update(changed)
-            self._weights, self._compared = (
-                [i for i in places if self._edits[i] < _MOST_EDITS]
-                for places in (self._weights, self._compared)
-            )
+            self._weights = [i for i in self._weights if self._edits[i] < _MOST_EDITS]
 
 
 def _has_fixed_layout(example: Any) -> bool:
@@ -94,7 +107,3 @@ def _may_be_statistics(example: Tensor) -> bool:
     return (
         example.dim() == 1 and example.is_floating_point() and not isinstance(example, nn.Parameter)
     )
-
-
-def _bytes_of(lists: list[Tensor]) -> bytes:
-    return torch.cat(lists).view(torch.uint8).numpy().tobytes() if lists else b""

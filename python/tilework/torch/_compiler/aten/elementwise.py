@@ -81,7 +81,6 @@ _OPERATORS: dict[Callable[..., Any], dict[str, str]] = {
         "add.Tensor add.Scalar": "Add",
         "sub.Tensor sub.Scalar": "Sub",
         "mul.Tensor mul.Scalar": "Mul",
-        "div.Tensor div.Scalar": "Div",
         "minimum": "Min",
         "maximum": "Max",
         "_prelu_kernel": "PRelu",
@@ -103,6 +102,13 @@ _OPERATORS: dict[Callable[..., Any], dict[str, str]] = {
 for _convert, _table in _OPERATORS.items():
     for _names, _op in _table.items():
         converts(*_names.split())(functools.partial(_convert, _op))
+
+
+@converts("div.Tensor", "div.Scalar")
+def _divide(b: Builder, x: Any, y: Any) -> Any:
+    # With open sizes, PyTorch 2.6 takes a quotient of integers for an integer.
+    require(b.result.is_floating_point(), "its type was traced wrongly")
+    return _arithmetic("Div", b, x, y)
 
 
 @converts("ne.Tensor", "ne.Scalar")
