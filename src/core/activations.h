@@ -1,8 +1,8 @@
 // The activation functions, written once for every device and for the elementwise operators.
 //
 // V is a float or a vector of floats. Math supplies what C++ has no operator for: splat, fma, abs,
-// with_sign, at_least and at_most, which keep a NaN, tanh and the exponentials. Of those,
-// capped_exp and decay take values up to 87; decay may give 0 for results under 2^-100. The
+// with_sign, at_least and at_most, which keep a NaN, tanh, logistic and the exponentials. logistic
+// takes values from -105 to 20, and decay up to 87; decay may give 0 for results under 2^-100. The
 // functions are within 4 ulp or 1e-7.
 #pragma once
 
@@ -55,9 +55,7 @@ struct Sigmoid {
 
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
-    // In this form tiny results keep their precision.
-    const V e = Math::capped_exp(Math::at_most(x, Math::splat(20)));
-    return e / (1 + e);
+    return Math::logistic(Math::at_most(Math::at_least(x, Math::splat(-105)), Math::splat(20)));
   }
 };
 
@@ -65,8 +63,10 @@ struct Sigmoid {
 // layer and the next several times over on Intel's processors.
 template <class Math, class V>
 TILEWORK_MATH V gated(V x, V u) {
-  const V e = Math::decay(Math::at_most(u, Math::splat(20)));
-  return x * (e / (1 + e));
+  constexpr float kLeast = -69.5f;  // at which the gate is 2^-100
+  const V gate =
+      Math::logistic(Math::at_most(Math::at_least(u, Math::splat(kLeast)), Math::splat(20)));
+  return x * (u < kLeast ? V{} : gate);
 }
 
 struct Silu {

@@ -12,9 +12,12 @@ struct ScalarMath {
   __device__ static float splat(float value) { return value; }
   __device__ static float fma(float a, float b, float c) { return fmaf(a, b, c); }
   __device__ static float exp(float x) { return expf(x); }
-  __device__ static float capped_exp(float x) { return expf(x); }
   __device__ static float decay(float x) { return expf(x); }
   __device__ static float tanh(float x) { return tanhf(x); }
+  __device__ static float logistic(float x) {
+    const float e = expf(x);  // in this form tiny results keep their precision
+    return e / (1 + e);
+  }
   __device__ static float log(float x) { return logf(x); }
   __device__ static float sqrt(float x) { return sqrtf(x); }
   __device__ static float abs(float x) { return fabsf(x); }

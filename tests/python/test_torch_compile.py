@@ -97,6 +97,14 @@ def test_models_of_one_class_keep_their_own_weights(runs):
     assert gone() is None
 
 
+def test_many_layers_may_share_a_graph_and_a_small_weight(runs):
+    layers, scale = [nn.Linear(5, 5) for _ in range(20)], nn.Parameter(torch.randn(5))
+    step = compiled(lambda layer, x: layer(x) * scale)
+    for layer in layers * 2:
+        assert_alike(step, lambda layer, x: layer(x) * scale, layer, torch.randn(2, 5))
+    assert count_sessions(runs) == 20
+
+
 def test_a_buffer_that_keeps_changing_becomes_an_input(runs):
     model, x = network(), torch.randn(1, 3, 8, 8)
     fast = compiled(model)

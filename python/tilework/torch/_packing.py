@@ -14,7 +14,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from tilework._runtime import serves
 
 Packed = TypeVar("Packed")
-_MOST_FORMS = 16  # of one weight
+_MOST_FORMS = 16  # of a form's largest weight; a small one may be shared by every layer
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _fused_steps = 0
 
@@ -64,6 +64,9 @@ class PackedForms:
         if form is None or form.state != state:
             del form  # so that the new one can have its memory
             self._forms.pop(key, None)
+            largest = max(weights, key=Tensor.numel, default=None)
+            if largest is not None and len(_forms.get(id(largest), ())) >= _MOST_FORMS:
+                forget([largest])
             drop = functools.partial(self._forms.pop, key, None)
             form = _Form(state, make(), [weight.detach() for weight in weights], drop)
             for weight in weights:
@@ -77,8 +80,6 @@ def _watch(weight: Tensor, form: _Form) -> None:
     if id(weight) not in _forms:
         _forms[id(weight)] = weakref.WeakSet()
         weakref.finalize(weight, _bury, id(weight))
-    if len(_forms[id(weight)]) >= _MOST_FORMS:
-        forget([weight])
     _forms[id(weight)].add(form)
 
 

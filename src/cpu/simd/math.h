@@ -12,9 +12,9 @@ struct VectorMath {
   TILEWORK_INLINE static Floats splat(float value) { return broadcast(value); }
   TILEWORK_INLINE static Floats fma(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
   TILEWORK_INLINE static Floats exp(Floats x) { return exponential(x); }
-  TILEWORK_INLINE static Floats capped_exp(Floats x) { return capped_exponential(x); }
   TILEWORK_INLINE static Floats decay(Floats x) { return TILEWORK_ISA::decay(x); }
   TILEWORK_INLINE static Floats tanh(Floats x) { return hyperbolic_tangent(x); }
+  TILEWORK_INLINE static Floats logistic(Floats x) { return TILEWORK_ISA::logistic(x); }
   TILEWORK_INLINE static Floats log(Floats x) { return logarithm(x); }
   TILEWORK_INLINE static Floats sqrt(Floats x) { return square_root(x); }
   TILEWORK_INLINE static Floats sin(Floats x) { return sinusoid<false>(x); }
