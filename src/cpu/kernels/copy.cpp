@@ -1,6 +1,6 @@
 // Matrix copies that keep strided operands in vectors: rows that are contiguous, repeated, reversed
-// or every other element, and transposes in squares of 16 bytes a side, which every set shuffles
-// within a lane. Any other stride is one load and one store for each element.
+// or every other element, pairs of columns, and transposes in squares of 16 bytes a side, which
+// every set shuffles within a lane. Any other stride is one load and one store for each element.
 #include "cpu/copy.h"
 
 #include <algorithm>
@@ -56,6 +56,19 @@ void copy_transposed(To to, From from, int64_t rows, int64_t columns) {
   }
 }
 
+// Two columns that are each contiguous, into rows without gaps. Needs a whole vector of rows.
+template <class T>
+void copy_pairs(To to, From from, int64_t rows) {
+  constexpr int64_t kCount = 16 / sizeof(T);
+  using V = Vector<T, kCount>;
+  for (int64_t next = 0; next < rows; next += kCount) {
+    const int64_t at = std::min(next, rows - kCount) * sizeof(T);
+    const V first = load<V>(from.data + at), second = load<V>(from.data + from.column_stride + at);
+    store(to.data + 2 * at, shuffle<portable::zip<kCount, 0>>(first, second));
+    store(to.data + 2 * at + 16, shuffle<portable::zip<kCount, kCount / 2>>(first, second));
+  }
+}
+
 template <class T>
 void copy_elements(To to, From from, int64_t rows, int64_t columns) {
   if (columns < 8 && rows > columns) {
@@ -99,6 +112,9 @@ void copy(To to, From from, int64_t rows, int64_t columns) {
     }
   } else if (from.row_stride == kWidth && std::min(rows, columns) >= 16 / kWidth) {
     copy_transposed<T>(to, from, rows, columns);
+  } else if (from.row_stride == kWidth && columns == 2 && to.row_stride == 2 * kWidth &&
+             rows >= 16 / kWidth) {
+    copy_pairs<T>(to, from, rows);
   } else {
     copy_elements<T>(to, from, rows, columns);
   }

@@ -60,13 +60,21 @@ class Gather final : public Plan {
       auto* to = static_cast<std::byte*>(call.outputs[0]) + start(kDst);
       const auto* data = static_cast<const std::byte*>(call.inputs[0]) + start(kData);
       const auto* indices = static_cast<const std::byte*>(call.inputs[1]) + start(kIndices);
+      const auto pick = [=, count = tile.columns](int64_t to_step, int64_t data_step,
+                                                  int64_t index_step, int64_t pitch) {
 #pragma GCC unroll 4
-      for (int64_t left = tile.columns; left > 0; --left) {
-        const int64_t index = *reinterpret_cast<const Index*>(indices);
-        std::memcpy(to, data + (index < 0 ? index + size : index) * stride, Width);
-        to += across[kDst];
-        data += across[kData];
-        indices += across[kIndices];
+        for (int64_t i = 0; i < count; ++i) {
+          const int64_t index = *reinterpret_cast<const Index*>(indices + i * index_step);
+          std::memcpy(to + i * to_step,
+                      data + i * data_step + (index < 0 ? index + size : index) * pitch, Width);
+        }
+      };
+      // Along a contiguous last axis, constant steps halve the instructions.
+      if (across[kDst] == Width && across[kData] == 0 && across[kIndices] == sizeof(Index) &&
+          stride == Width) {
+        pick(Width, 0, sizeof(Index), Width);
+      } else {
+        pick(across[kDst], across[kData], across[kIndices], stride);
       }
     }
   }
