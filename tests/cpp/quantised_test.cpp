@@ -166,7 +166,7 @@ TEST(Quantised, ValuesNearTheZeroPointAndOutliersAreExact) {
                   side = random.pick({-32, -15, 15, 31, 32});
     const int rarity = random.pick({8, 60, 400});
     const Array a = Array(U8, {rows, depth}).fill([&] {
-      const int64_t outlier =
+      const auto outlier =
           random.pick<int64_t>({0, 255, centre + 128, centre - 129, centre + side + 1});
       return static_cast<double>(
           std::clamp<int64_t>(random.one_in(rarity) ? outlier : centre + side, 0, 255));

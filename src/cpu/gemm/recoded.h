@@ -32,7 +32,7 @@ struct ByteRows {
   // Once they are recoded. A widened row has its even bytes, and half a pitch on its odd ones.
   bool is_widened = false;
   const uint32_t* starts = nullptr;  // of each row's sums, which takes off the right side's 128
-  std::span<const Excess> excess = {};
+  std::span<const Excess> excess;
 };
 
 struct Recoding {

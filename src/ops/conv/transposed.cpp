@@ -56,7 +56,7 @@ void weave(Lowering& out, const Operand& phases, const Operand& y) {
   const int last = y.rank() - 1;
   const int64_t count = phases.shape()[0], whole = y.shape()[last] / count;
   std::vector<int> order = first_axes(phases.rank());
-  std::rotate(order.begin(), order.begin() + 1, order.end());
+  for (int& axis : order) axis = (axis + 1) % phases.rank();
   const Operand from = phases.permuted(order), groups = from.sliced(last, 0, whole);
   out.copy(groups, *y.sliced(last, 0, whole * count).reshaped(groups.shape()));
   if (const int64_t rest = y.shape()[last] % count; rest > 0)
