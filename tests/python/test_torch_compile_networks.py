@@ -6,7 +6,7 @@ import torch
 from bench import zoo
 
 TOLERANCE = 3e-4  # of the largest output
-SMALL = ("swin", "detr", "distilbert", "unet", "crnn")
+SMALL = ("swin", "distilbert", "unet", "crnn")
 FULL = (
     *zoo.BUILDERS,
     *zoo.TIMM,

@@ -81,7 +81,7 @@ GROUPS = {
     ],
     "images": [
         lambda x: (F.max_pool2d(x, 3, 2, 1), F.max_pool2d(x, (2, 3), dilation=2, ceil_mode=True)),
-        lambda x: (F.avg_pool2d(x, 3, 2, 1, True), F.avg_pool2d(x, 3, (1, 3), 1, True, False)),
+        lambda x: (F.avg_pool2d(x, 3, 2, 1), F.avg_pool2d(x, 3, (1, 2), 1, False, False)),
         lambda x: (F.adaptive_avg_pool2d(x, 1), F.adaptive_max_pool2d(x, 1)),
         lambda x: F.adaptive_avg_pool2d(x.contiguous(memory_format=torch.channels_last), 1) * 2,
         lambda x: F.adaptive_avg_pool2d(x[..., :6, :4], (2, 2)),
@@ -182,8 +182,11 @@ def test_operators_with_open_sizes(group):
     assert [len(report.sessions) for report in reports] == [1]
 
 
-def test_a_last_window_that_would_start_in_the_padding_is_dropped():
-    pools = [lambda x: (F.max_pool2d(x, 2, 3, 1, ceil_mode=True), F.avg_pool2d(x, 2, 3, 1, True))]
+def test_pools_whose_last_window_overhangs():
+    pools = [
+        lambda x: (F.max_pool2d(x, 2, 3, 1, ceil_mode=True), F.avg_pool2d(x, 2, 3, 1, True)),
+        lambda x: (F.avg_pool2d(x, 3, 2, 1, True), F.avg_pool2d(x, 3, (1, 3), 1, True, False)),
+    ]
     check(pools, torch.float32, [(2, 4, 7, 8), (2, 4, 8, 9), (2, 4, 11, 10)], dynamic=True)
 
 

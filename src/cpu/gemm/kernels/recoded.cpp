@@ -108,7 +108,7 @@ TILEWORK_INLINE Vector<int16_t> shared_sums(Bytes v) {
           {to.excess, to.excess + count.value_or(0)}};
 }
 
-TILEWORK_INLINE Words widened(Shorts sums) {
+[[maybe_unused]] TILEWORK_INLINE Words widened(Shorts sums) {
   return short_pairs(sums, broadcast<Shorts>(uint16_t{1}));
 }
 
