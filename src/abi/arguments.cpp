@@ -6,25 +6,24 @@ namespace {
 graph::Argument read_argument(const infiniopArgument_t& argument) {
   const std::string_view name = read_text(argument.name, "an argument's name");
   const std::string data = text("the data of ", quoted(name));
-  const auto list = [&]<class T>(T) {
-    const auto items = read_list<T>(argument.data, argument.count, data);
-    return std::vector<T>(items.begin(), items.end());
+  const auto list = [&]<class List>(const List&) {
+    const auto items = read_list<typename List::value_type>(argument.data, argument.count, data);
+    return List(items.begin(), items.end());
   };
   switch (argument.kind) {
     case INFINIOP_ARGUMENT_VALUES:
-      return {name, list(infiniopValue_t{})};
+      return {name, list(std::vector<infiniopValue_t>())};
     case INFINIOP_ARGUMENT_INTEGER:
       return {name, Attribute(read_list<int64_t>(argument.data, 1, data)[0])};
     case INFINIOP_ARGUMENT_INTEGERS:
-      return {name, Attribute(list(int64_t{}))};
+      return {name, Attribute(list(Shape()))};
     case INFINIOP_ARGUMENT_NUMBER:
       return {name, Attribute(read_list<double>(argument.data, 1, data)[0])};
     case INFINIOP_ARGUMENT_NUMBERS:
-      return {name, Attribute(list(double{}))};
+      return {name, Attribute(list(std::vector<double>()))};
     case INFINIOP_ARGUMENT_STRING:
-      return {
-          name,
-          Attribute(Text{std::string(read_text(static_cast<const char*>(argument.data), data))})};
+      return {name,
+              Attribute(std::string(read_text(static_cast<const char*>(argument.data), data)))};
     default:
       fail(Status::kBadParam, quoted(name), " has kind ", argument.kind,
            "; expected one of the INFINIOP_ARGUMENT constants");

@@ -77,8 +77,6 @@ std::string key_of(const Operator& op, int threads, std::span<const graph::Feed>
         [&]<class T>(const T& value) {
           if constexpr (std::is_arithmetic_v<T>) {
             add(std::array{value});
-          } else if constexpr (std::is_same_v<T, Text>) {
-            add(value.text);
           } else {
             add(value);
           }

@@ -7,9 +7,9 @@
 namespace tilework {
 namespace {
 
-template <class T>
-std::vector<T> parse_list(std::string_view list) {
-  std::vector<T> items;
+template <class List>
+List parse_list(std::string_view list) {
+  List items;
   while (!list.empty()) {
     const char* end =
         std::from_chars(list.data(), list.data() + list.size(), items.emplace_back()).ptr;
@@ -21,15 +21,15 @@ std::vector<T> parse_list(std::string_view list) {
 Attribute default_of(const AttributePort& port) {
   switch (port.kind) {
     case AttributeKind::kInteger:
-      return parse_list<int64_t>(port.default_value)[0];
+      return parse_list<Shape>(port.default_value)[0];
     case AttributeKind::kIntegers:
-      return parse_list<int64_t>(port.default_value);
+      return parse_list<Shape>(port.default_value);
     case AttributeKind::kNumber:
-      return parse_list<double>(port.default_value)[0];
+      return parse_list<std::vector<double>>(port.default_value)[0];
     case AttributeKind::kNumbers:
-      return parse_list<double>(port.default_value);
+      return parse_list<std::vector<double>>(port.default_value);
     default:
-      return Text{port.default_value};
+      return port.default_value;
   }
 }
 
@@ -59,9 +59,9 @@ void AttributeMap::set(const AttributePort& port, Attribute value) {
   constexpr std::array kNames{"an integer", "a list of integers", "a number", "a list of numbers",
                               "a string"};
   const auto expected = static_cast<size_t>(port.kind);
-  require(value.index() == expected || (port.takes_text && std::holds_alternative<Text>(value)),
-          Status::kBadType, port.name, " is ", kNames[value.index()], "; expected ",
-          kNames[expected]);
+  require(
+      value.index() == expected || (port.takes_text && std::holds_alternative<std::string>(value)),
+      Status::kBadType, port.name, " is ", kNames[value.index()], "; expected ", kNames[expected]);
   require(own().emplace(port.name, std::move(value)).second, Status::kBadParam, port.name,
           " is given twice");
 }

@@ -19,13 +19,7 @@ struct AttributePort {
   bool takes_text = false;              // as well as values of its kind
 };
 
-// A type of our own, because libstdc++ 12 cannot unwind from the failed copy of a variant that
-// holds only numbers, vectors and strings.
-struct Text {
-  std::string text;
-};
-
-using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, Text>;
+using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, std::string>;
 
 // Copies share their values until one is changed, since a graph is copied for each new shape.
 class AttributeMap {
@@ -46,10 +40,12 @@ class AttributeMap {
     return std::get<std::vector<double>>((*this)[name]);
   }
   const std::string& string(std::string_view name) const {
-    return std::get<Text>((*this)[name]).text;
+    return std::get<std::string>((*this)[name]);
   }
 
-  bool is_text(std::string_view name) const { return std::holds_alternative<Text>((*this)[name]); }
+  bool is_text(std::string_view name) const {
+    return std::holds_alternative<std::string>((*this)[name]);
+  }
 
   bool flag(std::string_view name) const;
 

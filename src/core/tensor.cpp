@@ -7,22 +7,22 @@
 
 namespace tilework {
 
-Tensor Tensor::make(std::string_view name, DataType type, Shape shape,
-                    std::vector<int64_t> strides) {
+Tensor Tensor::make(std::string_view name, DataType type, Shape shape, Shape strides) {
   const int rank = static_cast<int>(shape.size());
   require(rank <= kMaxRank, Status::kBadShape, name, " has rank ", rank, "; expected at most ",
           kMaxRank);
 
-  std::vector<int64_t> contiguous(rank);
+  const bool is_contiguous = strides.empty();
+  if (is_contiguous) strides = shape;
   int64_t count = 1;
   for (int axis = rank - 1; axis >= 0; --axis) {
-    contiguous[axis] = count;
+    if (is_contiguous) strides[axis] = count;
     count = saturating_product({count, std::max<int64_t>(shape[axis], 1)});
   }
   require(saturating_product({count, size_of(type)}) <= kSizeLimit, Status::kBadShape, name,
           " has shape ", shape, "; expected at most 2^56 bytes");
 
-  Tensor tensor{type, std::move(shape), strides.empty() ? contiguous : std::move(strides)};
+  Tensor tensor{type, std::move(shape), std::move(strides)};
   const bool empty = tensor.elements() == 0;
   int64_t span = 0;
   for (int axis = 0; axis < rank; ++axis) {
@@ -64,6 +64,7 @@ Tensor Tensor::without_repeats() const {
 bool Tensor::may_overlap_itself() const {
   if (elements() == 0) return false;
   std::vector<std::pair<int64_t, int64_t>> axes;
+  axes.reserve(rank());
   for (int axis = 0; axis < rank(); ++axis) {
     if (shape[axis] > 1) axes.emplace_back(std::abs(strides[axis]), shape[axis]);
   }

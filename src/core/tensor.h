@@ -6,23 +6,21 @@
 
 #include "core/data_type.h"
 #include "core/integer.h"
+#include "core/shape.h"
 
 namespace tilework {
 
 inline constexpr int kMaxRank = 16;
-
-using Shape = std::vector<int64_t>;
 
 struct Tensor {
   DataType type{};
   Shape shape;
   // In elements. Zero wherever a stride means nothing (size-1 axes, empty tensors), so that equal
   // layouts compare equal.
-  std::vector<int64_t> strides;
+  Shape strides;
 
   // Checks the size limits; empty `strides` mean contiguous. `name` is for messages.
-  static Tensor make(std::string_view name, DataType type, Shape shape,
-                     std::vector<int64_t> strides = {});
+  static Tensor make(std::string_view name, DataType type, Shape shape, Shape strides = {});
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t elements() const;

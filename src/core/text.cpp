@@ -16,7 +16,10 @@ void append(std::string& out, double number) {
 
 void append(std::string& out, std::span<const int64_t> list) {
   out += '[';
-  for (size_t i = 0; i < list.size(); ++i) out += text(i > 0 ? ", " : "", list[i]);
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (i > 0) out += ", ";
+    append(out, list[i]);
+  }
   out += ']';
 }
 

@@ -76,7 +76,7 @@ ValueId Builder::literal(const Node& node, const Port& port, const Attribute& gi
   std::vector<uint64_t> words;
   std::visit(
       [&]<class Given>(const Given& numbers) {
-        if constexpr (std::is_same_v<Given, Text>) {
+        if constexpr (std::is_same_v<Given, std::string>) {
           fail(Status::kBadType, port.name,
                " is a string; expected a value of the graph, or numbers");
         } else if constexpr (std::is_arithmetic_v<Given>) {

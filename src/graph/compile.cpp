@@ -142,6 +142,7 @@ class Compiler final : public Lowering {
 
   void lower(const Node& node) {
     Arguments arguments{*node.op->prototype, node.attributes, {}};
+    arguments.inputs.reserve(node.inputs.size());
     for (const auto& input : node.inputs)
       arguments.inputs.push_back(input ? std::optional(operands_[*input]) : std::nullopt);
     if (node.op->views != nullptr) {

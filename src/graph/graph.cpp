@@ -32,6 +32,7 @@ ValueId Graph::add_constant(const Tensor& tensor, const void* data) {
 std::vector<Value> Graph::infer(const Node& node) const {
   const Prototype& prototype = *node.op->prototype;
   Arguments arguments{prototype, node.attributes, {}};
+  arguments.inputs.reserve(node.inputs.size());
   bool inferable = !node.guard;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     auto& operand = arguments.inputs.emplace_back();

@@ -20,7 +20,7 @@ struct Value {
   bool is_stored() const { return data || weight; }
   bool known() const { return shape && is_known(*shape); }
   Tensor tensor() const { return Tensor::make("the result", type, shape.value()); }
-  int64_t bytes() const { return tensor().elements() * size_of(type); }
+  int64_t bytes() const { return saturating_product({product_of(shape.value()), size_of(type)}); }
 };
 
 // "f32[?, 3]"

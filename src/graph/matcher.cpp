@@ -141,6 +141,33 @@ class Matcher {
 };
 // NOLINTEND(misc-no-recursion)
 
+// The rules by the operator at their root. Those for operators that never come are not parsed.
+class RuleIndex {
+ public:
+  struct Parsed {
+    const Rule* rule;
+    const Pattern* pattern;
+  };
+
+  explicit RuleIndex(std::span<const Rule> rules) : rules_(rules) {}
+
+  const std::vector<Parsed>& at(const Operator* op) {
+    const auto [entry, is_new] = by_root_.try_emplace(op);
+    if (!is_new) return entry->second;
+    for (const Rule& rule : rules_) {
+      if (!Pattern::may_have_root(rule.pattern, op->name())) continue;
+      if (!patterns_.contains(&rule)) patterns_.emplace(&rule, Pattern::parse(rule.pattern));
+      entry->second.push_back({&rule, &patterns_.at(&rule)});
+    }
+    return entry->second;
+  }
+
+ private:
+  std::span<const Rule> rules_;
+  std::map<const Rule*, Pattern> patterns_;
+  std::map<const Operator*, std::vector<Parsed>> by_root_;
+};
+
 }  // namespace
 
 bool Match::fits_into(std::string_view name, std::string_view other) const {
@@ -175,12 +202,13 @@ Node Match::make_node(std::string_view op, std::vector<std::optional<ValueId>> i
 }
 
 void apply_rules(Graph& graph, std::span<const Rule> rules, Budget& budget) {
-  std::vector<Pattern> patterns;
-  for (const Rule& rule : rules) patterns.push_back(Pattern::parse(rule.pattern));
+  RuleIndex index(rules);
   Matcher matcher(graph, budget);
-  for (size_t node = 0; node < graph.nodes.size(); ++node) {
-    for (size_t i = 0; i < rules.size();)
-      i = matcher.apply(rules[i], patterns[i], node) ? 0 : i + 1;
+  for (size_t node = 0; node < graph.nodes.size();) {
+    const auto applies = [&](const auto& each) {
+      return matcher.apply(*each.rule, *each.pattern, node);
+    };
+    if (std::ranges::none_of(index.at(graph.nodes[node].op), applies)) ++node;
   }
 }
 

@@ -23,6 +23,9 @@ struct Pattern {
   // `source` must outlive the result.
   static Pattern parse(std::string_view source);
 
+  // Without parsing: false proves that the pattern's outermost node is no such operator.
+  static bool may_have_root(std::string_view source, std::string_view op);
+
   Kind kind = Kind::kAnything;
   std::string_view name;
   std::vector<std::string_view> operators;  // none for any

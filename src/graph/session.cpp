@@ -8,7 +8,7 @@ namespace {
 
 void forbid_transforms(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (node.op->has_attribute("algorithm")) node.attributes.replace("algorithm", Text{"direct"});
+    if (node.op->has_attribute("algorithm")) node.attributes.replace("algorithm", "direct");
   }
 }
 

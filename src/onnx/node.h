@@ -20,7 +20,7 @@ struct Term {
   Term(std::integral auto number) : given(Attribute(static_cast<int64_t>(number))) {}
   Term(double number) : given(Attribute(number)) {}
   Term(Shape list) : given(Attribute(std::move(list))) {}
-  Term(std::string_view word) : given(Attribute(Text{std::string(word)})) {}
+  Term(std::string_view word) : given(Attribute(std::string(word))) {}
   Term(const char* word) : Term(std::string_view(word)) {}
   // NOLINTEND(*-explicit-constructor)
 

@@ -87,8 +87,8 @@ class Parser {
   }
 
   // Everything that is kept is counted, since two bytes of the file can ask for a struct.
-  template <class T>
-  T& add(std::vector<T>& list) {
+  template <class List>
+  typename List::value_type& add(List& list) {
     count_item();
     return list.emplace_back();
   }

@@ -22,7 +22,7 @@ void write_activation(AttributeMap& attributes, const Activation& activation) {
   const auto [alpha, beta] = activation.coefficients;
   if (activation.is_clip())
     return attributes.replace(kActivation.name, std::vector<double>{alpha, beta});
-  attributes.replace(kActivation.name, Text{std::string(kActivationNames[activation.function])});
+  attributes.replace(kActivation.name, std::string(kActivationNames[activation.function]));
   attributes.replace(kSlope.name, double{alpha});
 }
 

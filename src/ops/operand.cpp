@@ -5,13 +5,12 @@
 namespace tilework {
 namespace {
 
-template <class T, class Convert>
-std::vector<T> read_all(const Operand& operand, const Convert& convert) {
+template <class List, class Convert>
+List read_all(const Operand& operand, const Convert& convert) {
   const Tensor& tensor = operand.tensor;
-  std::vector<T> values;
-  values.reserve(tensor.elements());
-  for (int64_t i = 0; i < tensor.elements(); ++i)
-    values.push_back(convert(operand.constant + i * size_of(tensor.type)));
+  List values(tensor.elements());
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = convert(operand.constant + i * size_of(tensor.type));
   return values;
 }
 
@@ -19,13 +18,14 @@ std::vector<T> read_all(const Operand& operand, const Convert& convert) {
 
 Shape Operand::integers() const {
   const BitFields fields(tensor.type);
-  return read_all<int64_t>(*this, [&](const void* at) {
+  return read_all<Shape>(*this, [&](const void* at) {
     return static_cast<int64_t>(fields.rank(read_bits(tensor.type, at)));
   });
 }
 
 std::vector<double> Operand::numbers() const {
-  return read_all<double>(*this, [&](const void* at) { return read_float(tensor.type, at); });
+  return read_all<std::vector<double>>(*this,
+                                       [&](const void* at) { return read_float(tensor.type, at); });
 }
 
 Operand Operand::viewed(Shape shape, Shape strides, int64_t shift) const {

@@ -19,8 +19,11 @@ int Arguments::axis(std::string_view owner) const {
 
 Tensors Arguments::tensors() const {
   Tensors tensors;
-  for (const auto& input : inputs)
-    tensors.push_back(input ? std::optional(input->tensor) : std::nullopt);
+  tensors.reserve(inputs.size());
+  for (const auto& input : inputs) {
+    std::optional<Tensor>& tensor = tensors.emplace_back();
+    if (input) tensor = input->tensor;
+  }
   return tensors;
 }
 

@@ -148,7 +148,7 @@ const std::vector<std::pair<DT, std::string>>& named_types() {
 }
 
 Array cast(const Array& x, const std::string& to) {
-  return outputs_of("Cast", {{"x", x}}, {{"to", Attribute(tilework::Text{to})}})[0];
+  return outputs_of("Cast", {{"x", x}}, {{"to", Attribute(to)}})[0];
 }
 
 TEST(GraphOperators, CastBetweenEveryPairOfTypes) {

@@ -11,8 +11,6 @@ namespace {
 
 constexpr int64_t kChannels = 42, kRows = 9, kColumns = 37, kPixels = kRows * kColumns;
 
-using tilework::Text;
-
 Array noise(Random& random, DT type, const Shape& shape, bool channels_last = false) {
   return Array(type, shape, channels_last ? channels_last_strides(shape) : Shape()).fill([&] {
     return 2 * random.bell() + 0.5;
@@ -143,7 +141,7 @@ TEST(NetworkOperators, ResamplingAPlane) {
     x.assign(lattice(kRows, kColumns, 0, 1));
     const Values doubled = run_node("Interpolate", {{"x", x}},
                                     {{"sizes", Attribute(Shape{2, kChannels, 17, 73})},
-                                     {"coordinates", Attribute(Text{"align_corners"})}})[0];
+                                     {"coordinates", Attribute("align_corners")}})[0];
     EXPECT_TRUE(is_close(x.type(), doubled, lattice(17, 73, 0, 0.5), 100));
 
     const Array boxes = Array(x.type(), {2, 4}).assign({1, 1, 8.5, 5.5, 1, 1, 8.5, 5.5});

@@ -58,7 +58,7 @@ std::optional<Node> make_attention(const Match& match) {
       match.make_node("Attention", {match.id("q"), match.id("k"), match.id("v"), match.id("mask")});
   node.attributes.replace("scale", std::vector{1.0});
   node.attributes.replace("transposed_keys", 1);
-  node.attributes.replace("zero_rows", Text{clears_nan ? "if_nan" : "never"});
+  node.attributes.replace("zero_rows", clears_nan ? "if_nan" : "never");
   return match.id("factor") ? with_factor(match, std::move(node), "scores") : node;
 }
 

@@ -55,6 +55,7 @@ void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budge
 void fold_constants(Graph& graph, const cpu::Machine& machine, int64_t most_dequantised,
                     Budget& budget) {
   std::vector<Node> kept;
+  kept.reserve(graph.nodes.size());
   for (Node& node : graph.nodes) {
     if (const std::byte* guard = node.guard ? graph.values[*node.guard].data.get() : nullptr) {
       if (*guard == std::byte{0}) {

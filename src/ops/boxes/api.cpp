@@ -50,7 +50,7 @@ infiniopStatus_t infiniopCreateBoundingBoxDecodeDescriptor(
                      [&](const Tensors& inputs, const Tensors& outputs) {
                        auto attributes = read_attributes(means, stds);
                        if (max_shape != nullptr)
-                         attributes.max_shape.assign(max_shape, max_shape + 2);
+                         attributes.max_shape = {max_shape[0], max_shape[1]};
                        attributes.wh_ratio_clip = wh_ratio_clip;
                        return check_decode(inputs, outputs, attributes);
                      });

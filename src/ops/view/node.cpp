@@ -49,7 +49,7 @@ Inferred infer_squeeze(const Arguments& in) {
   Shape shape = in.shape(0);
   if (!in.inputs[1]) {
     if (!in.known()) return std::nullopt;
-    std::erase(shape, 1);
+    shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
     return shape;
   }
   std::vector<int> axes = resolve_axes(in[1].integers(), "x", in.rank(0));

@@ -6,11 +6,12 @@
 #include <optional>
 #include <random>
 
+#include "core/shape.h"
 #include "support/numbers.h"
 
 namespace tests {
 
-using Shape = std::vector<int64_t>;
+using tilework::Shape;
 
 // The same numbers with every standard library, unlike <random>'s distributions.
 class Random {
