@@ -26,9 +26,8 @@ def accelerate(
     Subclasses of `nn.Conv2d` that have their own `forward` stay as they are.
 
     Args:
-        fuse: In eval mode under `torch.no_grad()`, also fold BatchNorm, a residual and ReLU into
-            the convolution before them, keep images channels-last, and run `nn.Linear` as a
-            pointwise convolution. TorchDynamo captures the model on its first such call.
+        fuse: In eval mode under `torch.no_grad()`, run the model through Tilework's back end
+            of `torch.compile`. TorchDynamo captures it on its first such call.
         inplace: Change `model` itself, so that an optimiser keeps its parameters.
         algorithm: `"direct"` keeps every convolution from using a transform such as Winograd.
     """

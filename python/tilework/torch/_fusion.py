@@ -5,6 +5,7 @@ cannot capture to the interpreter. The captured graphs read the model's own para
 still trains, loads and pickles as it did. They are never stored.
 """
 
+import functools
 import itertools
 import os
 import types
@@ -43,7 +44,7 @@ class Fusing(nn.Module):
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         if not self.training and _is_inference(arguments, keywords):
-            captured = self._captured or self.__dict__.setdefault("_captured", compile_apart())
+            captured = self._captured or self.__dict__.setdefault("_captured", _capture(self))
             with torch._dynamo.config.patch(_SETTINGS):
                 return captured(super(Fusing, type(self)).forward, (self, *arguments), keywords)
         return super().forward(*arguments, **keywords)
@@ -70,6 +71,27 @@ def _is_inference(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
     tensors = [each for each in tree_leaves((arguments, keywords)) if isinstance(each, Tensor)]
     tokens = (each.is_cpu and not each.is_floating_point() for each in tensors)
     return (any(map(runs_on_tilework, tensors)) or any(tokens)) and all(map(is_plain_call, tensors))
+
+
+def _capture(model: nn.Module) -> Callable[..., Any]:
+    # torchvision's detectors resize by a fraction. With open sizes, the formulas that this leaves
+    # keep PyTorch's tracing busy for many minutes, unless a new graph starts after it.
+    for module in model.modules():
+        kind = type(module)
+        if kind.__name__ == "GeneralizedRCNNTransform" and kind.__module__ != __name__:
+            module.__class__ = _uncaptured(kind)
+    return compile_apart()
+
+
+@functools.cache
+def _uncaptured(base: Any) -> type[nn.Module]:
+    """A subclass that Dynamo leaves to the interpreter, and that pickles as `base`."""
+
+    def reduce(self: Any, protocol: int) -> tuple[Any, ...]:
+        return object.__new__, (base,), self.__getstate__()
+
+    members = {"forward": torch.compiler.disable(base.forward), "__reduce_ex__": reduce}
+    return type(base.__name__, (base,), {**members, "__module__": __name__})
 
 
 def _call(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
