@@ -80,7 +80,7 @@ GROUPS = {
         lambda x: (F.layer_norm(x, x.shape[2:]), F.layer_norm(x.mT, x.shape[2:3], x[0, 0, :, 0])),
     ],
     "images": [
-        lambda x: (F.max_pool2d(x, 3, 2, 1), F.max_pool2d(x, (2, 3), dilation=2, ceil_mode=True)),
+        lambda x: (F.max_pool2d(x, 3, 2, 1), F.max_pool2d(x, (2, 3), 2, dilation=2)),
         lambda x: (F.avg_pool2d(x, 3, 2, 1), F.avg_pool2d(x, 3, (1, 2), 1, False, False)),
         lambda x: (F.adaptive_avg_pool2d(x, 1), F.adaptive_max_pool2d(x, 1)),
         lambda x: F.adaptive_avg_pool2d(x.contiguous(memory_format=torch.channels_last), 1) * 2,
@@ -184,6 +184,7 @@ def test_operators_with_open_sizes(group):
 
 def test_pools_whose_last_window_overhangs():
     pools = [
+        lambda x: F.max_pool2d(x, (2, 3), dilation=2, ceil_mode=True),
         lambda x: (F.max_pool2d(x, 2, 3, 1, ceil_mode=True), F.avg_pool2d(x, 2, 3, 1, True)),
         lambda x: (F.avg_pool2d(x, 3, 2, 1, True), F.avg_pool2d(x, 3, (1, 3), 1, True, False)),
     ]
