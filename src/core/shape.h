@@ -21,7 +21,7 @@ class Shape {
   explicit Shape(size_t count, int64_t value = 0) : Shape() { resize(count, value); }
   Shape(std::initializer_list<int64_t> values);
   template <std::forward_iterator Iterator>
-  Shape(Iterator first, Iterator last) : Shape() {
+  Shape(const Iterator& first, const Iterator& last) : Shape() {
     insert(end(), first, last);
   }
 
@@ -67,7 +67,7 @@ class Shape {
   }
   // The range must be another list's.
   template <std::forward_iterator Iterator>
-  void insert(const int64_t* at, Iterator first, Iterator last) {
+  void insert(const int64_t* at, const Iterator& first, const Iterator& last) {
     std::copy(first, last, open_gap(at, std::distance(first, last)));
   }
 

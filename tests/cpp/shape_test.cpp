@@ -3,7 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include <random>
 #include <vector>
 
 namespace tests {
@@ -45,11 +44,11 @@ void edit_list(List& list, List& other, uint64_t draw) {
 }
 
 TEST(Shape, ActsAsAVector) {
-  std::mt19937_64 random(1);
+  Random random(1);
   Shape a, b;
   Reference expected_a, expected_b;
   for (int step = 0; step < 5000; ++step) {
-    const uint64_t draw = random();
+    const uint64_t draw = random.between(0, int64_t{1} << 40);
     edit_list(a, b, draw);
     edit_list(expected_a, expected_b, draw);
     ASSERT_EQ(Reference(a.begin(), a.end()), expected_a) << step;

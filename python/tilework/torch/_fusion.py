@@ -77,7 +77,7 @@ def _capture(model: nn.Module) -> Callable[..., Any]:
     # torchvision's detectors resize by a fraction. With open sizes, the formulas that this leaves
     # keep PyTorch's tracing busy for many minutes, unless a new graph starts after it.
     for module in model.modules():
-        kind = type(module)
+        kind: type = type(module)
         if kind.__name__ == "GeneralizedRCNNTransform" and kind.__module__ != __name__:
             module.__class__ = _uncaptured(kind)
     return compile_apart()

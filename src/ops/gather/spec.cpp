@@ -14,7 +14,7 @@ constexpr std::array kOutputs{Port{.name = "dst", .types = kAllTypes, .same_type
 constinit const Prototype kPrototype{"Gather", kInputs, kOutputs};
 
 Shape gathered_shape(Shape data, const Shape& indices, int64_t axis) {
-  const auto place =
+  const auto* const place =
       data.erase(data.begin() + resolve_axis(axis, "data", static_cast<int>(data.size())));
   data.insert(place, indices.begin(), indices.end());
   return data;

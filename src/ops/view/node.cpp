@@ -29,7 +29,7 @@ Inferred infer_reshape(const Arguments& in) {
   }
   if (!in.known()) return shape;
   const int64_t elements = product_of(in.shape(0));
-  if (const auto open = std::ranges::find(shape, kUnknown); open != shape.end()) {
+  if (auto* const open = std::ranges::find(shape, kUnknown); open != shape.end()) {
     *open = 1;
     refuse_unless(product_of(shape) > 0);
     *open = elements / product_of(shape);
@@ -49,8 +49,9 @@ Inferred infer_squeeze(const Arguments& in) {
   Shape shape = in.shape(0);
   if (!in.inputs[1]) {
     if (!in.known()) return std::nullopt;
-    shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
-    return shape;
+    Shape kept;
+    std::ranges::copy_if(shape, std::back_inserter(kept), [](int64_t size) { return size != 1; });
+    return kept;
   }
   std::vector<int> axes = resolve_axes(in[1].integers(), "x", in.rank(0));
   std::ranges::sort(axes, std::greater());
