@@ -19,6 +19,7 @@ TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) {
   asm volatile("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
   return c;
 }
+using LiveLanes = portable::LiveLanes<accumulate>;
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm256_max_ps(low, x); }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm256_min_ps(high, x); }
 TILEWORK_INLINE Floats square_root(Floats x) { return _mm256_sqrt_ps(x); }

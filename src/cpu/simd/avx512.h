@@ -36,6 +36,22 @@ TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) {
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
   return c;
 }
+
+// A mask costs an FMA nothing, where it would cost a load a turn on the FMA's ports.
+class LiveLanes {
+ public:
+  TILEWORK_INLINE LiveLanes(Words index, Words end)
+      : bits_(_mm512_cmplt_epu32_mask(as<__m512i>(index), as<__m512i>(end))) {}
+  TILEWORK_INLINE Floats admit(Floats a) const { return a; }
+  TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) const {
+    asm volatile("vfmadd231ps %2, %1, %0%{%3%}" : "+v"(c) : "v"(a), "v"(b), "Yk"(bits_));
+    return c;
+  }
+
+ private:
+  __mmask16 bits_;
+};
+
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm512_max_ps(low, x); }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm512_min_ps(high, x); }
 TILEWORK_INLINE Floats square_root(Floats x) { return _mm512_sqrt_ps(x); }

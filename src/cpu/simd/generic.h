@@ -14,6 +14,7 @@ bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
+using LiveLanes = portable::LiveLanes<accumulate>;
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high : x; }
 TILEWORK_INLINE Floats square_root(Floats x) {

@@ -14,6 +14,7 @@ bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
+using LiveLanes = portable::LiveLanes<accumulate>;
 
 // Not fmax and fmin, which order the two zeros and quieten NaN.
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }

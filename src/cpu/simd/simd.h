@@ -4,6 +4,8 @@
 //   multiply_add(a, b, c)   a * b + c, fused where the set can
 //   accumulate(a, b, c)     the same, in c's register and in program order: left to themselves,
 //                           compilers reorder a full register tile until it spills
+//   LiveLanes(index, end)   the lanes where index < end. Its accumulate(admit(a), b, c) takes the
+//                           other lanes of a as zero, whatever they hold
 //   at_least(x, low)        x < low ? low : x, so a NaN in x stays; at_most likewise
 //   square_root(x)          correctly rounded
 //   scale(x, n)             x * 2^n for whole n within 250 of zero, rounded once if x is near 1;

@@ -205,6 +205,19 @@ TILEWORK_INLINE Vector<To> load_widened(const void* from) {
   }
 }
 
+template <auto Accumulate>
+class LiveLanes {
+ public:
+  TILEWORK_INLINE LiveLanes(Words index, Words end) : mask_(index < end) {}
+  TILEWORK_INLINE Floats admit(Floats a) const { return as<Floats>(as<Ints>(a) & mask_); }
+  TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) const {
+    return Accumulate(a, b, c);
+  }
+
+ private:
+  Ints mask_;
+};
+
 constexpr size_t even_lanes(size_t lane) { return 2 * lane; }
 
 TILEWORK_INLINE Bytes to_bytes(const Floats (&v)[4], int16_t zero) {

@@ -66,6 +66,19 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
   }
 }
 
+// A square at any strides, a line, or a dilated square.
+void draw_plane_filter(Random& random, Geometry& g) {
+  const int64_t kind = random.between(0, 4), taps = kind == 4 ? 3 : random.pick({3, 3, 5, 7});
+  for (const size_t i : {0, 1}) {
+    g.taps[i] = taps;
+    g.options.strides[i] = kind < 3 ? random.between(1, 2) : 1;
+    g.options.dilations[i] = kind == 4 ? random.between(1, 7) : 1;
+    g.size[i] += (taps - 1) * g.options.dilations[i];
+  }
+  if (taps == 7) g.options.strides[1] = g.options.strides[0];
+  if (kind == 3) g.taps[random.between(0, 1)] = 1;
+}
+
 // Gives one axis 2 to 7 taps in each phase of its stride.
 void draw_transformed_axis(Random& random, Geometry& g) {
   const auto i = static_cast<size_t>(random.between(0, 1));
@@ -102,13 +115,7 @@ Geometry draw_geometry(Random& random, std::string_view algorithm) {
         g.options.pads[side] = random.between(0, g.options.dilations[i]);
     }
     if (algorithm == "1d winograd") draw_transformed_axis(random, g);
-    if (algorithm == "planar depthwise") {
-      g.taps[0] = random.pick({3, 3, 5, 7});
-      g.size[0] += g.taps[0];
-      g.options.strides[0] = g.taps[0] < 7 ? random.between(1, 2) : 1;
-      g.options.strides[1] = random.between(1, 2);
-      g.options.dilations[0] = 1;
-    }
+    if (algorithm == "planar depthwise") draw_plane_filter(random, g);
     // Planes of whole packs, which a GPU copies as they lie.
     if (algorithm.starts_with("gemm") && random.one_in(3)) g.size[1] = 8 * random.between(1, 3);
     if (algorithm.starts_with("wgmma") && random.one_in(2)) g.size[1] = 2 * random.between(1, 12);

@@ -37,8 +37,6 @@ struct Slide {
   int64_t ahead_lines;
   uint32_t live_columns;  // edge tiles only: a bit for each input column inside the image
   int64_t pixels;         // edge tiles only: how many outputs to store
-  int64_t first_element,
-      row_elements;  // slide_planes only: x's place in its row, and that row's length
 };
 
 struct SlideKernels {
@@ -57,14 +55,43 @@ struct DepthwiseKernels {
   SlideKernels (*slide_groups)(DataType type, int64_t taps, int64_t stride, int pixels,
                                int64_t group);
 
-  // For f32 planes as they lie, at stride 2 both ways; null if none. A vector is every other
-  // element of a row. Those outside the row are read, and count as zero.
-  SlideKernels (*slide_planes)(int64_t taps, int pixels);
-
   // to[pixel][j][lane] = from[pixel][first_input[lane] + j] for j < depth.
   void (*spread)(const float* from, int64_t from_pitch, const int32_t* first_input, int64_t depth,
                  int64_t pixels, float* to, int64_t to_pitch);
 };
+
+// Windows of f32 planes with contiguous rows, each convolved with a filter of its own. Rows outside
+// the image are not read. Columns outside it are, up to the last tap of a vector of outputs, and
+// count as zero.
+struct Planes {
+  // Prefetching starts `distance` into each plane, and moves by `step` for each vector of a row.
+  struct Ahead {
+    int64_t distance = 0, step = 0;
+  };
+
+  const float* x;  // the first output's first tap, which may lie in padding
+  int64_t plane_pitch, row_pitch;
+  Range live_rows, live_columns;  // the image, counted from x
+  int64_t row_dilation, column_dilation;
+  const float* weights;  // [plane][row][column]
+  const float* bias;
+  float low = -Activation::kInfinity, high = Activation::kInfinity;  // the sums are clipped
+  float* y;
+  int64_t y_plane_pitch, y_row_pitch;
+  int64_t planes, rows, columns;  // of the output
+  Ahead x_ahead, y_ahead;
+};
+
+struct PlaneFilter {
+  int height, width;
+  int row_stride = 1, column_stride = 1;
+  bool is_dilated = false;
+
+  bool operator==(const PlaneFilter&) const = default;
+};
+
+using PlaneKernel = void(const Planes&);
+using ChoosePlaneKernel = PlaneKernel*(const PlaneFilter&);  // null if there is none
 
 // A 6x6 tile of input pixels with adjacent channels; what lies outside rows x columns is zero.
 struct WinogradInput {
@@ -136,7 +163,7 @@ struct LineKernels {
 };
 using LineTable = std::array<LineKernels, 6>;  // for 2 to 7 taps
 
-TILEWORK_DECLARE_PER_ISA(extern const DepthwiseKernels kDepthwise;
+TILEWORK_DECLARE_PER_ISA(extern const DepthwiseKernels kDepthwise; ChoosePlaneKernel plane_kernel;
                          extern const WinogradKernels kWinograd; extern const LineTable kLines;)
 
 inline const DepthwiseKernels& depthwise_kernels(cpu::Isa isa) {
@@ -147,6 +174,7 @@ struct Kernels {
   int64_t lanes;
   const gemm::Kernel* f32;
   const DepthwiseKernels* depthwise;
+  ChoosePlaneKernel* plane_kernel;
   const WinogradKernels* winograd;
   const LineTable* lines;
 

@@ -34,6 +34,7 @@ Kernels kernels_for(cpu::Isa isa) {
   return {.lanes = f32.lanes,
           .f32 = &f32,
           .depthwise = &depthwise_kernels(isa),
+          .plane_kernel = TILEWORK_FOR_ISA(isa, plane_kernel),
           .winograd = &TILEWORK_FOR_ISA(isa, kWinograd),
           .lines = &TILEWORK_FOR_ISA(isa, kLines)};
 }

@@ -1,250 +1,220 @@
-// Depthwise layers whose rows are contiguous: a vector is adjacent columns of one channel.
+// Depthwise layers plane by plane: a vector is adjacent columns of one channel.
 //
-// It runs the depthwise kernels on their side. A tile is seven or eight rows of one vector, and
-// slides down a column of taps that are the same in every lane. A band of rows is staged first,
-// which pads it and splits a stride into its phases. At stride 2 that would cost more than the
-// sums, so f32 planes are read as they lie, with the same sums in the same order.
+// A block is several small planes, or a band of a large one. f32 is read and written as it lies.
+// Anything else is staged, for the same kernel and so with the same sums.
 #include "ops/conv2d/cpu/algorithm.h"
 #include "ops/conv2d/cpu/cost.h"
 #include "ops/conv2d/cpu/epilogue.h"
-#include "ops/conv2d/cpu/slide.h"
+#include "ops/conv2d/cpu/window.h"
 
 namespace tilework::conv2d {
 namespace {
 
-constexpr int64_t kBandWords = 4096;  // half of L1
-constexpr int64_t kMostColumns = 512, kMostReach = 64;
-constexpr double kPlane = 350;                           // cycles to start one
-constexpr double kPick = 0.5;                            // more for a tap whose input is not staged
-constexpr double kShiftedTap = 1.1 * cost::kSlidingTap;  // most inputs straddle two cache lines
+constexpr int64_t kBandWords = 4096;  // of input: two bands and their outputs fit L1
+constexpr int64_t kBlockWords = 4 * kBandWords;
+constexpr int64_t kMostColumns = 2048, kMostReach = 128;
+constexpr double kWalk = 8;  // cycles to start a vector on its way down
 
-SlideKernels kernels_down(const Layer& layer) {
-  return layer.kernels.depthwise->slide(DataType::kF32, layer.rows.taps, layer.rows.stride,
-                                        tile_pixels(layer.rows.output));
+// The inputs from the first tap of `outputs` outputs to their last.
+int64_t reach(const Axis& axis, int64_t outputs) {
+  return (outputs - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
 }
 
-// Without taps if there are none for the layer.
-SlideKernels unstaged_kernels(const Layer& layer) {
+PlaneKernel* kernel_for(const Layer& layer) {
+  const Axis &down = layer.rows, &across = layer.columns;
+  if (std::max({reach(down, 1), reach(across, 1), down.stride, across.stride}) > kMostReach)
+    return nullptr;
+  return layer.kernels.plane_kernel({static_cast<int>(down.taps), static_cast<int>(across.taps),
+                                     static_cast<int>(down.stride), static_cast<int>(across.stride),
+                                     down.dilation > 1 || across.dilation > 1});
+}
+
+bool reads_x(const Layer& layer) {
   const Strides& x = layer.x;
-  if (layer.type != DataType::kF32 || layer.rows.stride != 2 || layer.columns.stride != 2 ||
-      std::min({x.sample, x.channel, x.row}) < 0 ||
-      std::max(layer.columns.input, layer.columns.output) > 1 << 28)
-    return {};
-  return layer.kernels.depthwise->slide_planes(layer.rows.taps, tile_pixels(layer.rows.output));
+  return layer.type == DataType::kF32 && std::min({x.sample, x.channel, x.row}) >= 0;
 }
 
-// The columns of a phase that a strip reads beyond its outputs.
-int64_t reach(const Axis& axis) { return (axis.taps - 1) * axis.dilation / axis.stride; }
-
-// The last vector of a row overlaps the one before, so a residual in y's place would count twice.
-bool writes_y(const Layer& layer, int64_t columns) {
+bool writes_y(const Layer& layer) {
   return layer.stores_directly(&Strides::column) && !layer.has_residual &&
-         columns >= layer.kernels.lanes;
+         layer.activation.is_clip();
 }
 
 double plane_cycles(const Layer& layer) {
   const Axis &down = layer.rows, &across = layer.columns;
-  const int64_t lanes = layer.kernels.lanes, vectors = ceil_div(across.output, lanes);
-  const double stage = unstaged_kernels(layer).taps > 0
-                           ? cost::product(vectors, layer.taps(), kPick / 4)
-                           : cost::move(layer, across.output, across.stride * layer.bytes(), 0);
-  const double finish =
-      writes_y(layer, across.output) ? 0 : cost::move(layer, across.output, layer.bytes(), 0);
-  return cost::product(round_up(down.output, tile_pixels(down.output)), vectors,
-                       cost::product(layer.taps(), kShiftedTap) + cost::kFinish) +
-         cost::product(down.output, cost::product(down.stride, across.stride, stage) + finish) +
-         cost::product(layer.taps() + vectors, lanes, 0.25) + kPlane;
+  const int64_t shuffles = down.stride * (across.stride * across.taps / 2);
+  double cycles = cost::product(ceil_div(across.output, layer.kernels.lanes),
+                                cost::product(down.output, layer.taps() + shuffles, 0.5) +
+                                    cost::product(down.dilation, kWalk));
+  if (!reads_x(layer))
+    cycles += cost::product(down.input, cost::move(layer, across.input, layer.x.column, 0));
+  if (!writes_y(layer))
+    cycles += cost::product(down.output, cost::move(layer, across.output, layer.y.column, 0));
+  return cycles;
 }
 
 class PlanarDepthwise final : public Algorithm {
  public:
   explicit PlanarDepthwise(const Layer& layer)
       : Algorithm(layer),
-        kernels_(kernels_down(layer_)),
-        unstaged_kernels_(unstaged_kernels(layer_)),
+        kernel_(kernel_for(layer_)),
         lanes_(layer_.kernels.lanes),
         channels_(layer_.groups * layer_.outputs),
         strip_columns_(round_up(even_piece(layer_.columns.output, kMostColumns), lanes_)),
-        pitch_(strip_columns_ + round_up(reach(layer_.columns), lanes_)),
+        row_words_(std::min(reach(layer_.columns, strip_columns_), layer_.columns.input)),
         band_rows_(rows_that_fit()),
-        phase_words_(((band_rows_ - 1) * layer_.rows.stride + layer_.rows.taps) * pitch_ + lanes_),
+        band_words_(std::min(reach(layer_.rows, band_rows_), layer_.rows.input) * row_words_),
+        strips_(ceil_div(layer_.columns.output, strip_columns_)),
         bands_(ceil_div(layer_.rows.output, band_rows_)),
-        per_strip_(saturating_product({layer_.batch, channels_, bands_})),
-        blocks_(saturating_product({per_strip_, ceil_div(layer_.columns.output, strip_columns_)})),
-        staged_(scratch_.reserve<float>({layer_.columns.stride, phase_words_})),
-        weights_(scratch_.reserve<float>({layer_.taps(), lanes_})),
-        bias_(scratch_.reserve<float>({strip_columns_})),
-        sums_(scratch_.reserve<float>({band_rows_, strip_columns_})) {
-    const Axis& across = layer_.columns;
-    for (int64_t tap = 0; tap < across.taps; ++tap) {
-      const int64_t column = tap * across.dilation;
-      offsets_.push_back((phase_start(column % across.stride) + column / across.stride) * 4);
-      unstaged_offsets_.push_back(column * 4);
-    }
+        planes_(layer_.outputs > 1 || bands_ > 1 ? 1 : planes_that_fit()),
+        runs_(ceil_div(channels_, planes_)),
+        blocks_(saturating_product({layer_.batch, runs_, bands_, strips_})),
+        margin_(round_up(reach(layer_.columns, strip_columns_), lanes_)),
+        staged_(scratch_.reserve<float>({planes_ * band_words_ + 2 * margin_})),
+        bias_(scratch_.reserve<float>({round_up(planes_, lanes_)})),
+        sums_(scratch_.reserve<float>({planes_ * band_rows_ + 1, strip_columns_})) {
     const double cycles = cost::product(layer_.batch, channels_, plane_cycles(layer_));
     const int threads = cycles > 3 * cost::kWakeTeam ? layer_.machine.threads : 1;
     items_ = std::min<int64_t>(blocks_, threads == 1 ? 1 : 4 * threads);
     set_schedule({.name = std::string(kPlanarDepthwise.name),
-                  .tiling = text(kernels_.pixels, "x", lanes_, " tiles, bands of ", band_rows_, "x",
-                                 strip_columns_, " pixels"),
+                  .tiling = text("blocks of ", band_rows_, "x", strip_columns_, " pixels by ",
+                                 planes_, " channels"),
                   .items = items_,
                   .threads = threads,
                   .packed_words = saturating_product({channels_, layer_.taps()}),
-                  .pack_items = across.taps,
+                  .pack_items = layer_.rows.taps,
                   .pack_first = true});
   }
 
  private:
+  // The rows that two bands share are summed for both, so a band is never very short.
   int64_t rows_that_fit() const {
-    const int64_t tile_words =
-        kernels_.pixels * layer_.rows.stride * layer_.columns.stride * pitch_;
-    return kernels_.pixels *
-           even_piece(ceil_div(layer_.rows.output, kernels_.pixels), kBandWords / tile_words);
+    const int64_t fitting =
+        kBandWords / (layer_.rows.stride * std::max(row_words_, strip_columns_));
+    return even_piece(layer_.rows.output, std::max(fitting, 8 * (reach(layer_.rows, 1) - 1)));
   }
 
-  // Shifted so that the image's first column begins a vector, and stores do not straddle lines.
-  int64_t phase_start(int64_t phase) const {
-    const int64_t padding = ceil_div(layer_.columns.pad - phase, layer_.columns.stride);
-    return phase * phase_words_ + (-padding & (lanes_ - 1));
+  // No more than leave each thread a few blocks.
+  int64_t planes_that_fit() const {
+    const int64_t fitting = kBlockWords / std::max(band_words_, band_rows_ * strip_columns_);
+    return even_piece(channels_,
+                      std::min(fitting, ceil_div(channels_, 2 * layer_.machine.threads)));
   }
 
-  // A packed filter is [channel][column][row].
-  void pack(const std::byte* filter, int64_t column, float* packed,
+  // A packed filter is [channel][row][column].
+  void pack(const std::byte* filter, int64_t row, float* packed,
             std::byte* /*scratch*/) const override {
     const Strides& strides = layer_.filter;
     layer_.kernels.f32->pack(
-        {filter + column * strides.column, layer_.type, strides.sample, strides.row}, channels_,
-        layer_.rows.taps, {packed + column * layer_.rows.taps, layer_.taps()});
+        {filter + row * strides.row, layer_.type, strides.sample, strides.column}, channels_,
+        layer_.columns.taps, {packed + row * layer_.columns.taps, layer_.taps()});
   }
 
-  void spread_weights(const Operands& operands, int64_t channel, std::byte* scratch) const {
-    for (int64_t tap = 0; tap < layer_.taps(); ++tap) {
-      std::fill_n(weights_.in(scratch) + tap * lanes_, lanes_,
-                  operands.packed[channel * layer_.taps() + tap]);
+  // Copies the part of the window that is inside the image, without gaps, and points to the copy.
+  void stage(const std::byte* window, float* staged, Planes& planes) const {
+    const Strides& x = layer_.x;
+    const int64_t rows = planes.live_rows.size(), columns = planes.live_columns.size();
+    Source from{window + x.offset(0, 0, planes.live_rows.begin, planes.live_columns.begin),
+                layer_.type, x.row, x.column};
+    planes.x = staged - planes.live_rows.begin * columns - planes.live_columns.begin;
+    planes.row_pitch = columns;
+    planes.plane_pitch = rows * columns;
+    if (x.row == columns * x.column) {
+      from.row_stride = x.channel;
+      return layer_.kernels.f32->pack(from, planes.planes, rows * columns,
+                                      {staged, rows * columns});
     }
-    float* const bias = bias_.in(scratch);
-    stage_bias(layer_, operands, {channel, channel + 1}, bias);
-    const float value = *bias;
-    std::fill_n(bias, strip_columns_, value);
+    for (int64_t plane = 0; plane < planes.planes; ++plane, from.data += x.channel)
+      layer_.kernels.f32->pack(from, rows, columns, {staged + plane * rows * columns, columns});
   }
 
-  // Whether what the unstaged kernels read beside a plane's rows is still within x.
-  bool is_read_unstaged(int64_t plane) const {
-    const Axis& across = layer_.columns;
-    const int64_t end = across.position(round_up(across.output, lanes_), across.taps - 1);
-    return unstaged_kernels_.taps > 0 && plane >= across.pad * 4 &&
-           plane + (end - across.input) * 4 <=
-               layer_.x.offset(layer_.batch - 1, layer_.groups - 1, 0, 0);
+  // Whether what the kernel reads beside the rows of a window at this offset is still within x.
+  bool stays_in_x(int64_t offset, const Planes& planes) const {
+    const Strides& x = layer_.x;
+    const int64_t columns = reach(layer_.columns, std::max(planes.columns, lanes_));
+    return offset + planes.live_rows.begin * x.row >= 0 &&
+           offset + x.offset(0, planes.planes - 1, planes.live_rows.end - 1, columns) <=
+               x.offset(layer_.batch - 1, layer_.groups - 1, layer_.rows.input - 1,
+                        layer_.columns.input);
   }
 
-  // Leaves the padding as it is.
-  void stage(const std::byte* plane, const Block& block, const Run& rows, float* staged) const {
-    const Axis& across = layer_.columns;
-    const Range live = rows.inside(layer_.rows.input);
-    for (int64_t phase = 0; phase < across.stride && !live.empty(); ++phase) {
-      const Run columns{across.position(block.columns.begin, 0) + phase, across.stride,
-                        block.columns.size() + reach(across)};
-      const Range inside = columns.inside(across.input);
-      if (inside.empty()) continue;
-      const int64_t first = layer_.x.offset(0, 0, rows.start + live.begin,
-                                            columns.start + inside.begin * across.stride);
-      layer_.kernels.f32->pack(
-          {plane + first, layer_.type, layer_.x.row, across.stride * layer_.x.column}, live.size(),
-          inside.size(),
-          {staged + phase_start(phase) + live.begin * pitch_ + inside.begin, pitch_});
-    }
+  // The rows that follow a block's are fetched in order, which its vectors' own loads are not.
+  Planes::Ahead ahead(int64_t rows, int64_t row_pitch, int64_t columns) const {
+    constexpr int64_t kLeastDistance = 256;
+    const int64_t vectors = ceil_div(columns, lanes_);
+    return {(vectors > 1 ? rows * row_pitch : 0) + kLeastDistance, ceil_div(row_pitch, vectors)};
   }
 
-  void compute_band(const Operands& operands, const Block& block, int64_t channel,
-                    std::byte* scratch) const {
-    const Axis& down = layer_.rows;
-    const int64_t offset = layer_.x.offset(block.sample, channel / layer_.outputs, 0, 0);
-    const std::byte* const plane = operands.x + offset;
-    const Run rows{down.position(block.rows.begin, 0), 1,
-                   (block.rows.size() - 1) * down.stride + down.taps};
-    const int64_t columns = block.columns.size();
-    const bool direct = writes_y(layer_, columns);
-    Slide slide{.x = reinterpret_cast<const std::byte*>(staged_.in(scratch)),
-                .pixel_stride = pitch_ * 4,
-                .output_stride = layer_.rows.stride * pitch_ * 4,
-                .vector_stride = lanes_ * 4,
-                .offsets = offsets_.data(),
-                .steps = layer_.columns.taps,
-                .weights = weights_.in(scratch),
-                .bias = bias_.in(scratch),
-                .y = reinterpret_cast<std::byte*>(sums_.in(scratch)),
-                .y_pixel_stride = strip_columns_ * 4,
-                .vectors = direct ? columns / lanes_ : ceil_div(columns, lanes_),
-                .ahead = plane + (rows.start + rows.inside(down.input).end) * layer_.x.row};
-    const bool is_unstaged = is_read_unstaged(offset);
-    const SlideKernels& kernels = is_unstaged ? unstaged_kernels_ : kernels_;
-    if (is_unstaged) {
-      slide.first_element = layer_.columns.position(block.columns.begin, 0);
-      slide.row_elements = layer_.columns.input;
-      slide.x = plane + rows.start * layer_.x.row + slide.first_element * 4;
-      slide.pixel_stride = layer_.x.row;
-      slide.output_stride = 2 * layer_.x.row;
-      slide.vector_stride *= 2;
-      slide.offsets = unstaged_offsets_.data();
+  void compute_block(const Operands& operands, const Block& block, Range channels,
+                     std::byte* scratch) const {
+    const Axis &down = layer_.rows, &across = layer_.columns;
+    const Run rows{down.position(block.rows.begin, 0), 1, reach(down, block.rows.size())};
+    const Run columns{across.position(block.columns.begin, 0), 1,
+                      reach(across, block.columns.size())};
+    Planes planes{.live_rows = rows.inside(down.input),
+                  .live_columns = columns.inside(across.input),
+                  .row_dilation = down.dilation,
+                  .column_dilation = across.dilation,
+                  .weights = operands.packed + channels.begin * layer_.taps(),
+                  .bias = bias_.in(scratch),
+                  .y = sums_.in(scratch),
+                  .y_plane_pitch = block.pixels(),
+                  .y_row_pitch = block.columns.size(),
+                  .planes = channels.size(),
+                  .rows = block.rows.size(),
+                  .columns = block.columns.size()};
+    const int64_t window =
+        layer_.x.offset(block.sample, channels.begin / layer_.outputs, rows.start, columns.start);
+    if (reads_x_ && stays_in_x(window, planes)) {
+      planes.x = reinterpret_cast<const float*>(operands.x + window);
+      planes.plane_pitch = layer_.x.channel / 4;
+      planes.row_pitch = layer_.x.row / 4;
+      planes.x_ahead = ahead(planes.live_rows.end, planes.row_pitch, planes.columns);
+    } else if (reads_x_ && channels.size() > 1) {  // only the planes at x's ends need staging
+      const int64_t middle = channels.begin + channels.size() / 2;
+      compute_block(operands, block, {channels.begin, middle}, scratch);
+      return compute_block(operands, block, {middle, channels.end}, scratch);
     } else {
-      stage(plane, block, rows, staged_.in(scratch));
+      stage(operands.x + window, staged_.in(scratch) + margin_, planes);
     }
-    if (blocks_ == per_strip_ && layer_.x.row == layer_.columns.input * layer_.x.column) {
-      slide.ahead_lines =
-          ceil_div(kernels_.pixels * layer_.rows.stride * layer_.x.row, slide.vectors * kCacheLine);
+    if (writes_y_) {
+      planes.y = reinterpret_cast<float*>(operands.y + layer_.y.offset(block.sample, channels.begin,
+                                                                       block.rows.begin,
+                                                                       block.columns.begin));
+      planes.y_plane_pitch = layer_.y.channel / 4;
+      planes.y_row_pitch = layer_.y.row / 4;
+      planes.y_ahead = ahead(planes.rows, planes.y_row_pitch, planes.columns);
+      planes.low = layer_.activation.coefficients.alpha;
+      planes.high = layer_.activation.coefficients.beta;
     }
-    if (direct) {
-      slide.y = operands.y +
-                layer_.y.offset(block.sample, channel, block.rows.begin, block.columns.begin);
-      slide.y_pixel_stride = layer_.y.row;
-      slide.activation = layer_.activation_or_null();
-    }
-    slide_row(kernels, slide, down, block.rows, interior_end_, false);
-    if (!direct) return finish(operands, block, channel, sums_.in(scratch));
-    if (columns % lanes_ == 0) return;
-    slide.x += (columns - lanes_) * slide.vector_stride / lanes_;
-    slide.first_element += 2 * (columns - lanes_);
-    slide.y += (columns - lanes_) * 4;
-    slide.vectors = 1;
-    slide.ahead_lines = 0;
-    slide_row(kernels, slide, down, block.rows, interior_end_, false);
+    stage_bias(layer_, operands, channels, bias_.in(scratch));
+    kernel_(planes);
+    if (!writes_y_)
+      finish_by_channel(layer_, operands, block, channels, sums_.in(scratch), block.pixels(), 0);
   }
 
-  void finish(const Operands& operands, const Block& block, int64_t channel,
-              const float* sums) const {
-    layer_.store(
-        sums, strip_columns_, block.rows.size(), block.columns.size(),
-        destination(layer_, operands, block, channel, 0, 0, &Strides::row, &Strides::column));
-  }
-
-  // Blocks are numbered [strip][sample][channel][band], so that the padding seldom changes.
+  // Blocks are numbered [sample][run of channels][band][strip].
   void compute(const Operands& operands, int64_t item, std::byte* scratch) const override {
     const Range blocks = share(blocks_, items_, item);
     for (int64_t index = blocks.begin; index < blocks.end; ++index) {
-      const int64_t within = index % per_strip_, band = within % bands_, plane = within / bands_;
-      if (index == blocks.begin || within == 0)
-        std::fill_n(staged_.in(scratch), layer_.columns.stride * phase_words_, 0.0f);
-      if (index == blocks.begin || band == 0) spread_weights(operands, plane % channels_, scratch);
-      compute_band(operands,
-                   {plane / channels_, piece(layer_.rows.output, band_rows_, band),
-                    piece(layer_.columns.output, strip_columns_, index / per_strip_)},
-                   plane % channels_, scratch);
+      const int64_t band = index / strips_, run = band / bands_;
+      compute_block(operands,
+                    {run / runs_, piece(layer_.rows.output, band_rows_, band % bands_),
+                     piece(layer_.columns.output, strip_columns_, index % strips_)},
+                    piece(channels_, planes_, run % runs_), scratch);
     }
   }
 
-  SlideKernels kernels_, unstaged_kernels_;
-  int64_t lanes_, channels_, strip_columns_, pitch_, band_rows_, phase_words_;
-  int64_t bands_, per_strip_, blocks_, items_ = 0;
-  int64_t interior_end_ = layer_.rows.interior().end;
-  std::vector<int64_t> offsets_, unstaged_offsets_;  // of each column of taps
-  Slot<float> staged_, weights_, bias_, sums_;
+  PlaneKernel* kernel_;
+  int64_t lanes_, channels_, strip_columns_, row_words_, band_rows_, band_words_;
+  int64_t strips_, bands_, planes_, runs_, blocks_, items_ = 0;
+  int64_t margin_;  // that the kernel may read before and after the staged planes
+  bool reads_x_ = reads_x(layer_), writes_y_ = writes_y(layer_);
+  Slot<float> staged_, bias_, sums_;
 };
 
 std::optional<double> estimate(const Layer& layer) {
-  const Axis& across = layer.columns;
   if (layer.inputs != 1 || layer.x.column != layer.bytes() || layer.y.column != layer.bytes() ||
-      layer.rows.dilation > 1 || kernels_down(layer).taps == 1 || across.stride > 2 ||
-      reach(across) > kMostReach)
+      kernel_for(layer) == nullptr)
     return std::nullopt;
   return cost::product(layer.groups, layer.outputs, plane_cycles(layer)) + cost::kItem;
 }
