@@ -19,7 +19,7 @@ TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) {
   asm volatile("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
   return c;
 }
-using LiveLanes = portable::LiveLanes<accumulate>;
+using LiveLanes = portable::LiveLanes<multiply_add>;
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return _mm256_max_ps(low, x); }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return _mm256_min_ps(high, x); }
 TILEWORK_INLINE Floats square_root(Floats x) { return _mm256_sqrt_ps(x); }
@@ -44,6 +44,17 @@ using portable::scale;
 
 // Masked stores take tens of cycles before Zen 4.
 using portable::store_bytes;
+
+TILEWORK_INLINE void store_lanes(float* to, Floats value, int64_t count) {
+  if (count == kLanes) [[likely]]
+    return store(to, value);
+  if (count < 4) [[unlikely]]
+    return store_bytes(to, value, count * 4);
+  const Ints last_four = lane_numbers() + static_cast<int32_t>(count - 4);
+  store(to, _mm256_castps256_ps128(value));
+  store(to + count - 4,
+        _mm256_castps256_ps128(_mm256_permutevar8x32_ps(value, as<__m256i>(last_four))));
+}
 
 TILEWORK_INLINE Words extend(Halves v) { return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(v))); }
 TILEWORK_INLINE Halves truncate(Words v) {

@@ -84,6 +84,10 @@ TILEWORK_INLINE void store_bytes(void* to, V value, int64_t bytes) {
   }
 }
 
+TILEWORK_INLINE void store_lanes(float* to, Floats value, int64_t count) {
+  _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), value);
+}
+
 TILEWORK_INLINE Words extend(Halves v) { return as<Words>(_mm512_cvtepu16_epi32(as<__m256i>(v))); }
 TILEWORK_INLINE Halves truncate(Words v) {
   return as<Halves>(_mm512_cvtepi32_epi16(as<__m512i>(v)));

@@ -14,7 +14,7 @@ bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }
-using LiveLanes = portable::LiveLanes<accumulate>;
+using LiveLanes = portable::LiveLanes<multiply_add>;
 TILEWORK_INLINE Floats at_least(Floats x, Floats low) { return x < low ? low : x; }
 TILEWORK_INLINE Floats at_most(Floats x, Floats high) { return x > high ? high : x; }
 TILEWORK_INLINE Floats square_root(Floats x) {
@@ -24,6 +24,7 @@ TILEWORK_INLINE Floats square_root(Floats x) {
 using portable::load_bytes;
 using portable::scale;
 using portable::store_bytes;
+using portable::store_lanes;
 
 TILEWORK_INLINE Words extend(Halves v) { return __builtin_convertvector(v, Words); }
 TILEWORK_INLINE Halves truncate(Words v) { return __builtin_convertvector(v, Halves); }

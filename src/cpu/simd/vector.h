@@ -188,6 +188,12 @@ TILEWORK_INLINE void store_bytes(void* to, V value, int64_t bytes) {
   copy_short<sizeof(V)>(to, &value, bytes);
 }
 
+TILEWORK_INLINE void store_lanes(float* to, Floats value, int64_t count) {
+  if (count == kLanes) [[likely]]
+    return store(to, value);
+  store_bytes(to, value, count * 4);
+}
+
 template <class To, class From>
 TILEWORK_INLINE Vector<To> load_widened(const void* from) {
   constexpr int kCount = kVectorBytes / sizeof(To);
@@ -205,13 +211,13 @@ TILEWORK_INLINE Vector<To> load_widened(const void* from) {
   }
 }
 
-template <auto Accumulate>
+template <auto MultiplyAdd>
 class LiveLanes {
  public:
   TILEWORK_INLINE LiveLanes(Words index, Words end) : mask_(index < end) {}
   TILEWORK_INLINE Floats admit(Floats a) const { return as<Floats>(as<Ints>(a) & mask_); }
   TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) const {
-    return Accumulate(a, b, c);
+    return MultiplyAdd(a, b, c);
   }
 
  private:

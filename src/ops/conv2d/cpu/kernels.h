@@ -86,6 +86,7 @@ struct PlaneFilter {
   int height, width;
   int row_stride = 1, column_stride = 1;
   bool is_dilated = false;
+  int planes = 1;  // in a vector: 2 needs outputs of at most half its lanes across
 
   bool operator==(const PlaneFilter&) const = default;
 };

@@ -20,14 +20,25 @@ int64_t reach(const Axis& axis, int64_t outputs) {
   return (outputs - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
 }
 
-PlaneKernel* kernel_for(const Layer& layer) {
-  const Axis &down = layer.rows, &across = layer.columns;
-  if (std::max({reach(down, 1), reach(across, 1), down.stride, across.stride}) > kMostReach)
-    return nullptr;
-  return layer.kernels.plane_kernel({static_cast<int>(down.taps), static_cast<int>(across.taps),
-                                     static_cast<int>(down.stride), static_cast<int>(across.stride),
-                                     down.dilation > 1 || across.dilation > 1});
-}
+// Null if there is no kernel for the layer.
+struct Choice {
+  explicit Choice(const Layer& layer) {
+    const Axis &down = layer.rows, &across = layer.columns;
+    if (std::max({reach(down, 1), reach(across, 1), down.stride, across.stride}) > kMostReach)
+      return;
+    planes = layer.outputs == 1 && 2 * across.output <= layer.kernels.lanes ? 2 : 1;
+    for (; planes > 0; --planes) {
+      kernel = layer.kernels.plane_kernel(
+          {static_cast<int>(down.taps), static_cast<int>(across.taps),
+           static_cast<int>(down.stride), static_cast<int>(across.stride),
+           down.dilation > 1 || across.dilation > 1, planes});
+      if (kernel != nullptr) return;
+    }
+  }
+
+  PlaneKernel* kernel = nullptr;
+  int planes = 0;  // in a vector
+};
 
 bool reads_x(const Layer& layer) {
   const Strides& x = layer.x;
@@ -44,7 +55,8 @@ double plane_cycles(const Layer& layer) {
   const int64_t shuffles = down.stride * (across.stride * across.taps / 2);
   double cycles = cost::product(ceil_div(across.output, layer.kernels.lanes),
                                 cost::product(down.output, layer.taps() + shuffles, 0.5) +
-                                    cost::product(down.dilation, kWalk));
+                                    cost::product(down.dilation, kWalk)) /
+                  Choice(layer).planes;
   if (!reads_x(layer))
     cycles += cost::product(down.input, cost::move(layer, across.input, layer.x.column, 0));
   if (!writes_y(layer))
@@ -56,7 +68,7 @@ class PlanarDepthwise final : public Algorithm {
  public:
   explicit PlanarDepthwise(const Layer& layer)
       : Algorithm(layer),
-        kernel_(kernel_for(layer_)),
+        choice_(layer_),
         lanes_(layer_.kernels.lanes),
         channels_(layer_.groups * layer_.outputs),
         strip_columns_(round_up(even_piece(layer_.columns.output, kMostColumns), lanes_)),
@@ -141,7 +153,8 @@ class PlanarDepthwise final : public Algorithm {
   Planes::Ahead ahead(int64_t rows, int64_t row_pitch, int64_t columns) const {
     constexpr int64_t kLeastDistance = 256;
     const int64_t vectors = ceil_div(columns, lanes_);
-    return {(vectors > 1 ? rows * row_pitch : 0) + kLeastDistance, ceil_div(row_pitch, vectors)};
+    return {(vectors > 1 ? rows * row_pitch : 0) + kLeastDistance,
+            ceil_div(row_pitch * choice_.planes, vectors)};
   }
 
   void compute_block(const Operands& operands, const Block& block, Range channels,
@@ -169,8 +182,9 @@ class PlanarDepthwise final : public Algorithm {
       planes.plane_pitch = layer_.x.channel / 4;
       planes.row_pitch = layer_.x.row / 4;
       planes.x_ahead = ahead(planes.live_rows.end, planes.row_pitch, planes.columns);
-    } else if (reads_x_ && channels.size() > 1) {  // only the planes at x's ends need staging
-      const int64_t middle = channels.begin + channels.size() / 2;
+    } else if (reads_x_ && channels.size() > 2) {  // only the planes at x's ends need staging
+      const int64_t few = round_up(ceil_div(channels.size(), 32), 2);
+      const int64_t middle = channels.begin == 0 ? few : channels.end - few;
       compute_block(operands, block, {channels.begin, middle}, scratch);
       return compute_block(operands, block, {middle, channels.end}, scratch);
     } else {
@@ -187,7 +201,7 @@ class PlanarDepthwise final : public Algorithm {
       planes.high = layer_.activation.coefficients.beta;
     }
     stage_bias(layer_, operands, channels, bias_.in(scratch));
-    kernel_(planes);
+    choice_.kernel(planes);
     if (!writes_y_)
       finish_by_channel(layer_, operands, block, channels, sums_.in(scratch), block.pixels(), 0);
   }
@@ -204,7 +218,7 @@ class PlanarDepthwise final : public Algorithm {
     }
   }
 
-  PlaneKernel* kernel_;
+  Choice choice_;
   int64_t lanes_, channels_, strip_columns_, row_words_, band_rows_, band_words_;
   int64_t strips_, bands_, planes_, runs_, blocks_, items_ = 0;
   int64_t margin_;  // that the kernel may read before and after the staged planes
@@ -214,7 +228,7 @@ class PlanarDepthwise final : public Algorithm {
 
 std::optional<double> estimate(const Layer& layer) {
   if (layer.inputs != 1 || layer.x.column != layer.bytes() || layer.y.column != layer.bytes() ||
-      kernel_for(layer) == nullptr)
+      Choice(layer).kernel == nullptr)
     return std::nullopt;
   return cost::product(layer.groups, layer.outputs, plane_cycles(layer)) + cost::kItem;
 }
