@@ -75,6 +75,9 @@ Machine Machine::detect() {
     widest = {.isa = widest_isa(),
               .l2_bytes = cache_bytes(2, 256, 512, 2048),
               .l3_bytes = cache_bytes(3, 4096, 16384, 32768)};
+#ifdef __x86_64__
+    widest.is_intel = __builtin_cpu_is("intel");
+#endif
   });
   Machine machine = widest;
   machine.isa = capped(machine.isa);

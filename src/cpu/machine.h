@@ -16,6 +16,7 @@ struct Machine {
   int64_t l2_bytes = 0;  // of one core
   int64_t l3_bytes = 0;
   int threads = 1;
+  bool is_intel = false;
 
   // For tests: when set, the algorithm of this name takes every problem that it can compute.
   std::string_view forced_algorithm;

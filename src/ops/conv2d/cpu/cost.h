@@ -25,6 +25,12 @@ inline constexpr double kWordFromOtherCore = 1.3;
 // Two cores that each write some channels of a pixel prefetch, and so steal, each other's lines.
 inline constexpr double kCutPixel = 100;
 
+// Intel does two FMAs of 64 bytes in a clock cycle, where Zen 4 does one. It transforms and streams
+// no faster, so those take twice as many of the model's cycles.
+inline double beside_fmas(const Layer& layer, double cycles) {
+  return layer.machine.is_intel && layer.kernels.lanes == 16 ? 2 * cycles : cycles;
+}
+
 // Moving `length` elements that lie `stride` bytes apart, when the other axis is `cross` apart.
 inline double move(const Layer& layer, int64_t length, int64_t stride, int64_t cross) {
   const int64_t bytes = layer.bytes();
@@ -45,11 +51,15 @@ inline double stage_pixel(const Layer& layer, int64_t words, int64_t step) {
                     : move(layer, words, layer.x.channel, step);
 }
 
-// Streaming a panel of a packed filter that has `bytes` for each output channel.
-inline double fetch(const Layer& layer, double bytes, int64_t channels) {
-  const bool cached = !layer.in_network && product(layer.groups, layer.outputs, bytes) <=
-                                               product(layer.machine.l3_bytes, 0.5);
-  return product(bytes, channels, cached ? kByteFromCache : kByteFromMemory);
+// Streaming a panel of a packed filter that has `bytes` for each output channel, `passes` times. A
+// network's filters first come from memory. Otherwise, what fits L2 is there already.
+inline double fetch(const Layer& layer, double bytes, int64_t channels, int64_t passes) {
+  const double filter = product(layer.groups, layer.outputs, bytes);
+  const double beyond_l2 = std::max(0.0, 1 - product(layer.machine.l2_bytes) / filter);
+  const bool cached = filter <= product(layer.machine.l3_bytes, 0.5);
+  const double again = beyond_l2 * (cached ? kByteFromCache : kByteFromMemory);
+  const double first = layer.in_network ? kByteFromMemory : again;
+  return beside_fmas(layer, product(bytes, channels, first + product(passes - 1, again)));
 }
 
 // The share of an axis's taps that lie inside the input.

@@ -96,18 +96,23 @@ struct Tiling {
     const double product = cost::product(layer.inputs, cost::tile_step(tile_rows, vectors)) +
                            cost::product(stores_transform ? 1 : panels.chunks(), cost::kTile);
     tile_and_panel = kPoints * product / cost::product(tile_rows) +
-                     cost::product(vectors, cost::kOutputTransform);
+                     cost::beside_fmas(layer, cost::product(vectors, cost::kOutputTransform));
     if (!layer.stores_directly(&Strides::channel)) {
       tile_and_panel += kTile * kTile *
                         cost::move(layer, panels.panel_width(), layer.y.channel,
                                    layer.y.column * layer.columns.dilation);
     }
-    tile = cost::product(ceil_div(layer.inputs, lanes), cost::kInputTransform);
+    tile = cost::beside_fmas(layer,
+                             cost::product(ceil_div(layer.inputs, lanes), cost::kInputTransform));
     if (layer.x.channel != layer.bytes()) {
       tile += kNewInputs * cost::move(layer, layer.inputs, layer.x.channel,
                                       layer.x.column * layer.columns.dilation);
     }
-    transform_panel = cost::product(layer.inputs, vectors, cost::kFilterTransform) +
+    // A chunk's transform is larger than L1.
+    const double transform =
+        cost::kFilterTransform +
+        (stores_transform ? 0 : cost::product(kPoints, lanes, cost::kWordFromL2));
+    transform_panel = cost::beside_fmas(layer, cost::product(layer.inputs, vectors, transform)) +
                       (layer.packed ? 0 : panels.pack_cycles() / cost::product(panels.panels()));
   }
 

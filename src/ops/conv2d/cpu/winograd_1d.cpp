@@ -40,32 +40,38 @@ struct Tiling {
     const int64_t lanes = layer.kernels.lanes;
     const int64_t vectors = panels.panel_width() / lanes;
     const int64_t rows = even_piece(lines, kTileRows);
+    const double transform = cost::beside_fmas(layer, kLineTransform);
     const double tile = cost::product(products, across.taps, (1 + cost::live_share(across)) / 2,
                                       layer.inputs, cost::tile_step(rows, vectors)) +
                         cost::product(panels.chunks(), cost::product(points, cost::kTile) +
                                                            cost::product(products, cost::kRun));
-    line_and_panel = tile / cost::product(rows) + cost::product(vectors, points, kLineTransform);
+    line_and_panel = tile / cost::product(rows) + cost::product(vectors, points, transform);
     if (!layer.stores_directly(&Strides::channel))
       line_and_panel +=
           kTile * cost::move(layer, panels.panel_width(), layer.y.channel, layer.y.column);
     const double words =
         down ? cost::product(layer.inputs) : cost::product(round_up(layer.inputs, lanes));
     line = cost::product(phases, std::min(across.stride, across.taps),
-                         cost::product(words, points, kLineTransform) / cost::product(lanes) +
+                         cost::product(words, points, transform) / cost::product(lanes) +
                              kTile * cost::stage_pixel(layer, layer.inputs, layer.x.column));
-    transform_panel =
-        cost::product(layer.inputs, vectors, products, across.taps, kFilterTransform) +
-        panels.pack_cycles() / cost::product(panels.panels());
-    fetch_panel = cost::fetch(layer, cost::product(products, across.taps, layer.inputs, 4),
-                              panels.panel_width());
+    transform_panel = cost::product(layer.inputs, vectors, products, across.taps,
+                                    cost::beside_fmas(layer, kFilterTransform)) +
+                      panels.pack_cycles() / cost::product(panels.panels());
+  }
+
+  // Streaming a packed panel once for each of `blocks`.
+  double fetch(const Layer& layer, const FilterPanels& panels, int64_t blocks) const {
+    return cost::fetch(layer, cost::product(products, across.taps, layer.inputs, 4),
+                       panels.panel_width(), blocks);
   }
 
   double cycles(const Layer& layer, const FilterPanels& panels) const {
-    const double panel = cost::product(lines, line_and_panel);
-    // A few lines are too little work to hide a filter that comes from memory.
-    const double with_filter = !layer.packed      ? panel + transform_panel
-                               : layer.in_network ? panel + fetch_panel
-                                                  : std::max(panel, fetch_panel);
+    const int64_t line_bytes =
+        saturating_product({points, phases, std::min(across.stride, across.taps), layer.inputs, 4});
+    const int64_t blocks =
+        ceil_div(lines, std::clamp(layer.machine.l2_bytes / line_bytes, kLeastLines, kMostLines));
+    const double with_filter = cost::product(lines, line_and_panel) +
+                               (layer.packed ? fetch(layer, panels, blocks) : transform_panel);
     return cost::product(panels.panels(), with_filter) + cost::product(lines, line) + cost::kItem;
   }
 
@@ -75,7 +81,7 @@ struct Tiling {
   int64_t full_phases;  // the first ones, which have all `taps`
   int64_t products;     // of a line, for each input channel and tap across
   int64_t lines;        // of one sample
-  double line_and_panel, line, transform_panel, fetch_panel;
+  double line_and_panel, line, transform_panel;
 };
 
 // The precision rule leaves no room for the transform's error in an output that is mostly padding,
@@ -126,17 +132,17 @@ class Winograd1d final : public Algorithm {
         pack_first_(tiling_.lines > 2 * limit_.pixels() || panels_.packed_words() <= 4096),
         products_pitch_(odd_lines(limit_.pixels() * panels_.panel_width())),
         transformed_words_(transformed(panels_.packed_words())),
-        grid_(in_lines(),
-              {.limit = limit_,
-               .column_unit = 1,
-               .groups = layer_.groups,
-               .channels = layer_.outputs,
-               .channel_unit = panels_.panel_width(),
-               .most_channels = layer_.outputs,
-               .cycles_for_both = tiling_.line_and_panel,
-               .cycles_for_pixel = tiling_.line,
-               .cycles_for_channel_unit = layer_.packed || pack_first_ ? tiling_.fetch_panel / 2
-                                                                       : tiling_.transform_panel}) {
+        grid_(in_lines(), {.limit = limit_,
+                           .column_unit = 1,
+                           .groups = layer_.groups,
+                           .channels = layer_.outputs,
+                           .channel_unit = panels_.panel_width(),
+                           .most_channels = layer_.outputs,
+                           .cycles_for_both = tiling_.line_and_panel,
+                           .cycles_for_pixel = tiling_.line,
+                           .cycles_for_channel_unit = layer_.packed || pack_first_
+                                                          ? tiling_.fetch(layer_, panels_, 1) / 2
+                                                          : tiling_.transform_panel}) {
     const Block largest = in_pixels(limit_.block());
     const int64_t width = panels_.panel_width();
     direct_.reserve(scratch_, tile(), width);
