@@ -6,7 +6,13 @@ namespace tilework {
 
 Shape::Shape(std::initializer_list<int64_t> values) : Shape(values.begin(), values.end()) {}
 
-Shape::Shape(const Shape& other) : Shape() { *this = other; }
+Shape::Shape(const Shape& other) : within_(other.within_), data_(within_.data()) {
+  if (other.is_on_heap()) [[unlikely]] {
+    insert(end(), other.begin(), other.end());
+  } else {
+    size_ = other.size_;
+  }
+}
 
 Shape::Shape(Shape&& other) noexcept : Shape() { *this = std::move(other); }
 

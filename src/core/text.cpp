@@ -4,15 +4,24 @@
 #include <charconv>
 
 namespace tilework {
+namespace {
+
+void append_digits(std::string& out, auto... number_and_format) {
+  std::array<char, 32> digits{};
+  const char* const end = std::to_chars(digits.begin(), digits.end(), number_and_format...).ptr;
+  out.append(digits.data(), end - digits.data());
+}
+
+}  // namespace
 
 void append(std::string& out, std::string_view part) { out += part; }
 
 void append(std::string& out, double number) {
-  std::array<char, 32> digits{};
-  const auto end =
-      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::general, 7);
-  out.append(digits.data(), end.ptr);
+  append_digits(out, number, std::chars_format::general, 7);
 }
+
+void append_integer(std::string& out, int64_t number) { append_digits(out, number); }
+void append_integer(std::string& out, uint64_t number) { append_digits(out, number); }
 
 void append(std::string& out, std::span<const int64_t> list) {
   out += '[';

@@ -12,11 +12,18 @@ namespace tilework {
 void append(std::string& out, std::string_view part);
 void append(std::string& out, double number);
 void append(std::string& out, std::span<const int64_t> list);
-void append(std::string& out, std::integral auto number) { out += std::to_string(number); }
+void append_integer(std::string& out, int64_t number);
+void append_integer(std::string& out, uint64_t number);
+
+template <std::integral T>
+void append(std::string& out, T number) {
+  append_integer(out, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>{number});
+}
 
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::string out;
+  if constexpr (sizeof...(Parts) > 4) out.reserve(16 * sizeof...(Parts));
   (append(out, parts), ...);
   return out;
 }

@@ -16,6 +16,8 @@ class Compiler final : public Lowering {
         output_of_(graph.values.size()),
         parts_(device.gpu ? decltype(parts_)(graph.values.size()) : find_parts(graph)) {
     target = program_.target = device;
+    program_.buffers.reserve(2 * graph.values.size());  // placing a constant adds one
+    program_.steps.reserve(graph.nodes.size());
   }
 
   Program compile(std::span<const Tensor> inputs) && {

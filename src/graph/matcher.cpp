@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/scalar.h"
-#include "graph/pattern.h"
 
 namespace tilework::graph {
 namespace {
@@ -35,9 +34,7 @@ class Matcher {
   bool enter(const Pattern& pattern, size_t index) {
     const Node& node = graph_.nodes[index];
     const size_t count = pattern.inputs.size();
-    const bool is_wanted =
-        pattern.operators.empty() || std::ranges::count(pattern.operators, node.op->name()) > 0;
-    if (!is_wanted || node.guard || count > node.inputs.size()) return false;
+    if (!pattern.admits(node.op->name()) || node.guard || count > node.inputs.size()) return false;
     // The input that is computed later is tried first, so that a fused node runs where it stood.
     const bool commutes = node.op->commutative && count == 2;
     const bool swaps =
@@ -141,33 +138,6 @@ class Matcher {
 };
 // NOLINTEND(misc-no-recursion)
 
-// The rules by the operator at their root. Those for operators that never come are not parsed.
-class RuleIndex {
- public:
-  struct Parsed {
-    const Rule* rule;
-    const Pattern* pattern;
-  };
-
-  explicit RuleIndex(std::span<const Rule> rules) : rules_(rules) {}
-
-  const std::vector<Parsed>& at(const Operator* op) {
-    const auto [entry, is_new] = by_root_.try_emplace(op);
-    if (!is_new) return entry->second;
-    for (const Rule& rule : rules_) {
-      if (!Pattern::may_have_root(rule.pattern, op->name())) continue;
-      if (!patterns_.contains(&rule)) patterns_.emplace(&rule, Pattern::parse(rule.pattern));
-      entry->second.push_back({&rule, &patterns_.at(&rule)});
-    }
-    return entry->second;
-  }
-
- private:
-  std::span<const Rule> rules_;
-  std::map<const Rule*, Pattern> patterns_;
-  std::map<const Operator*, std::vector<Parsed>> by_root_;
-};
-
 }  // namespace
 
 bool Match::fits_into(std::string_view name, std::string_view other) const {
@@ -201,14 +171,26 @@ Node Match::make_node(std::string_view op, std::vector<std::optional<ValueId>> i
   return node;
 }
 
-void apply_rules(Graph& graph, std::span<const Rule> rules, Budget& budget) {
-  RuleIndex index(rules);
+RuleSet::RuleSet(std::span<const Rule> rules) : rules_(rules) {
+  for (const Rule& rule : rules) {
+    for (const std::string_view op : patterns_.emplace_back(Pattern::parse(rule.pattern)).operators)
+      by_root_[op];
+  }
+  by_root_[""];
+  for (auto& [op, indices] : by_root_) {
+    for (size_t i = 0; i < rules.size(); ++i) {
+      if (patterns_[i].admits(op)) indices.push_back(i);
+    }
+  }
+}
+
+void RuleSet::apply(Graph& graph, Budget& budget) const {
   Matcher matcher(graph, budget);
   for (size_t node = 0; node < graph.nodes.size();) {
-    const auto applies = [&](const auto& each) {
-      return matcher.apply(*each.rule, *each.pattern, node);
-    };
-    if (std::ranges::none_of(index.at(graph.nodes[node].op), applies)) ++node;
+    const auto named = by_root_.find(graph.nodes[node].op->name());
+    const auto applies = [&](size_t i) { return matcher.apply(rules_[i], patterns_[i], node); };
+    if (std::ranges::none_of((named != by_root_.end() ? named : by_root_.begin())->second, applies))
+      ++node;
   }
 }
 

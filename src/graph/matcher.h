@@ -1,7 +1,10 @@
 // Finds patterns in a graph, and replaces each by the node that its rule makes.
 #pragma once
 
+#include <mutex>
+
 #include "graph/graph.h"
+#include "graph/pattern.h"
 
 namespace tilework::graph {
 
@@ -56,8 +59,27 @@ struct Rule {
   std::optional<Node> (*rewrite)(const Match&);
 };
 
-// At each node in order, applies the first rule that does not decline, until none is left. The
-// nodes that are replaced stay in the graph, with no readers.
-void apply_rules(Graph& graph, std::span<const Rule> rules, Budget& budget);
+class RuleSet {
+ public:
+  explicit RuleSet(std::span<const Rule> rules);
+
+  // At each node in order, applies the first rule that does not decline, until none is left. The
+  // nodes that are replaced stay in the graph, with no readers.
+  void apply(Graph& graph, Budget& budget) const;
+
+ private:
+  std::span<const Rule> rules_;
+  std::vector<Pattern> patterns_;
+  std::map<std::string_view, std::vector<size_t>> by_root_;  // "" stands for every other operator
+};
+
+// The rules are parsed once, and kept for threads that outlive the static objects.
+template <const auto& Rules>
+void apply_rules(Graph& graph, Budget& budget) {
+  static std::once_flag once;
+  static const RuleSet* parsed = nullptr;
+  std::call_once(once, [] { parsed = new RuleSet(Rules); });
+  parsed->apply(graph, budget);
+}
 
 }  // namespace tilework::graph

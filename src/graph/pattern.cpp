@@ -69,9 +69,4 @@ class Parser {
 
 Pattern Pattern::parse(std::string_view source) { return Parser(source).whole(); }
 
-bool Pattern::may_have_root(std::string_view source, std::string_view op) {
-  const std::string_view head = source.substr(0, source.find('('));
-  return head == source || head.ends_with('_') || head.find(op) != std::string_view::npos;
-}
-
 }  // namespace tilework::graph

@@ -12,6 +12,7 @@
 // The inputs of a commutative operator match in either order.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -23,8 +24,9 @@ struct Pattern {
   // `source` must outlive the result.
   static Pattern parse(std::string_view source);
 
-  // Without parsing: false proves that the pattern's outermost node is no such operator.
-  static bool may_have_root(std::string_view source, std::string_view op);
+  bool admits(std::string_view op) const {
+    return operators.empty() || std::ranges::count(operators, op) > 0;
+  }
 
   Kind kind = Kind::kAnything;
   std::string_view name;

@@ -8,15 +8,14 @@ namespace tilework {
 namespace {
 
 // `order` lists the axes from the innermost out.
-Tensor dense_in_order(DataType type, const Shape& shape, const std::vector<int>& order) {
-  Tensor::make("the result", type, shape);  // checks the limits
-  Shape strides(shape.size());
+Tensor dense_in_order(DataType type, const Shape& shape, const Shape& order) {
+  Tensor dense = Tensor::make("the result", type, shape);
   int64_t stride = 1;
-  for (const int axis : order) {
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
+  for (const int64_t axis : order) {
+    if (dense.strides[axis] != 0) dense.strides[axis] = stride;
+    stride *= shape[axis];
   }
-  return Tensor::make("the result", type, shape, strides);
+  return dense;
 }
 
 bool is_channels_last(const Tensor& image) {
@@ -48,7 +47,7 @@ Tensor choose_layout(Prefers layout, std::span<const std::optional<Operand>> inp
 }
 
 Tensor channels_last(DataType type, const Shape& shape) {
-  std::vector<int> order{1};
+  Shape order{1};
   for (auto axis = static_cast<int>(shape.size()) - 1; axis > 1; --axis) order.push_back(axis);
   order.push_back(0);
   return dense_in_order(type, shape, order);
@@ -59,7 +58,7 @@ Tensor dense_like(const Tensor& like, const Shape& shape) {
   std::ranges::sort(order, {}, [&](int axis) {
     return std::pair(like.strides[axis] == 0 ? kSizeLimit : std::abs(like.strides[axis]), -axis);
   });
-  return dense_in_order(like.type, shape, order);
+  return dense_in_order(like.type, shape, {order.begin(), order.end()});
 }
 
 Tensor dense_like(const Tensor& like, DataType type) {

@@ -17,8 +17,9 @@ Shape read_list(const AttributeMap& attributes, std::string_view name, size_t ax
          listed(std::set(counts.begin(), counts.end()), std::identity()), " values from ", least,
          " to ", kLargest);
   }
-  Shape values(axes * each);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = given[i * given.size() / values.size()];
+  if (given.size() == axes * each) return given;
+  Shape values;
+  for (const int64_t value : given) values.insert(values.end(), axes * each / given.size(), value);
   return values;
 }
 

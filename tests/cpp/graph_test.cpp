@@ -152,7 +152,7 @@ int64_t matches_of(std::string_view pattern, bool outputs_d = false) {
                                               .inputs = {match.id("x")}});
                   }};
   Budget budget(0);
-  apply_rules(graph, {&rule, 1}, budget);
+  RuleSet({&rule, 1}).apply(graph, budget);
   return std::ranges::count_if(graph.nodes, [](const Node& node) { return node.is("Identity"); });
 }
 

@@ -88,7 +88,7 @@ constexpr std::array kAttentionRules{
 }  // namespace
 
 void recognise_attention(Graph& graph, Budget& budget) {
-  apply_rules(graph, kAttentionRules, budget);
+  apply_rules<kAttentionRules>(graph, budget);
 }
 
 }  // namespace tilework::graph

@@ -163,9 +163,9 @@ constexpr std::array kOnTheCpu{
 }  // namespace
 
 void recognise_formulas(Graph& graph, bool on_gpu, Budget& budget) {
-  apply_rules(graph, kEverywhere, budget);
+  apply_rules<kEverywhere>(graph, budget);
   remove_dead_nodes(graph);
-  if (!on_gpu) apply_rules(graph, kOnTheCpu, budget);
+  if (!on_gpu) apply_rules<kOnTheCpu>(graph, budget);
 }
 
 }  // namespace tilework::graph

@@ -176,6 +176,6 @@ constexpr std::array kFusions{
 
 }  // namespace
 
-void fuse(Graph& graph, Budget& budget) { apply_rules(graph, kFusions, budget); }
+void fuse(Graph& graph, Budget& budget) { apply_rules<kFusions>(graph, budget); }
 
 }  // namespace tilework::graph

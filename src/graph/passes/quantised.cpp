@@ -220,7 +220,7 @@ constexpr std::array kQuantisedRules{
 }  // namespace
 
 void recognise_quantised(Graph& graph, Budget& budget) {
-  apply_rules(graph, kQuantisedRules, budget);
+  apply_rules<kQuantisedRules>(graph, budget);
 }
 
 }  // namespace tilework::graph

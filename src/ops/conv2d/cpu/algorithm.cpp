@@ -19,7 +19,7 @@ void Algorithm::set_schedule(Schedule schedule) {
 int64_t Algorithm::workspace_bytes() const { return workspace_.bytes(); }
 
 std::string Algorithm::describe() const {
-  return text(schedule_.name, ", ", cpu::name_of(layer_.machine.isa), ", ", schedule_.tiling, ", ",
+  return text(schedule_.name, ", ", cpu::name_of(layer_.machine.isa), ", ", describe_tiling(), ", ",
               cpu::describe_split(schedule_.items, schedule_.threads));
 }
 

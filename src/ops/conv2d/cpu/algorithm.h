@@ -22,9 +22,8 @@ class Algorithm : public Plan {
   explicit Algorithm(Layer layer) : layer_(std::move(layer)) {}
 
   struct Schedule {
-    std::string name;    // of the algorithm
-    std::string tiling;  // for describe()
-    int64_t items = 0;   // calls of compute()
+    std::string_view name;  // of the algorithm
+    int64_t items = 0;      // calls of compute()
     int threads = 1;
     std::string packing;  // whatever shapes the packed filter, besides the filter itself
     int64_t packed_words = 0;
@@ -37,6 +36,7 @@ class Algorithm : public Plan {
   // Ends each constructor, after the scratch is reserved.
   void set_schedule(Schedule schedule);
 
+  virtual std::string describe_tiling() const = 0;
   virtual void pack(const std::byte* filter, int64_t item, float* packed,
                     std::byte* scratch) const = 0;
   virtual void compute(const Operands& operands, int64_t item, std::byte* scratch) const = 0;

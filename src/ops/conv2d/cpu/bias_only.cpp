@@ -11,12 +11,14 @@ class BiasOnly final : public Algorithm {
  public:
   explicit BiasOnly(const Layer& layer)
       : Algorithm(layer), blocks_(ceil_div(layer.groups * layer.outputs, kChannelsPerItem)) {
-    set_schedule({.name = std::string(kBiasOnly.name),
-                  .tiling = text("blocks of ", kChannelsPerItem, " channels"),
-                  .items = layer.batch * blocks_});
+    set_schedule({.name = kBiasOnly.name, .items = layer.batch * blocks_});
   }
 
  private:
+  std::string describe_tiling() const override {
+    return text("blocks of ", kChannelsPerItem, " channels");
+  }
+
   void pack(const std::byte* /*filter*/, int64_t /*item*/, float* /*packed*/,
             std::byte* /*scratch*/) const override {}
 

@@ -59,21 +59,23 @@ class ChannelGemm final : public Algorithm {
         pack_first_(layer_.pixels() > 2 * limit_.pixels() || panels_.packed_words() <= 4096),
         grid_(layer_, shape()) {
     tiles_.reserve(scratch_, limit_, most_channels_);
-    set_schedule(
-        {.name = std::string(kChannelGemm.name),
-         .tiling = text(kTileRows, "x", panels_.panel_width(),
-                        panels_.kernel().depth_step > 1 ? " dot-product tiles, " : " tiles, ",
-                        grid_.describe()),
-         .items = grid_.items(),
-         .threads = grid_.threads(),
-         .packing = panels_.form(),
-         .packed_words = panels_.packed_words(),
-         .plain_words = panels_.packed_words(),
-         .pack_items = panels_.parts(),
-         .pack_first = pack_first_});
+    set_schedule({.name = kChannelGemm.name,
+                  .items = grid_.items(),
+                  .threads = grid_.threads(),
+                  .packing = panels_.form(),
+                  .packed_words = panels_.packed_words(),
+                  .plain_words = panels_.packed_words(),
+                  .pack_items = panels_.parts(),
+                  .pack_first = pack_first_});
   }
 
  private:
+  std::string describe_tiling() const override {
+    return text(kTileRows, "x", panels_.panel_width(),
+                panels_.kernel().depth_step > 1 ? " dot-product tiles, " : " tiles, ",
+                grid_.describe());
+  }
+
   Grid::Shape shape() const {
     const Model model(layer_, panels_, tiles_.reads_in_place());
     const double fetch = panels_.pack_cycles() / cost::product(panels_.panels());

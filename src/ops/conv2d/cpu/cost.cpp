@@ -3,8 +3,8 @@
 namespace tilework::conv2d::cost {
 
 double live_share(const Axis& axis) {
-  if (!axis.padded()) return 1;
   const Range interior = axis.interior();
+  if (interior.size() == axis.output) return 1;
   const int64_t samples = std::min<int64_t>(axis.output, 64);
   int64_t live = 0;
   for (int64_t i = 0; i < samples; ++i) {

@@ -97,8 +97,7 @@ class Depthwise final : public Algorithm {
     weights_ = scratch_.reserve<float>({most_vectors_, weights_pitch_});
     bias_ = scratch_.reserve<float>({most_vectors_, lanes_});
     sums_ = scratch_.reserve<float>({limit_.pixels(), staged_vectors_, lanes_});
-    set_schedule({.name = std::string(kDepthwiseSlide.name),
-                  .tiling = text(staged_kernels_.pixels, "x", lanes_, " tiles, ", grid_.describe()),
+    set_schedule({.name = kDepthwiseSlide.name,
                   .items = grid_.items(),
                   .threads = grid_.threads(),
                   .packing = text("vectors of ", lanes_),
@@ -107,6 +106,10 @@ class Depthwise final : public Algorithm {
   }
 
  private:
+  std::string describe_tiling() const override {
+    return text(staged_kernels_.pixels, "x", lanes_, " tiles, ", grid_.describe());
+  }
+
   // Where the inputs of a block lie. Output (0, 0) reads its first tap at `origin`.
   struct View {
     const std::byte* origin;

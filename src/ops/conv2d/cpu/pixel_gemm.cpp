@@ -111,22 +111,24 @@ class PixelGemm final : public Algorithm {
         {tiling_.chunks > 1 ? most_channels_ : kTileRows, sums_pitch(limit_.pixels())});
     const int64_t filter_words =
         saturating_product({layer_.groups, layer_.outputs, tiling_.words, layer_.taps()});
-    set_schedule(
-        {.name = std::string(kPixelGemm.name),
-         .tiling = text(tiling_.rows, "x", tiling_.vectors * layer_.kernels.lanes,
-                        tiling_.kernel.depth_step > 1 ? " dot-product tiles, " : " tiles, ",
-                        grid_.describe()),
-         .items = grid_.items(),
-         .threads = grid_.threads(),
-         .packing = text("chunks of ", tiling_.chunk_words, " ", tiling_.kernel.name, " words",
-                         tiling_.taps_innermost ? ", taps innermost" : ""),
-         .packed_words = filter_words,
-         .plain_words = filter_words,
-         .pack_items = tiling_.chunks,
-         .pack_first = !filter_in_place_ && layer_.pixels() > 4 * limit_.pixels()});
+    set_schedule({.name = kPixelGemm.name,
+                  .items = grid_.items(),
+                  .threads = grid_.threads(),
+                  .packing = text("chunks of ", tiling_.chunk_words, " ", tiling_.kernel.name,
+                                  " words", tiling_.taps_innermost ? ", taps innermost" : ""),
+                  .packed_words = filter_words,
+                  .plain_words = filter_words,
+                  .pack_items = tiling_.chunks,
+                  .pack_first = !filter_in_place_ && layer_.pixels() > 4 * limit_.pixels()});
   }
 
  private:
+  std::string describe_tiling() const override {
+    return text(tiling_.rows, "x", tiling_.vectors * layer_.kernels.lanes,
+                tiling_.kernel.depth_step > 1 ? " dot-product tiles, " : " tiles, ",
+                grid_.describe());
+  }
+
   Grid::Shape shape() const {
     const Model model(layer_, tiling_);
     const double fetch = cost::product(tiling_.words, layer_.taps(), cost::kWordFromL2);

@@ -87,9 +87,7 @@ class PlanarDepthwise final : public Algorithm {
     const double cycles = cost::product(layer_.batch, channels_, plane_cycles(layer_));
     const int threads = cycles > 3 * cost::kWakeTeam ? layer_.machine.threads : 1;
     items_ = std::min<int64_t>(blocks_, threads == 1 ? 1 : 4 * threads);
-    set_schedule({.name = std::string(kPlanarDepthwise.name),
-                  .tiling = text("blocks of ", band_rows_, "x", strip_columns_, " pixels by ",
-                                 planes_, " channels"),
+    set_schedule({.name = kPlanarDepthwise.name,
                   .items = items_,
                   .threads = threads,
                   .packed_words = saturating_product({channels_, layer_.taps()}),
@@ -98,6 +96,10 @@ class PlanarDepthwise final : public Algorithm {
   }
 
  private:
+  std::string describe_tiling() const override {
+    return text("blocks of ", band_rows_, "x", strip_columns_, " pixels by ", planes_, " channels");
+  }
+
   // The rows that two bands share are summed for both, so a band is never very short.
   int64_t rows_that_fit() const {
     const int64_t fitting =

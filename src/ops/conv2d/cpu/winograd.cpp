@@ -161,10 +161,7 @@ class Winograd final : public Algorithm {
     bias_ = scratch_.reserve<float>({width});
     sums_ = scratch_.reserve<float>({tiling_.most, kTile * kTile, width});
     set_schedule(
-        {.name = std::string(kWinogradGemm.name),
-         .tiling = text("F(4x4, 3x3), ", kTileRows, "x", width, " tiles, blocks of ",
-                        ceil_div(tiles_, split_.row_blocks), " image tiles by ",
-                        ceil_div(panels_.panels(), split_.column_blocks) * width, " channels"),
+        {.name = kWinogradGemm.name,
          .items = tiles_ > 0 ? split_.row_blocks * layer_.groups * split_.column_blocks : 0,
          .threads = split_.threads,
          .packing = text(panels_.form(), tiling_.stores_transform ? ", transformed" : ""),
@@ -175,6 +172,13 @@ class Winograd final : public Algorithm {
   }
 
  private:
+  std::string describe_tiling() const override {
+    const int64_t width = panels_.panel_width();
+    return text("F(4x4, 3x3), ", kTileRows, "x", width, " tiles, blocks of ",
+                ceil_div(tiles_, split_.row_blocks), " image tiles by ",
+                ceil_div(panels_.panels(), split_.column_blocks) * width, " channels");
+  }
+
   // A rectangle of tiles in one lattice of one sample.
   struct Patch {
     const Lattice* lattice;

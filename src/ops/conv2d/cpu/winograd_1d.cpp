@@ -156,22 +156,27 @@ class Winograd1d final : public Algorithm {
     products_ = scratch_.reserve<float>({tiling_.points, products_pitch_});
     bias_ = scratch_.reserve<float>({width});
     sums_ = scratch_.reserve<float>({largest.pixels(), width});
-    const std::string form =
-        text("F(4, ", tiling_.taps, tiling_.down ? ") down" : ") across", " in ", tiling_.phases,
-             tiling_.phases > 1 ? " phases" : " phase");
-    set_schedule(
-        {.name = std::string(kWinograd1d.name),
-         .tiling = text(form, ", ", kTileRows, "x", width, " tiles, ", grid_.describe("lines")),
-         .items = grid_.items(),
-         .threads = grid_.threads(),
-         .packing = text(form, ", ", panels_.form()),
-         .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
-         .plain_words = layer_.packed ? panels_.packed_words() : 0,
-         .pack_items = panels_.parts(),
-         .pack_first = pack_first_});
+    set_schedule({.name = kWinograd1d.name,
+                  .items = grid_.items(),
+                  .threads = grid_.threads(),
+                  .packing = text(form(), ", ", panels_.form()),
+                  .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
+                  .plain_words = layer_.packed ? panels_.packed_words() : 0,
+                  .pack_items = panels_.parts(),
+                  .pack_first = pack_first_});
   }
 
  private:
+  std::string describe_tiling() const override {
+    const int64_t width = panels_.panel_width();
+    return text(form(), ", ", kTileRows, "x", width, " tiles, ", grid_.describe("lines"));
+  }
+
+  std::string form() const {
+    return text("F(4, ", tiling_.taps, tiling_.down ? ") down" : ") across", " in ", tiling_.phases,
+                tiling_.phases > 1 ? " phases" : " phase");
+  }
+
   BlockLimit tile() const { return tiling_.down ? BlockLimit{kTile, 1} : BlockLimit{1, kTile}; }
 
   // The grid counts lines where other algorithms' count pixels.
