@@ -40,6 +40,27 @@ AttributeMap::Values& AttributeMap::own() {
   return *values_;
 }
 
+size_t AttributeMap::position(std::string_view name) const {
+  return std::ranges::find(values_->names, name) - values_->names.begin();
+}
+
+bool AttributeMap::has(std::string_view name) const {
+  return values_ && position(name) < values_->names.size();
+}
+
+void AttributeMap::add(std::string_view name, Attribute value) {
+  own().attributes.push_back(std::move(value));
+  values_->names.push_back(name);
+}
+
+const Attribute& AttributeMap::operator[](std::string_view name) const {
+  return values_->attributes.at(position(name));
+}
+
+void AttributeMap::replace(std::string_view name, Attribute value) {
+  own().attributes.at(position(name)) = std::move(value);
+}
+
 void AttributeMap::set(const AttributePort& port, Attribute value) {
   using enum AttributeKind;
   if (const auto* one = std::get_if<int64_t>(&value)) {
@@ -62,16 +83,16 @@ void AttributeMap::set(const AttributePort& port, Attribute value) {
   require(
       value.index() == expected || (port.takes_text && std::holds_alternative<std::string>(value)),
       Status::kBadType, port.name, " is ", kNames[value.index()], "; expected ", kNames[expected]);
-  require(own().emplace(port.name, std::move(value)).second, Status::kBadParam, port.name,
-          " is given twice");
+  require(!has(port.name), Status::kBadParam, port.name, " is given twice");
+  add(port.name, std::move(value));
 }
 
 void AttributeMap::complete(std::span<const AttributePort> ports) {
   for (const AttributePort& port : ports) {
-    if (values_ && values_->contains(port.name)) continue;
+    if (has(port.name)) continue;
     require(port.default_value != nullptr, Status::kBadParam, "the attribute ", port.name,
             " is missing");
-    own().emplace(port.name, default_of(port));
+    add(port.name, default_of(port));
   }
 }
 

@@ -30,9 +30,9 @@ class AttributeMap {
   // Gives each port that has not been set its default.
   void complete(std::span<const AttributePort> ports);
 
-  void replace(std::string_view name, Attribute value) { own().at(name) = std::move(value); }
+  void replace(std::string_view name, Attribute value);
 
-  const Attribute& operator[](std::string_view name) const { return values_->at(name); }
+  const Attribute& operator[](std::string_view name) const;
   int64_t integer(std::string_view name) const { return std::get<int64_t>((*this)[name]); }
   double number(std::string_view name) const { return std::get<double>((*this)[name]); }
   const Shape& integers(std::string_view name) const { return std::get<Shape>((*this)[name]); }
@@ -64,10 +64,16 @@ class AttributeMap {
   }
 
  private:
-  using Values =
-      std::map<std::string_view, Attribute>;  // by the ports' own names, which are static
+  // Side by side, since planning finds them out of the cache. The ports' own names are static.
+  struct Values {
+    std::vector<std::string_view> names;
+    std::vector<Attribute> attributes;
+  };
 
   Values& own();
+  bool has(std::string_view name) const;
+  size_t position(std::string_view name) const;
+  void add(std::string_view name, Attribute value);
   void read_floats(std::string_view name, std::span<float> result) const;
 
   std::shared_ptr<Values> values_;  // null for none
