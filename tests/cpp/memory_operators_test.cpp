@@ -101,18 +101,13 @@ TEST_F(RandomViews, Where) {
   });
 }
 
-TEST_F(RandomViews, Gather) {
-  for_each_case([&] {
-    const Array data = input(any_number(), any_shape(1, 3000));
-    const int64_t axis = random.between(0, std::ssize(data.shape()) - 1), size = data.shape()[axis];
-    const Values values = data.values();
-    const Array indices =
-        input(random.pick({I32, I64}), any_shape(0, 1 + 20000 * size / std::ssize(values)), -size,
-              size - 1);
+class RandomGather : public RandomViews {
+ protected:
+  void check(const Array& data, const Array& indices, int64_t axis, bool is_contiguous = false) {
     Shape shape = data.shape();
+    const int64_t size = shape[axis], inner = contiguous_strides(shape)[axis];
     shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
-    const int64_t inner = contiguous_strides(data.shape())[axis];
-    const Values positions = indices.values();
+    const Values values = data.values(), positions = indices.values();
     Values expected;
     for (auto outer = values.begin(); outer < values.end(); outer += size * inner) {
       for (const double index : positions) {
@@ -120,7 +115,7 @@ TEST_F(RandomViews, Gather) {
                     std::back_inserter(expected));
       }
     }
-    const Array dst = output(data.type(), shape);
+    const Array dst = is_contiguous ? Array(data.type(), shape) : output(data.type(), shape);
     infiniopGatherDescriptor_t desc = nullptr;
     ASSERT_TRUE(
         succeeds(infiniopCreateGatherDescriptor(handle, &desc, dst.descriptor(), data.descriptor(),
@@ -128,6 +123,24 @@ TEST_F(RandomViews, Gather) {
     EXPECT_TRUE(succeeds(infiniopGather(desc, dst.data(), data.data(), indices.data(), nullptr)));
     infiniopDestroyGatherDescriptor(desc);
     expect(dst, expected);
+  }
+};
+
+TEST_F(RandomGather, OfAnyViews) {
+  for_each_case([&] {
+    const Array data = input(any_number(), any_shape(1, 3000));
+    const int64_t axis = random.between(0, std::ssize(data.shape()) - 1), size = data.shape()[axis];
+    const int64_t most = 1 + 20000 * size / std::ssize(data.values());
+    check(data, input(random.pick({I32, I64}), any_shape(0, most), -size, size - 1), axis);
+  });
+}
+
+TEST_F(RandomGather, OfManyNarrowColumns) {
+  for_each_case([&] {
+    const int64_t size = random.one_in(16) ? random.between(1900, 2100) : random.between(1, 200);
+    Array data(random.pick({I8, I16}), {random.between(1, 35), size}, {}, random.one_in(2));
+    data.fill([&] { return static_cast<double>(random.between(-128, 127)); });
+    check(data, input(I32, {random.between(size / 3, 2 * size)}, -size, size - 1), 1, true);
   });
 }
 

@@ -242,7 +242,7 @@ constexpr size_t zip(size_t lane) {
 }
 
 // log2(Count) perfect shuffles transpose a square.
-template <class V, size_t Count>
+template <auto Low, auto High, class V, size_t Count>
 TILEWORK_INLINE void transpose(V (&rows)[Count]) {
   constexpr int kRounds = std::countr_zero(Count);
   TILEWORK_UNROLL
@@ -250,12 +250,17 @@ TILEWORK_INLINE void transpose(V (&rows)[Count]) {
     V next[Count];
     TILEWORK_UNROLL
     for (size_t i = 0; i < Count / 2; ++i) {
-      next[2 * i] = shuffle<zip<Count, 0>>(rows[i], rows[i + Count / 2]);
-      next[2 * i + 1] = shuffle<zip<Count, Count / 2>>(rows[i], rows[i + Count / 2]);
+      next[2 * i] = shuffle<Low>(rows[i], rows[i + Count / 2]);
+      next[2 * i + 1] = shuffle<High>(rows[i], rows[i + Count / 2]);
     }
     TILEWORK_UNROLL
     for (size_t i = 0; i < Count; ++i) rows[i] = next[i];
   }
+}
+
+template <class V, size_t Count>
+TILEWORK_INLINE void transpose(V (&rows)[Count]) {
+  transpose<zip<Count, 0>, zip<Count, Count / 2>>(rows);
 }
 
 }  // namespace portable

@@ -52,7 +52,7 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.inputs = random.one_in(3) ? random.between(3, 8) : random.between(16, random.pick({40, 130}));
     g.outputs = count();
   } else if (algorithm == "planar depthwise") {
-    g.groups = random.between(1, 9);
+    g.groups = random.between(1, random.pick({9, 9, 90}));
     g.inputs = 1;
     g.outputs = random.pick({1, 1, 1, 3});
   } else if (algorithm == "depthwise" || algorithm == "direct" || random.one_in(5)) {
@@ -75,6 +75,7 @@ void draw_plane_filter(Random& random, Geometry& g) {
     g.options.dilations[i] = kind == 4 ? random.between(1, 7) : 1;
     g.size[i] += (taps - 1) * g.options.dilations[i];
   }
+  if (random.one_in(12)) g.size[1] = random.between(2000, 5000);  // several strips
   if (taps == 7) g.options.strides[1] = g.options.strides[0];
   if (kind == 3) g.taps[random.between(0, 1)] = 1;
 }

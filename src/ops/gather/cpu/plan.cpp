@@ -112,6 +112,8 @@ class Gather final : public Plan {
       // With an index for every 32 bytes, most of a row's cache lines will be read.
       const int64_t span = problem_.size * problem_.stride;
       work.span = span > 0 && span <= 32 * tile.columns ? span : 0;
+      if (problem_.stride == problem_.width && columns.strides[kData] == 0)
+        work.length = problem_.size;
       kernels_.by_column(work);
     } else if (tile.columns == 1 ||
                (work.column_stride == problem_.width && work.data_stride == problem_.width)) {
