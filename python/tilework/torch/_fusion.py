@@ -78,7 +78,8 @@ def _capture(model: nn.Module) -> Callable[..., Any]:
     # keep PyTorch's tracing busy for many minutes, unless a new graph starts after it.
     for module in model.modules():
         kind: type = type(module)
-        if kind.__name__ == "GeneralizedRCNNTransform" and kind.__module__ != __name__:
+        names = (base.__name__ for base in kind.__mro__)
+        if "GeneralizedRCNNTransform" in names and kind.__module__ != __name__:
             module.__class__ = _uncaptured(kind)
     return compile_apart()
 

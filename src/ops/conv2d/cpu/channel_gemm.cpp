@@ -78,17 +78,20 @@ class ChannelGemm final : public Algorithm {
 
   Grid::Shape shape() const {
     const Model model(layer_, panels_, tiles_.reads_in_place());
-    const double fetch = panels_.pack_cycles() / cost::product(panels_.panels());
+    const double pack = panels_.pack_cycles() / cost::product(panels_.panels());
+    const double fetch = cost::fetch_again(layer_, cost::product(panels_.words(), layer_.taps(), 4),
+                                           panels_.panel_width());
+    const double word = layer_.in_network ? cost::kWordFromOtherCore : cost::kWordFromL2;
     return {
         .limit = limit_,
-        .column_unit = kTileRows,
+        .column_unit = 1,  // a tile of five rows is as efficient as one of six
         .groups = layer_.groups,
         .channels = layer_.outputs,
         .channel_unit = panels_.panel_width(),
         .most_channels = most_channels_,
         .cycles_for_both = model.pixel_and_panel,
-        .cycles_for_pixel = model.pixel + cost::product(panels_.words(), cost::kWordFromOtherCore),
-        .cycles_for_channel_unit = layer_.packed || pack_first_ ? fetch / 3 : fetch};
+        .cycles_for_pixel = model.pixel + cost::product(panels_.words(), word),
+        .cycles_for_channel_unit = layer_.packed || pack_first_ ? std::max(pack / 3, fetch) : pack};
   }
 
   void pack(const std::byte* filter, int64_t item, float* packed,

@@ -51,15 +51,21 @@ inline double stage_pixel(const Layer& layer, int64_t words, int64_t step) {
                     : move(layer, words, layer.x.channel, step);
 }
 
-// Streaming a panel of a packed filter that has `bytes` for each output channel, `passes` times. A
-// network's filters first come from memory. Otherwise, what fits L2 is there already.
-inline double fetch(const Layer& layer, double bytes, int64_t channels, int64_t passes) {
+// Streaming a panel of a packed filter that has `bytes` for each output channel, and that was read
+// a moment ago. What fits L2 is still there.
+inline double fetch_again(const Layer& layer, double bytes, int64_t channels) {
   const double filter = product(layer.groups, layer.outputs, bytes);
   const double beyond_l2 = std::max(0.0, 1 - product(layer.machine.l2_bytes) / filter);
   const bool cached = filter <= product(layer.machine.l3_bytes, 0.5);
-  const double again = beyond_l2 * (cached ? kByteFromCache : kByteFromMemory);
-  const double first = layer.in_network ? kByteFromMemory : again;
-  return beside_fmas(layer, product(bytes, channels, first + product(passes - 1, again)));
+  return beside_fmas(
+      layer, product(bytes, channels, beyond_l2, cached ? kByteFromCache : kByteFromMemory));
+}
+
+// The same, `passes` times in one call. A network's filters first come from memory.
+inline double fetch(const Layer& layer, double bytes, int64_t channels, int64_t passes) {
+  const double again = fetch_again(layer, bytes, channels);
+  return product(passes - 1, again) +
+         (layer.in_network ? beside_fmas(layer, product(bytes, channels, kByteFromMemory)) : again);
 }
 
 // The share of an axis's taps that lie inside the input.

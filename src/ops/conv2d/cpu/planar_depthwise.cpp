@@ -159,6 +159,7 @@ class PlanarDepthwise final : public Algorithm {
             ceil_div(row_pitch * choice_.planes, vectors)};
   }
 
+  // NOLINTNEXTLINE(misc-no-recursion)
   void compute_block(const Operands& operands, const Block& block, Range channels,
                      std::byte* scratch) const {
     const Axis &down = layer_.rows, &across = layer_.columns;
