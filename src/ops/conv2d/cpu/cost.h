@@ -22,8 +22,9 @@ inline constexpr double kWordFromL2 = 0.1;
 // In a network, a core that takes only some output channels reads pixels that another one wrote.
 inline constexpr double kWordFromOtherCore = 1.3;
 
-// Two cores that each write some channels of a pixel prefetch, and so steal, each other's lines.
-inline constexpr double kCutPixel = 100;
+// Two cores that each write part of a pixel, or of a plane, prefetch and so steal each other's
+// lines.
+inline constexpr double kCut = 100;
 
 // Intel does two FMAs of 64 bytes in a clock cycle, where Zen 4 does one. It transforms and streams
 // no faster, so those take twice as many of the model's cycles.

@@ -87,7 +87,7 @@ class Depthwise final : public Algorithm {
                        .channel_unit = lanes_,
                        .most_channels = most_vectors_ * lanes_,
                        .cycles_for_both = vector_cycles(layer_),
-                       .cycles_for_pixel = in_place_ ? cost::kCutPixel : cost::kFinish,
+                       .cycles_for_pixel = in_place_ ? cost::kCut : cost::kFinish,
                        .cycles_for_channel_unit =
                            cost::product(layer_.inputs, layer_.taps(), kLoadWeights)}) {
     window_ = scratch_.reserve<float>(

@@ -13,6 +13,8 @@ Grid::Grid(const Layer& layer, const Shape& shape)
   const int64_t unit = by_rows ? width_ : shape_.column_unit;
   if (!by_rows) row_blocks_ = ceil_div(height_, shape.limit.rows);
   const int64_t unit_pixels = by_rows ? unit : unit * shape.limit.rows;
+  const double cut_planes =
+      layer.y.column == layer.bytes() ? cost::product(shape.channel_unit, cost::kCut) : 0;
   split_ = cpu::choose_split(
       {.copies = batch_ * shape.groups * row_blocks_,
        .row_units = by_rows ? height_ : ceil_div(width_, unit),
@@ -21,7 +23,7 @@ Grid::Grid(const Layer& layer, const Shape& shape)
        .most_column_units = ceil_div(shape.most_channels, shape.channel_unit),
        .cycles_for_both = cost::product(unit_pixels, shape.cycles_for_both),
        .cycles_for_row_unit = cost::product(unit_pixels, shape.cycles_for_pixel),
-       .cycles_for_column_unit = shape.cycles_for_channel_unit},
+       .cycles_for_column_unit = shape.cycles_for_channel_unit + cut_planes},
       layer.machine.threads);
   (by_rows ? row_blocks_ : column_blocks_) = split_.row_blocks;
 }

@@ -230,8 +230,9 @@ class PlanarDepthwise final : public Algorithm {
 };
 
 std::optional<double> estimate(const Layer& layer) {
-  if (layer.inputs != 1 || layer.x.column != layer.bytes() || layer.y.column != layer.bytes() ||
-      Choice(layer).kernel == nullptr)
+  // Enough outputs to fill a GEMM's tile do better there, where they share each load.
+  if (layer.inputs != 1 || layer.outputs >= kTileRows || layer.x.column != layer.bytes() ||
+      layer.y.column != layer.bytes() || Choice(layer).kernel == nullptr)
     return std::nullopt;
   return cost::product(layer.groups, layer.outputs, plane_cycles(layer)) + cost::kItem;
 }
