@@ -60,8 +60,8 @@ class Meter {
     constexpr int64_t kVectors = 8;
     const WinogradKernels& kernels = TILEWORK_FOR_ISA(machine_.isa, kWinograd);
     const int64_t words = kVectors * lanes_, pitch = odd_lines(words);
-    const WinogradInput input{memory_.get(), 24 * pitch, 4 * pitch, {0, 6},
-                              {0, 6},        kVectors,   out_,      pitch};
+    const WinogradInput input{memory_.get(), 24 * pitch, 4 * pitch, {0, 6}, {0, 6},
+                              kVectors,      out_,       pitch,     lanes_};
     const WinogradOutput output{in_, pitch, kVectors, in_, nullptr, out_, 4 * pitch, pitch, 4, 4};
     const auto filter = [&] {
       for (int row = 0; row < 6; ++row) kernels.filter(in_, words, row, out_, pitch);

@@ -176,6 +176,27 @@ TEST(Conv2D, WorkspaceAndPackedFormDoNotFollowTheBatch) {
   }
 }
 
+// Alone, it has so few tiles that the filter's transform may be fused with the products.
+TEST(Conv2D, ASmallWinogradImageHasTheSameBitsInABatch) {
+  if (on_gpu()) GTEST_SKIP() << "the batch decides the tiles";
+  for (const bool channels_last : {false, true}) {
+    Convolution many = plain_convolution(F32, {3, 128, 7, 5}, {80, 128, 3, 3}, 1, channels_last);
+    Random random(5);
+    const auto uneven = [&] { return static_cast<double>(random.between(-900, 1100)) / 777; };
+    many.x.fill(uneven);
+    many.filter.fill(uneven);
+    Convolution one = many;
+    one.x = many.x.sample(1);
+    const Array y = output_for(many, channels_last), alone = output_for(one, channels_last);
+    const Handle handle;
+    handle.force("winograd");
+    many.run(handle, y);
+    EXPECT_TRUE(one.run(handle, alone).starts_with("winograd"));
+    expect_reference(one, alone);
+    EXPECT_EQ(alone.values(), y.sample(1).values());
+  }
+}
+
 TEST(Conv2D, KeepsItsOwnCopyOfTensorDescriptors) {
   const Convolution problem = plain_convolution(F32, {1, 3, 6, 6}, {5, 3, 3, 3}, 1);
   const Array y = output_for(problem);

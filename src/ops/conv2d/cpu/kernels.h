@@ -102,7 +102,19 @@ struct WinogradInput {
   Range rows;
   Range columns;
   int64_t vectors;
-  float* transformed;  // [point][channel]
+  float* transformed;
+  int64_t point_pitch, vector_pitch;
+};
+
+// The products of four tiles with a chunk of one panel, whose transform never leaves the registers.
+struct FourTiles {
+  static constexpr int64_t kCount = 4;
+
+  const float* inputs;  // [vector of channels][point][tile][lane]
+  Range channels;       // the chunk's inputs; the products of earlier ones are added to
+  const float* taps;    // [tap][input][width], and then the chunk to prefetch
+  int64_t width;
+  float* products;  // [point][tile][width]
   int64_t point_pitch;
 };
 
@@ -129,6 +141,9 @@ struct WinogradKernels {
 
   // False if any value was not finite before the activation.
   bool (*output)(const WinogradOutput&);
+
+  // Gives the same bits as `filter` and then the GEMM's tiles. May be null.
+  void (*multiply_four)(const FourTiles&);
 };
 
 // Runs of words, each transformed along the inputs that lie `step` apart. Whole vectors are read

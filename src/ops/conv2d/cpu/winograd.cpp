@@ -108,10 +108,13 @@ struct Tiling {
       tile += kNewInputs * cost::move(layer, layer.inputs, layer.x.channel,
                                       layer.x.column * layer.columns.dilation);
     }
-    // A chunk's transform is larger than L1.
+    fuses_transform = !stores_transform && per_sample <= FourTiles::kCount &&
+                      layer.kernels.winograd->multiply_four != nullptr;
+    // Unless it stays in registers, a chunk's transform is larger than L1.
     const double transform =
-        cost::kFilterTransform +
-        (stores_transform ? 0 : cost::product(kPoints, lanes, cost::kWordFromL2));
+        cost::kFilterTransform + (stores_transform || fuses_transform
+                                      ? 0
+                                      : cost::product(kPoints, lanes, cost::kWordFromL2));
     transform_panel = cost::beside_fmas(layer, cost::product(layer.inputs, vectors, transform)) +
                       (layer.packed ? 0 : panels.pack_cycles() / cost::product(panels.panels()));
   }
@@ -121,6 +124,7 @@ struct Tiling {
   int64_t tile_pitch;  // of a transformed input tile
   int64_t most;        // tiles in a block
   bool stores_transform;
+  bool fuses_transform;  // with the products, if the whole batch has at most four tiles
   double tile_and_panel, tile, transform_panel;
 };
 
@@ -132,6 +136,7 @@ class Winograd final : public Algorithm {
         tiling_(layer_, panels_),
         tiles_(layer_.batch * tiling_.per_sample),
         in_place_(layer_.x.channel == layer_.bytes() && layer_.inputs % layer_.kernels.lanes == 0),
+        is_fused_(tiling_.fuses_transform && tiles_ <= FourTiles::kCount),
         inputs_pitch_(odd_lines(tiling_.most * tiling_.tile_pitch)),
         products_pitch_(odd_lines(tiling_.most * panels_.panel_width())),
         transformed_words_(
@@ -237,17 +242,22 @@ class Winograd final : public Algorithm {
     const Run rows{layer.rows.position(patch.block.rows.begin, 0), 1, patch.tile_rows * kTile + 2};
     const Run columns{layer.columns.position(patch.block.columns.begin, 0), 1,
                       patch.tile_columns * kTile + 2};
+    const int64_t lanes = layer.kernels.lanes;
+    const int64_t tile_pitch = is_fused_ ? lanes : tiling_.tile_pitch;
+    const int64_t point_pitch = is_fused_ ? FourTiles::kCount * lanes : inputs_pitch_;
+    const int64_t vector_pitch = is_fused_ ? kPoints * point_pitch : lanes;
     const int64_t step = in_place_ ? layer.inputs : kStagedChannels;
     for (int64_t channel = 0; channel < layer.inputs; channel += step) {
       const int64_t count = std::min(step, layer.inputs - channel);
       const std::byte* x = operands.x + patch.lattice->x_offset +
                            layer.x.offset(patch.block.sample, group * layer.inputs + channel, 0, 0);
-      WinogradInput in{
-          .row_stride = layer.x.row,
-          .column_stride = layer.x.column,
-          .vectors = ceil_div(count, layer.kernels.lanes),
-          .transformed = inputs_.in(scratch) + patch.first * tiling_.tile_pitch + channel,
-          .point_pitch = inputs_pitch_};
+      WinogradInput in{.row_stride = layer.x.row,
+                       .column_stride = layer.x.column,
+                       .vectors = ceil_div(count, layer.kernels.lanes),
+                       .transformed = inputs_.in(scratch) + patch.first * tile_pitch +
+                                      channel / lanes * vector_pitch,
+                       .point_pitch = point_pitch,
+                       .vector_pitch = vector_pitch};
       if (in_place_) {
         x += layer.x.offset(0, 0, rows.start, columns.start);
       } else {
@@ -263,7 +273,7 @@ class Winograd final : public Algorithm {
           in.columns = Run{columns.start + column, 1, kSide}.inside(layer.columns.input);
           in.x = x + row * in.row_stride + column * in.column_stride;
           layer.kernels.winograd->input(in_place_ ? layer.type : DataType::kF32, in);
-          in.transformed += tiling_.tile_pitch;
+          in.transformed += tile_pitch;
         }
       }
     }
@@ -296,6 +306,11 @@ class Winograd final : public Algorithm {
     for (int64_t chunk = 0; chunk < panels_.chunks(); ++chunk) {
       const Range words = piece(layer_.inputs, panels_.chunk_words(), chunk);
       const float* taps = panels_.fetch(plain, {group, channels, words}, taps_.in(scratch));
+      if (is_fused_) {
+        layer_.kernels.winograd->multiply_four(
+            {inputs_.in(scratch), words, taps, width, products_.in(scratch), products_pitch_});
+        continue;
+      }
       const int64_t size = words.size() * width;
       const int64_t pitch = odd_lines(size);
       for (int64_t row = 0; row < kSide; ++row) {
@@ -365,7 +380,7 @@ class Winograd final : public Algorithm {
   FilterPanels panels_;
   Tiling tiling_;
   int64_t tiles_;
-  bool in_place_;
+  bool in_place_, is_fused_;
   int64_t inputs_pitch_, products_pitch_, transformed_words_;
   cpu::Split split_;
   std::deque<Lattice> lattices_;  // they must not move

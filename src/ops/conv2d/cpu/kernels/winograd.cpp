@@ -26,7 +26,7 @@ template <class Format, bool Edge>
       }
       Transform::input(d, [&](int row, Floats value) { half[row][column] = value; });
     }
-    float* out = in.transformed + v * kLanes;
+    float* out = in.transformed + v * in.vector_pitch;
 #pragma GCC unroll 1
     for (int row = 0; row < 6; ++row, out += 6 * in.point_pitch) {
       Transform::input(half[row],
@@ -42,18 +42,25 @@ void transform_input(DataType type, const WinogradInput& in) {
   });
 }
 
+// Hands the six points of one row to put(point, value). Taps lie `words` apart.
+template <int Row, class Put>
+TILEWORK_INLINE void filter_row(const float* taps, int64_t words, const Put& put) {
+  Floats g[3];
+  TILEWORK_UNROLL
+  for (int column = 0; column < 3; ++column) {
+    const float* top = taps + column * words;
+    g[column] = Transform::filter<Row>({load(top), load(top + 3 * words), load(top + 6 * words)});
+  }
+  Transform::each<6>(
+      [&]<int Point>() __attribute__((always_inline)) { put(Point, Transform::filter<Point>(g)); });
+}
+
 template <int Row>
 [[gnu::flatten]] void transform_filter_row(const float* taps, int64_t words, float* out,
                                            int64_t pitch) {
-  for (const float* end = taps + words; taps < end; taps += kLanes, out += kLanes) {
-    Floats g[3];
-    TILEWORK_UNROLL
-    for (int column = 0; column < 3; ++column) {
-      const float* top = taps + column * words;
-      g[column] = Transform::filter<Row>({load(top), load(top + 3 * words), load(top + 6 * words)});
-    }
-    Transform::each<6>([&]<int Point> { store(out + Point * pitch, Transform::filter<Point>(g)); });
-  }
+  for (const float* end = taps + words; taps < end; taps += kLanes, out += kLanes)
+    filter_row<Row>(taps, words,
+                    [&](int64_t point, Floats value) { store(out + point * pitch, value); });
 }
 
 void transform_filter(const float* taps, int64_t words, int64_t row, float* out, int64_t pitch) {
@@ -61,6 +68,53 @@ void transform_filter(const float* taps, int64_t words, int64_t row, float* out,
                              transform_filter_row<2>, transform_filter_row<3>,
                              transform_filter_row<4>, transform_filter_row<5>};
   kRows[row](taps, words, out, pitch);
+}
+
+// One row of points for one vector of outputs: 24 sums. Each step prefetches its share of a chunk.
+template <int64_t Row>
+[[gnu::flatten]] void multiply_row(const FourTiles& in, int64_t column) {
+  constexpr int64_t kPointPitch = FourTiles::kCount * kLanes, kShare = 9 * kLanes / 6;
+  Floats sums[6][FourTiles::kCount] = {};
+  const int64_t width = in.width, words = in.channels.size() * width;
+  const float* taps = in.taps + column;
+  const float* next =
+      in.taps + 9 * words + (column / kLanes * 6 + Row) * in.channels.size() * kShare;
+  for (int64_t channel = in.channels.begin; channel < in.channels.end;) {
+    const int64_t count = std::min(in.channels.end - channel, kLanes - channel % kLanes);
+    const float* inputs =
+        in.inputs + (channel / kLanes * 36 + Row * 6) * kPointPitch + channel % kLanes;
+    channel += count;
+    for (const float* end = inputs + count; inputs < end; ++inputs, taps += width, next += kShare) {
+      __builtin_prefetch(next, 0, 2);
+      __builtin_prefetch(next + kLanes, 0, 2);
+      keep(taps);
+      filter_row<Row>(taps, words,
+                      [&](int64_t point, Floats weights) __attribute__((always_inline)) {
+                        TILEWORK_UNROLL
+                        for (int64_t tile = 0; tile < FourTiles::kCount; ++tile) {
+                          sums[point][tile] =
+                              multiply_add(broadcast(inputs[point * kPointPitch + tile * kLanes]),
+                                           weights, sums[point][tile]);
+                        }
+                      });
+    }
+  }
+  float* out = in.products + Row * 6 * in.point_pitch + column;
+  const bool adds = in.channels.begin > 0;
+  TILEWORK_UNROLL
+  for (int point = 0; point < 6; ++point, out += in.point_pitch) {
+    keep(out);
+    TILEWORK_UNROLL
+    for (int64_t tile = 0; tile < FourTiles::kCount; ++tile) {
+      float* const to = out + tile * width;
+      store(to, adds ? sums[point][tile] + load(to) : sums[point][tile]);
+    }
+  }
+}
+
+[[maybe_unused]] void multiply_four(const FourTiles& in) {
+  for (int64_t column = 0; column < in.width; column += kLanes)
+    Transform::each<6>([&]<int Row> { multiply_row<Row>(in, column); });
 }
 
 [[gnu::flatten]] bool transform_output(const WinogradOutput& arguments) {
@@ -95,6 +149,7 @@ void transform_filter(const float* taps, int64_t words, int64_t row, float* out,
 
 }  // namespace
 
-constinit const WinogradKernels kWinograd{transform_input, transform_filter, transform_output};
+constinit const WinogradKernels kWinograd{transform_input, transform_filter, transform_output,
+                                          kLanes == 16 ? multiply_four : nullptr};
 
 }  // namespace tilework::conv2d::TILEWORK_ISA
