@@ -282,10 +282,8 @@ PlaneKernel* plane_kernel(const PlaneFilter& filter) {
                         F{5, 5, 2, 2, false, 2}>(filter);
   }
   if (PlaneKernel* const kernel = find_of_sizes<3, 5, 7>(filter)) return kernel;
-  if constexpr (kRegisters * kLanes > 64)  // the generic set is kept small
-    return find_among<F{3, 3, 2, 1}, F{5, 5, 2, 1}, F{3, 3, 1, 2}, F{5, 5, 1, 2},
-                      F{3, 3, 1, 1, true}>(filter);
-  return nullptr;
+  return find_among<F{3, 3, 2, 1}, F{5, 5, 2, 1}, F{3, 3, 1, 2}, F{5, 5, 1, 2},
+                    F{3, 3, 1, 1, true}>(filter);
 }
 
 }  // namespace tilework::conv2d::TILEWORK_ISA
