@@ -78,6 +78,7 @@ template <const auto& Rules>
 void apply_rules(Graph& graph, Budget& budget) {
   static std::once_flag once;
   static const RuleSet* parsed = nullptr;
+  // NOLINTNEXTLINE(readability-redundant-parentheses): clang adds them to the parameter
   std::call_once(once, [] { parsed = new RuleSet(Rules); });
   parsed->apply(graph, budget);
 }

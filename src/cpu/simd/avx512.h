@@ -42,6 +42,7 @@ class LiveLanes {
  public:
   TILEWORK_INLINE LiveLanes(Words index, Words end)
       : bits_(_mm512_cmplt_epu32_mask(as<__m512i>(index), as<__m512i>(end))) {}
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
   TILEWORK_INLINE Floats admit(Floats a) const { return a; }
   TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) const {
     asm volatile("vfmadd231ps %2, %1, %0%{%3%}" : "+v"(c) : "v"(a), "v"(b), "Yk"(bits_));

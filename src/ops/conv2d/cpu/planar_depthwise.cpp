@@ -111,7 +111,7 @@ class PlanarDepthwise final : public Algorithm {
   int64_t planes_that_fit() const {
     const int64_t fitting = kBlockWords / std::max(band_words_, band_rows_ * strip_columns_);
     return even_piece(channels_,
-                      std::min(fitting, ceil_div(channels_, 2 * layer_.machine.threads)));
+                      std::min(fitting, ceil_div(channels_, 2 * int64_t{layer_.machine.threads})));
   }
 
   // A packed filter is [channel][row][column].

@@ -128,6 +128,7 @@ class OpenRows {
     for (int column = 0; column < Filter.width; ++column) {
       read(x, planes, column, inputs);
       const LiveLanes& lanes = lanes_[column];
+      // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it loses track of Filter.width
       const Floats input = lanes.admit(inputs[column]);
       TILEWORK_UNROLL
       for (int age = (Filter.height - 1 - Phase) / Filter.row_stride; age >= 0; --age) {
@@ -205,11 +206,12 @@ TILEWORK_INLINE void walk_down(const Planes& in, Taps<Filter>& taps, Floats bias
   const float* x = walk.x + first * in.row_pitch + left;
   float* y = walk.y + first * in.y_row_pitch + column;
   auto row = static_cast<uint64_t>(first - in.live_rows.begin);
+  const auto live_rows = static_cast<uint64_t>(in.live_rows.size());
   const auto add_row = [&](auto phase) __attribute__((always_inline)) {
-    if (row < static_cast<uint64_t>(in.live_rows.size())) [[likely]] {
+    if (row < live_rows) [[likely]] {
       rows.template add<phase>(x, walk.x_planes, taps);
       __builtin_prefetch(walk.x_ahead);
-      if constexpr (Filter.column_stride * kVectorBytes > kCacheLine)
+      if constexpr (Filter.column_stride == 2 && kVectorBytes == kCacheLine)
         __builtin_prefetch(walk.x_ahead + kLanes);
       walk.x_ahead += in.x_ahead.step;
     }
