@@ -10,6 +10,10 @@
 
 namespace tilework::TILEWORK_ISA {
 
+struct TwoSums {
+  Floats first, second;
+};
+
 // One step of a walk. A step of fewer than kLanes elements has their count.
 template <class Format, bool IsRow, class... Count>
 struct Place {
@@ -40,6 +44,9 @@ struct Place {
     if constexpr (!IsRow || sizeof...(Count) == 0) return v;
     return lane_numbers() < static_cast<int32_t>(count) ? v : identity;
   }
+  TILEWORK_INLINE TwoSums within(const TwoSums& v, const TwoSums& identity) const {
+    return {within(v.first, identity.first), within(v.second, identity.second)};
+  }
 };
 
 // With Count, it has fewer than kLanes columns.
@@ -69,15 +76,38 @@ class Walk {
   // Blocks are summed in f32, and their totals in f64.
   template <class Term>
   TILEWORK_INLINE Floats sum(const Term& term) const {
-    constexpr int64_t kBlock = 256 * kStep;
     const auto add = [](Floats a, Floats b) { return a + b; };
     Floats block{};
-    Vector<double, kLanes> total{};
+    Doubles total{};
     for (int64_t first = 0; first < length_; first += kBlock) {
       block = part(first, std::min(first + kBlock, length_), Floats{}, term, add);
-      if (length_ > kBlock) total += __builtin_convertvector(block, Vector<double, kLanes>);
+      if (length_ > kBlock) total += __builtin_convertvector(block, Doubles);
     }
     return finish(length_ > kBlock ? __builtin_convertvector(total, Floats) : block, add);
+  }
+
+  // The sums of term(place) and of its square, in one pass and in the blocks of sum().
+  template <class Term>
+  TILEWORK_INLINE TwoSums sum_and_squares(const Term& term) const {
+    const auto add = [](const TwoSums& a, const TwoSums& b) {
+      return TwoSums{a.first + b.first, a.second + b.second};
+    };
+    const auto both = [&](auto at) {
+      const Floats value = term(at);
+      return TwoSums{value, value * value};
+    };
+    if (length_ <= kBlock) {
+      const TwoSums block = part(0, length_, TwoSums{}, both, add);
+      return {total(block.first), total(block.second)};
+    }
+    Doubles sums{}, squares{};
+    for (int64_t first = 0; first < length_; first += kBlock) {
+      const TwoSums block = part(first, std::min(first + kBlock, length_), TwoSums{}, both, add);
+      sums += __builtin_convertvector(block.first, Doubles);
+      squares += __builtin_convertvector(block.second, Doubles);
+    }
+    return {total(__builtin_convertvector(sums, Floats)),
+            total(__builtin_convertvector(squares, Floats))};
   }
 
   // Of terms that the caller has added up, lane by lane.
@@ -100,7 +130,8 @@ class Walk {
   }
 
  private:
-  static constexpr int64_t kStep = IsRow ? kLanes : 1;
+  using Doubles = Vector<double, kLanes>;
+  static constexpr int64_t kStep = IsRow ? kLanes : 1, kBlock = 256 * kStep;
 
   TILEWORK_INLINE Place<Format, IsRow, Count...> whole(int64_t index) const {
     return {index, start_ + index * (IsRow ? Format::kBytes : stride_), columns_};
@@ -110,10 +141,10 @@ class Walk {
   }
 
   // Two chains, which hide half of the latency of `combine`.
-  template <class Term, class Combine>
-  TILEWORK_INLINE Floats part(int64_t index, int64_t end, Floats identity, const Term& term,
-                              const Combine& combine) const {
-    Floats even = identity, odd = identity;
+  template <class Total, class Term, class Combine>
+  TILEWORK_INLINE Total part(int64_t index, int64_t end, Total identity, const Term& term,
+                             const Combine& combine) const {
+    Total even = identity, odd = identity;
     for (; index + 2 * kStep <= end; index += 2 * kStep) {
       even = combine(even, term(whole(index)));
       odd = combine(odd, term(whole(index + kStep)));

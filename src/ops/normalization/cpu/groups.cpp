@@ -28,7 +28,8 @@ class GroupNorm final : public Plan {
         channel_blocks_(ceil_div(p_.channels, block_channels_)),
         threads_(p_.samples * p_.channels * p_.pixels * 8 > cpu::kItemBytes / 2 ? machine.threads
                                                                                 : 1),
-        chunk_means_(workspace_.reserve<float>({p_.samples, chunks_, p_.channels})),
+        chunk_centres_(workspace_.reserve<float>({p_.samples, chunks_, p_.channels})),
+        chunk_rests_(workspace_.reserve<float>({p_.samples, chunks_, p_.channels})),
         chunk_squares_(workspace_.reserve<float>({p_.samples, chunks_, p_.channels})),
         means_(workspace_.reserve<float>({p_.samples, p_.channels})),
         factors_(workspace_.reserve<float>({p_.samples, p_.channels})),
@@ -40,7 +41,8 @@ class GroupNorm final : public Plan {
     const ShiftKernel shift = TILEWORK_FOR_ISA(isa_, shift_kernel)(p_.type);
     for_each_block(call, [&](const Block& block, int64_t sample, int64_t chunk, int64_t channel) {
       const int64_t at = (sample * chunks_ + chunk) * p_.channels + channel;
-      moments(block, chunk_means_.in(memory) + at, chunk_squares_.in(memory) + at);
+      moments(block, {chunk_centres_.in(memory) + at, chunk_rests_.in(memory) + at,
+                      chunk_squares_.in(memory) + at});
     });
     const int64_t groups = p_.samples * p_.groups, parts = std::min<int64_t>(groups, threads_);
     cpu::parallel_for(threads_, parts, [&](int64_t part, int /*thread*/) {
@@ -93,7 +95,8 @@ class GroupNorm final : public Plan {
         const auto pixels = static_cast<double>(piece(p_.pixels, chunk_pixels_, chunk).size());
         const int64_t first = (sample * chunks_ + chunk) * p_.channels;
         for (int64_t at = first + channels.begin; at < first + channels.end; ++at)
-          sum += term(pixels, chunk_means_.in(memory)[at], chunk_squares_.in(memory)[at]);
+          sum += term(pixels, double{chunk_centres_.in(memory)[at]} + chunk_rests_.in(memory)[at],
+                      chunk_squares_.in(memory)[at]);
       }
       return sum / static_cast<double>(channels.size() * p_.pixels);
     };
@@ -119,7 +122,7 @@ class GroupNorm final : public Plan {
   int64_t chunk_pixels_, chunks_, block_channels_, channel_blocks_;
   int threads_;
   Reservation workspace_;
-  Slot<float> chunk_means_, chunk_squares_, means_, factors_, biases_;
+  Slot<float> chunk_centres_, chunk_rests_, chunk_squares_, means_, factors_, biases_;
 };
 
 }  // namespace

@@ -17,8 +17,11 @@ struct Block {
 
 using Kernel = void (*)(const Block&);
 
-// Writes each slice's mean, and the sum of its squared deviations from that.
-using MomentKernel = void (*)(const Block&, float* means, float* squares);
+// Each slice's mean, as centre + rest, and the sum of its squared deviations from that.
+struct Moments {
+  float *centres, *rests, *squares;
+};
+using MomentKernel = void (*)(const Block&, const Moments&);
 
 // y = (x - mean) * scale + bias, with those three given for each slice. Columns must be all
 // that there are.

@@ -21,16 +21,32 @@ TILEWORK_INLINE Floats largest(const Walk& walk, const std::byte* x) {
 }
 
 template <class Walk>
-TILEWORK_INLINE Floats mean_of(const Walk& walk, const Block& in) {
-  return walk.sum([&](auto at) { return at.read(in.x); }) / static_cast<float>(in.length);
+TILEWORK_INLINE Floats sum_of_squares(const Walk& walk, const std::byte* x) {
+  return walk.sum([=](auto at) {
+    const Floats value = at.read(x);
+    return value * value;
+  });
 }
 
+// The mean is centre + rest. One float would not do where it is large beside the spread.
+struct Spread {
+  Floats centre, rest, squares;  // the last, of the deviations from the mean
+};
+
+// The deviations from a rough mean tell its error. If that is most of them, their squares have
+// cancelled, and are taken again about the better mean.
 template <class Walk>
-TILEWORK_INLINE Floats squares_about(const Walk& walk, const std::byte* x, Floats centre) {
-  return walk.sum([=](auto at) {
-    const Floats deviation = at.read(x) - centre;
-    return deviation * deviation;
-  });
+TILEWORK_INLINE Spread spread_of(const Walk& walk, const Block& in) {
+  const float share = 1 / static_cast<float>(in.length);
+  Floats centre = walk.sum([&](auto at) { return at.read(in.x); }) * share;
+  for (bool is_first = true;; is_first = false) {
+    const auto [sum, squares] =
+        walk.sum_and_squares([&](auto at) { return at.read(in.x) - centre; });
+    const Floats rest = sum * share, excess = sum * rest, kept = squares - excess;
+    const Ints is_sound = excess <= kept;
+    if (!is_first || !any(~is_sound)) return {centre, rest, kept};
+    centre = is_sound ? centre : centre + rest;
+  }
 }
 
 template <class Format>
@@ -76,11 +92,12 @@ template <class Format, bool Centres>
 [[gnu::flatten]] void standardise(const Block& block) {
   const Block in = block;
   for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
-    const Floats mean = Centres ? mean_of(walk, in) : Floats{};
-    const Floats variance = squares_about(walk, in.x, mean) / static_cast<float>(in.length);
+    const Spread spread =
+        Centres ? spread_of(walk, in) : Spread{.squares = sum_of_squares(walk, in.x)};
+    const Floats variance = spread.squares / static_cast<float>(in.length);
     const Floats factor = 1 / square_root(variance + in.epsilon);
     walk.each([&](auto at) {
-      Floats y = (at.read(in.x) - mean) * factor;
+      Floats y = (at.read(in.x) - spread.centre - spread.rest) * factor;
       if (in.scale != nullptr) y *= at.look_up(in.scale);
       if (in.bias != nullptr) y += at.look_up(in.bias);
       at.write(in.y, y);
@@ -94,19 +111,20 @@ template <class Format, bool IsEuclidean>
   const Block in = block;
   for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
     const Floats norm = IsEuclidean
-                            ? square_root(squares_about(walk, in.x, Floats{}))
+                            ? square_root(sum_of_squares(walk, in.x))
                             : walk.sum([&](auto at) { return VectorMath::abs(at.read(in.x)); });
     walk.each([&](auto at) { at.write(in.y, norm == 0 ? Floats{} : at.read(in.x) / norm); });
   });
 }
 
 template <class Format>
-[[gnu::flatten]] void moments(const Block& block, float* means, float* squares) {
+[[gnu::flatten]] void moments(const Block& block, const Moments& out) {
   const Block in = block;
   for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t slice) {
-    const Floats mean = mean_of(walk, in);
-    walk.put(means + slice, mean);
-    walk.put(squares + slice, squares_about(walk, in.x, mean));
+    const Spread spread = spread_of(walk, in);
+    walk.put(out.centres + slice, spread.centre);
+    walk.put(out.rests + slice, spread.rest);
+    walk.put(out.squares + slice, spread.squares);
   });
 }
 
