@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import onnxruntime
 import pytest
 from helpers import normal, parse
 from onnx.reference import ReferenceEvaluator
@@ -103,6 +104,59 @@ def test_a_group(body, nodes, shape):
     assert nodes_run(session, inputs) == ["QuantizeLinear", *nodes.split(), "DequantizeLinear"]
 
 
+def as_written(model, inputs):
+    """ONNX Runtime's result, with none of its own rewrites."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)[0]
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        {"s": -1},
+        {"t": -1},
+        {"s": 0},
+        {"t": 0},
+        {"ws": [1, 0, -1, 0, -1, 1], "bs": [1, 0, -1, 1, 1, 0]},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("body", [body for body, _ in GROUPS])
+def test_a_group_with_zero_or_negative_scales(body, factors):
+    constants = CONSTANTS | {name: CONSTANTS[name] * np.float32(f) for name, f in factors.items()}
+    text = f"{ENTER} {body} y = QuantizeLinear(v, t, u)"
+    model = parse(text, 21, "float[2, 4, 8, 8] x", "uint8[] y", **constants)
+    inputs = {"x": 3 * normal(2, 4, 8, 8)}
+    y = tilework.onnx.load(model).run(inputs)["y"]
+    np.testing.assert_array_equal(y, as_written(model, inputs), strict=True)
+
+
+@pytest.mark.parametrize("scale", [0, -0.5, [0, -0.5, 2]])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_quantising_by_a_zero_or_negative_scale(scale, dtype):
+    scale, x = np.float32(scale), np.float32([[-3, -0.5, 0, 1, 700]] * 3)
+    zero, output = np.full(scale.shape, 10, dtype), f"{np.dtype(dtype).name}[] y"
+    model = parse("y = QuantizeLinear<axis=0>(x, s, z)", 21, "float[] x", output, s=scale, z=zero)
+    expected = as_written(model, {"x": x})
+    np.testing.assert_array_equal(tilework.onnx.load(model).run({"x": x})["y"], expected)
+    y = tw.call("QuantizeLinear", x=x, scale=scale, zero_point=zero, axis=0)
+    np.testing.assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize("y_scale", [0, -64, 64])
+@pytest.mark.parametrize("a_scale", [-0.5, [0.5, 0, -1]])
+def test_a_product_with_zero_or_negative_scales(a_scale, y_scale):
+    a, b = integers(np.int8, 3, 9), integers(np.int8, 9, 4)
+    a_scale, b_scale = np.float32(a_scale), np.float32([1, 0, -2, 0.25])
+    with np.errstate(all="ignore"):
+        steps = a.astype(int) @ b * a_scale.reshape(-1, 1) * b_scale / y_scale
+    given = {"a": a, "a_scale": a_scale, "b": b, "b_scale": b_scale, "y_scale": np.float32(y_scale)}
+    y = tw.call("QLinearMatMul", **given, y_zero_point=np.array(3, np.int8))
+    np.testing.assert_array_equal(y, np.rint(np.nan_to_num(steps, nan=-np.inf)).clip(-131, 124) + 3)
+
+
 @pytest.mark.parametrize(
     ("sums", "scale", "bias", "node"),
     [
@@ -174,7 +228,7 @@ def test_sums_that_could_overflow():
     assert nodes_run(session, {"x": a}) == ["DequantizeLinear", "DequantizeLinear", "MatMul"]
 
 
-@pytest.mark.parametrize("bad", [0, -0.5, np.inf, np.nan])
+@pytest.mark.parametrize("bad", [-np.inf, np.inf, np.nan])
 def test_bad_scales_are_refused_by_name(bad):
     x, one, several = integers(np.int8, 2, 3), np.float32(1), np.float32([1, bad, 2])
     product = {"a": x, "a_scale": one, "b": x.T[:, [0, 1, 0]], "b_scale": one, "y_scale": one}
@@ -186,7 +240,7 @@ def test_bad_scales_are_refused_by_name(bad):
         ("QLinearMatMul", "b_scale", product | {"b_scale": several}),
         ("QLinearMatMul", "y_scale", product | {"y_scale": np.float32(bad)}),
     ]:
-        with pytest.raises(ValueError, match=f"{op}: {name} has the value .*positive and finite"):
+        with pytest.raises(ValueError, match=f"{op}: {name} has the value .*expected finite"):
             tw.call(op, **given)
         with pytest.raises(ValueError, match=f"{op}.: {name} has the value"):
             tw.Graph().add(op, **given)

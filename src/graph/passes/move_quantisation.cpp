@@ -28,9 +28,12 @@ ValueId retyped(Graph& graph, ValueId id, DataType type) {
 }
 
 // Whether the node's result can be quantised by quantising its inputs. A maximum passes NaN on,
-// which only a dequantised tensor is sure not to have.
-bool follows_quantisation(const Graph& graph, const Uses& uses, const Node& node) {
+// which only a dequantised tensor is sure not to have, and only a positive scale keeps the order.
+bool follows_quantisation(const Graph& graph, const Uses& uses, const Node& node,
+                          const Node& quantiser) {
   if (only_reshapes(node) || is_among(node, {"Concat"})) return true;
+  const Value& scale = graph.values[*quantiser.inputs[1]];
+  if (Operand{scale.tensor(), scale.data.get()}.numbers()[0] <= 0) return false;
   const std::optional<size_t> source =
       is_among(node, {"MaxPool"}) ? uses.producer[*node.inputs[0]] : std::nullopt;
   return source && graph.nodes[*source].is("DequantizeLinear");
@@ -50,7 +53,8 @@ void raise_quantise(Graph& graph) {
   for (size_t index = graph.nodes.size(); index-- > 0;) {
     Node node = graph.nodes[index];
     const auto found = quantiser_of.find(node.outputs[0]);
-    if (found == quantiser_of.end() || !follows_quantisation(graph, uses, node)) {
+    if (found == quantiser_of.end() ||
+        !follows_quantisation(graph, uses, node, reversed[found->second])) {
       add(std::move(node));
       continue;
     }

@@ -122,8 +122,7 @@ std::optional<Node> make_dynamic_layer(const Match& match) {
   const bool is_conv = sums.is("ConvInteger");
   if (match.value("floats").type != DataType::kF32 || !weight.known() || weight.shape->size() < 2 ||
       !match.is_output_of("x_scale", "DynamicQuantizeLinear") || scale.shape->size() > 1 ||
-      !std::ranges::all_of(numbers_of(scale),
-                           [](double each) { return each > 0 && std::isfinite(each); }))
+      !std::ranges::all_of(numbers_of(scale), [](double each) { return std::isfinite(each); }))
     return std::nullopt;
   const Shape& shape = *weight.shape;
   const int64_t depth = is_conv ? product_of(std::span(shape).subspan(1)) : shape.rbegin()[1];

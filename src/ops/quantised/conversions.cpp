@@ -1,6 +1,8 @@
 // QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear and LookUp.
 //
 // One scale between f32 and 8 bits has a kernel. Every other case is a few elementwise steps.
+#include <cmath>
+
 #include "ops/quantised/plan.h"
 #include "ops/registry.h"
 
@@ -95,9 +97,14 @@ void emit_check(const Arguments& in, Lowering& out) {
 void lower_quantize(const Arguments& in, Lowering& out) {
   if (emit_kernel(in, out, in[kX].type(), out.output(0).type())) return;
   emit_check(in, out);
-  const Operand quotient =
-      out.apply("Div", {out.cast(in[kX], in[kScale].type()), spread(in, out, in[kScale])});
+  const Operand scale = spread(in, out, in[kScale]);
+  const Operand quotient = out.apply("Div", {out.cast(in[kX], scale.type()), scale});
   Operand whole = out.apply("Round", {out.widened(quotient)});
+  if (in[kScale].constant == nullptr || std::ranges::count(in[kScale].numbers(), 0.0) > 0) {
+    const Operand is_zero = out.apply("Equal", {scale, out.scalar(scale.type(), 0)});
+    whole = out.apply("Where", {out.scalar(DataType::kF32, -HUGE_VAL), whole,
+                                out.apply("And", {is_zero, out.apply("IsNaN", {whole})})});
+  }
   if (in.inputs[kZero])
     whole = out.apply("Add", {whole, spread(in, out, out.cast(in[kZero], DataType::kF32))});
   out.copy(whole, out.output(0));

@@ -158,7 +158,9 @@ void emit_by_terms(const Arguments& in, Lowering& out) {
   const Operand scaled =
       out.reshape(out.apply("Mul", {out.cast(sums, DataType::kF32), scale}), y.shape());
   if (!in.inputs[kYScale]) return out.copy(scaled, y);
-  out.apply_into(y, "QuantizeLinear", {scaled, out.scalar(DataType::kF32, 1), in.inputs[kYZero]});
+  // The division is done, but a scale of 0 must still be seen as one.
+  const Operand unit = out.apply("Abs", {out.apply("Sign", {term(kYScale, DataType::kF32)})});
+  out.apply_into(y, "QuantizeLinear", {scaled, unit, in.inputs[kYZero]});
 }
 
 }  // namespace

@@ -7,14 +7,22 @@
 namespace tilework::quantised {
 
 void check_scale(std::string_view name, double scale) {
-  require(scale > 0 && std::isfinite(scale), Status::kBadParam, name, " has the value ", scale,
-          "; expected scales that are positive and finite");
+  require(std::isfinite(scale), Status::kBadParam, name, " has the value ", scale,
+          "; expected finite scales");
 }
 
 void check_scales(std::string_view name, const float* scales, int64_t count) {
   for (const float scale : std::span(scales, count)) {
-    if (scale <= 0 || !std::isfinite(scale)) check_scale(name, scale);
+    if (!std::isfinite(scale)) check_scale(name, scale);
   }
+}
+
+Coefficients bounds_over(Coefficients bounds, float scale) {
+  const auto over = [=](float bound) {
+    return bound == 0 && scale == 0 ? -INFINITY : bound / scale;
+  };
+  const float low = over(std::min(bounds.alpha, bounds.beta)), high = over(bounds.beta);
+  return {std::min(low, high), std::max(low, high)};
 }
 
 void check_constant_scales(const Arguments& in, size_t port) {

@@ -30,13 +30,17 @@ inline int32_t read_byte(DataType type, const void* bytes, int64_t index = 0) {
   return type == DataType::kI8 ? (bits ^ 128) - 128 : bits;
 }
 
-// Refuses a scale that is not positive and finite.
+// Refuses a scale that is not finite.
 void check_scale(std::string_view name, double scale);
 void check_scales(std::string_view name, const float* scales, int64_t count);
 inline float read_scale(std::string_view name, const void* scale) {
   check_scale(name, *static_cast<const float*>(scale));
   return *static_cast<const float*>(scale);
 }
+
+// A clip's bounds as they apply after the division by a scale, which may be negative or zero. Here
+// as everywhere, 0 over a scale of 0 gives the least integer.
+Coefficients bounds_over(Coefficients bounds, float scale);
 
 // For infer_shapes, so that bad constants are refused when a graph is made. An omitted one passes.
 void check_constant_scales(const Arguments& in, size_t port);

@@ -17,7 +17,7 @@ struct Encoding {
 
 struct ArithmeticParameters {
   Encoding y, a, b;
-  Coefficients bounds;
+  Coefficients bounds;  // over y's scale
 };
 
 struct MapKernels {

@@ -110,9 +110,10 @@ std::unique_ptr<Plan> plan_on_cpu(const Arithmetic& problem, const cpu::Machine&
       [types = std::array{problem.y.type, problem.a.type, problem.b.type}, bounds = problem.bounds,
        kernel = problem.multiplies ? kernels.multiply : kernels.add](const cpu::Map& map,
                                                                      const Call& call) {
-        const ArithmeticParameters parameters{read_encoding(types[0], "y_scale", call, 6),
-                                              read_encoding(types[1], "a_scale", call, 1),
-                                              read_encoding(types[2], "b_scale", call, 4), bounds};
+        const Encoding y = read_encoding(types[0], "y_scale", call, 6);
+        const ArithmeticParameters parameters{y, read_encoding(types[1], "a_scale", call, 1),
+                                              read_encoding(types[2], "b_scale", call, 4),
+                                              bounds_over(bounds, y.scale)};
         map.run({call.outputs[0], call.inputs[0], call.inputs[3]}, kernel, &parameters);
       });
 }

@@ -67,7 +67,9 @@ class MakeTerms final : public Plan {
       return read_scale(p_.ports[port].name, call.inputs[port]);
     };
     const float x_scale = single(Scaling::kXScale);
-    const float y_scale = p_.y_type == DataType::kF32 ? 1 : single(Scaling::kYScale);
+    const float step = p_.y_type == DataType::kF32 ? 1 : single(Scaling::kYScale);
+    // A step of 0 saturates by the sign of the whole result, which infinite terms would lose.
+    const float y_scale = step != 0 ? step : std::copysign(0x1p-80f, step);
     const auto* const given = static_cast<const float*>(call.inputs[Scaling::kFilterScale]);
     check_scales(p_.ports[Scaling::kFilterScale].name, given, p_.scale_step != 0 ? p_.columns : 1);
     auto* const scales = array<float>(terms, Terms::kScales);
@@ -75,9 +77,9 @@ class MakeTerms final : public Plan {
     for (int64_t c = 0; c < p_.columns; ++c) {
       const float filter_scale = given[c * p_.scale_step], product = x_scale * filter_scale;
       // Where the product of two scales leaves f32's normal range, the third may bring it back.
-      scales[c] = static_cast<float>(std::min<double>(
+      scales[c] = static_cast<float>(std::clamp<double>(
           std::isnormal(product) ? product / y_scale : double{x_scale} * filter_scale / y_scale,
-          FLT_MAX));
+          -FLT_MAX, FLT_MAX));
     }
 
     const void* const bias = call.inputs[Scaling::kBias];
@@ -97,8 +99,10 @@ class MakeTerms final : public Plan {
       }
     }
 
+    for (int64_t c = 0; step == 0 && c < p_.columns; ++c) shifts[c] -= 256;  // for 0 over 0
+
     terms.y_zero = read_byte(p_.y_type, call.inputs[Scaling::kYZero]);
-    terms.bounds = {p_.bounds.alpha / y_scale, p_.bounds.beta / y_scale};
+    terms.bounds = bounds_over(p_.bounds, step);
   }
 
   Scaling p_;

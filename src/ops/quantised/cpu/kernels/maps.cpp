@@ -9,7 +9,8 @@ namespace {
 [[gnu::flatten]] void quantise(const cpu::Span& span, const void* parameters) {
   const Encoding y = *static_cast<const Encoding*>(parameters);
   const Encoder encode(y);
-  const Floats of_nan = broadcast(static_cast<float>(y.flip - y.zero));  // so that it gives 0
+  // A NaN gives 0, but 0 over 0 the least integer.
+  const Floats of_nan = broadcast(y.scale != 0 ? static_cast<float>(y.flip - y.zero) : -INFINITY);
   sweep<kVectorBytes, 1, 1, 4>(span, [=](const Step& step) {
     step.write(0, encode.four([&](int64_t i) {
       const Floats v = step.read<Floats>(1, i) / y.scale;
@@ -39,7 +40,7 @@ template <bool Multiplies>
 [[gnu::flatten]] void combine(const cpu::Span& span, const void* parameters) {
   const ArithmeticParameters p = *static_cast<const ArithmeticParameters*>(parameters);
   const Decoder decode_a(p.a), decode_b(p.b);
-  const Encoder encode(p.y, {p.bounds.alpha / p.y.scale, p.bounds.beta / p.y.scale});
+  const Encoder encode(p.y, p.bounds);
   sweep<kVectorBytes, 1, 1, 1, 1>(span, [=](const Step& step) {
     step.write(0, encode.four([&](int64_t i) {
       const Floats a = decode_a(read_bytes(step.data[1] + i * kLanes)) * p.a.scale,
