@@ -4,6 +4,8 @@
 #include <bit>
 #include <vector>
 
+#include "dlpack.h"
+
 namespace native {
 namespace {
 
@@ -20,6 +22,7 @@ Array read_unnamed(nb::handle object, Argument argument, std::optional<Type> typ
   if (is_numpy_scalar(object)) return read_numpy(object, argument, {});
   if (is_list_or_number(object)) return read_numpy(object, argument, type);
   if (const std::optional<int> gpu = gpu_of(object)) return read_gpu_array(object, argument, *gpu);
+  if (has_only_dlpack(object)) return read_host_dlpack(object, argument);
   if (!follows_array_api(object)) return read_numpy(object, argument, type);
   constexpr int kHost = 1;
   if (nb::cast<int>(object.attr("__dlpack_device__")()[0]) != kHost)
@@ -109,7 +112,8 @@ bool Array::overlaps(const Array& other) const {
 
 bool is_array(nb::handle object) {
   return is_numpy(object) || is_torch(object) || is_numpy_scalar(object) ||
-         (!is_list_or_number(object) && (follows_array_api(object) || gpu_of(object)));
+         (!is_list_or_number(object) &&
+          (follows_array_api(object) || has_only_dlpack(object) || gpu_of(object)));
 }
 
 Array read_array(nb::handle object, Argument argument, std::optional<Type> type) {

@@ -44,7 +44,7 @@ enum class Framework : uint8_t {
   kTorch,
   kCuPy,
   kOwn,    // the library's own memory on a GPU
-  kOther,  // follows the array API standard; on the CPU it is seen through NumPy
+  kOther,  // has the array API or DLPack; results on the CPU begin as NumPy's
 };
 
 inline constexpr int kCpu = -1;  // as a device; a GPU is its number

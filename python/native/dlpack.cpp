@@ -37,9 +37,30 @@ struct Managed {
   std::shared_ptr<void> memory;
 };
 
+// DLPack's DLManagedTensorVersioned, in which alone a read-only array can be exported.
+struct Versioned {
+  static constexpr const char* kName = "dltensor_versioned";
+
+  uint32_t major_version, minor_version;
+  void *context, *release;
+  uint64_t flags;
+  dltensor view;
+};
+
+nb::object export_from(nb::handle object) {
+  try {
+    return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return object.attr("__dlpack__")();  // of a producer from before the versions
+}
+
 }  // namespace
 
 const dltensor& view_in(nb::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0)
+    return static_cast<Versioned*>(PyCapsule_GetPointer(capsule.ptr(), Versioned::kName))->view;
   const void* view = PyCapsule_GetPointer(capsule.ptr(), kCapsuleName);
   if (view == nullptr) throw nb::python_error();
   return *static_cast<const dltensor*>(view);
@@ -58,6 +79,23 @@ void read_view(const dltensor& view, Argument argument, Array& array) {
     array.strides[axis] = static_cast<int64_t>(bytes) / type->size;
   }
   array.data = data_of(view);
+}
+
+bool has_only_dlpack(nb::handle object) {
+  return nb::hasattr(object, "__dlpack__") && !nb::hasattr(object, "__array__");
+}
+
+Array read_host_dlpack(nb::handle object, Argument argument) {
+  Array array;
+  array.given = nb::borrow(object);
+  array.framework = Framework::kOther;
+  array.owner = export_from(object);
+  const dltensor& view = view_in(array.owner);
+  if (view.device.device_type != nb::device::cpu::value &&
+      view.device.device_type != nb::device::cuda_host::value)
+    argument.refuse(PyExc_ValueError, "is on another device; expected the CPU or an NVIDIA GPU");
+  read_view(view, argument, array);
+  return array;
 }
 
 nb::object make_capsule(const Layout& layout, void* data, int gpu, std::shared_ptr<void> memory) {

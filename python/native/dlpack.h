@@ -19,6 +19,10 @@ inline void* data_of(const dltensor& view) {
 // Sets the array's layout and data.
 void read_view(const dltensor& view, Argument argument, Array& array);
 
+// Whether DLPack is the only way to the object's values.
+bool has_only_dlpack(nb::handle object);
+Array read_host_dlpack(nb::handle object, Argument argument);
+
 // A capsule that keeps `memory` alive. Its consumer may let go of it without the GIL.
 nb::object make_capsule(const Layout& layout, void* data, int gpu, std::shared_ptr<void> memory);
 

@@ -47,6 +47,7 @@ struct Torch {
   nb::handle level = PyUnicode_InternFromString("_current_level");
   nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
   nb::handle is_neg = PyUnicode_InternFromString("is_neg");
+  nb::handle storage_offset = PyUnicode_InternFromString("storage_offset");
   nb::handle keywords = keep(nb::make_tuple("dtype", "device"));
   std::array<nb::handle, kTypes.size()> dtypes;
   int (*view)(void*, dltensor*) = nullptr;
@@ -63,6 +64,13 @@ dltensor view_of(nb::object& owner) {
   }
   if (torch->view(owner.ptr(), &view) != 0) throw nb::python_error();
   return view;
+}
+
+// The address of a tensor without memory is its offset from null.
+bool lacks_memory(nb::handle tensor, const Array& array) {
+  const auto offset = nb::cast<uintptr_t>(tensor.attr(torch->storage_offset)());
+  return reinterpret_cast<uintptr_t>(array.data) <= offset * array.type.size &&
+         array.elements() > 0;
 }
 
 // As NumPy does: faulting a large result in by 4 KiB pages takes longer than computing it.
@@ -127,6 +135,14 @@ Array read_torch(nb::handle tensor, Argument argument) {
     argument.refuse(PyExc_ValueError, where.c_str());
   }
   read_view(view, argument, result);
+  if (!lacks_memory(tensor, result)) return result;
+  if (!tensor.attr("_is_zerotensor")().is(Py_True))
+    argument.refuse(PyExc_ValueError,
+                    "has no memory of its own, as a freed, fake or wrapping tensor has none; "
+                    "expected one that holds its values");
+  result.owner = tensor.attr("clone")();
+  result.copied = true;
+  read_view(view_of(result.owner), argument, result);
   return result;
 }
 

@@ -89,7 +89,9 @@ class Graph:
         if encoded := _arguments.encode("Graph", key, given):
             return encoded
         values = [
-            self.constant(item) if hasattr(item, "__array__") else item  # NumPy, PyTorch, JAX
+            self.constant(item)
+            if hasattr(item, "__array__") or hasattr(item, "__dlpack__")
+            else item
             for item in _arguments.items_of(given)
         ]
         ids = [self._id_of(key, value) for value in values]

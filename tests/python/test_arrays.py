@@ -134,6 +134,84 @@ def test_other_frameworks_get_their_own_arrays_back():
     assert_convolves(tw.conv2d(Foreign(X), FILTER).values, X, FILTER)
 
 
+class Exporter:
+    def __init__(self, values):
+        self.values = values
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+
+class EarlyExporter(Exporter):
+    def __dlpack__(self, stream=None):
+        return self.values.__dlpack__()
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+
+@pytest.mark.parametrize("kind", [Exporter, EarlyExporter])
+def test_an_array_with_only_dlpack(kind):
+    x = X[::-1, :, 1:]
+    assert_convolves(tw.conv2d(kind(x), kind(FILTER)), x, FILTER)
+    assert_convolves(tw.Conv2d(kind(FILTER))(x), x, FILTER)
+    halves = kind(torch.tensor([-1.5, 0.25, 3], dtype=torch.bfloat16))
+    y = tw.where([True, False, True], halves, 7)
+    assert (y.dtype.name, y.tolist()) == ("bfloat16", [-1.5, 7, 3])
+    g = tw.Graph()
+    g.output("y", g.add("Sub", a=g.input("x", np.float32), b=kind(X[0, 0, 0])))
+    np.testing.assert_array_equal(tw.Session(g).run({"x": kind(x)})["y"], x - X[0, 0, 0])
+
+
+def test_a_read_only_array_through_dlpack():
+    x = np.broadcast_to(X[:1], X.shape)
+    np.testing.assert_array_equal(tw.clip(Exporter(x), 0), x.clip(0))
+
+
+def session_of(x):
+    g = tw.Graph()
+    g.output("y", g.add("Abs", x=g.input("x", np.float32)))
+    return tw.Session(g).run({"x": x})["y"]
+
+
+def as_constant(x):
+    g = tw.Graph()
+    g.output("y", g.add("Abs", x=g.constant(x)))
+    return tw.Session(g).run({})["y"]
+
+
+READERS = {
+    "function": lambda x: tw.clip(x, 0, 1),
+    "by name": lambda x: tw.call("Abs", x=x),
+    "session": session_of,
+    "constant": as_constant,
+    "weight": lambda x: tw.Linear(x)(np.ones((2, 2), np.float32)),
+}
+
+
+@pytest.mark.parametrize("read", READERS.values(), ids=READERS)
+@pytest.mark.parametrize("offset", [0, 1, 2**40])
+def test_a_zero_tensor_has_no_memory_and_is_zeros(read, offset):
+    x = torch._efficientzerotensor(offset + 2, 2)[offset:]
+    assert read(x).tolist() == [[0, 0], [0, 0]]
+
+
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer of FakeTensor")
+@pytest.mark.parametrize("offset", [0, 1])
+def test_other_tensors_without_memory_are_refused(offset):
+    freed = torch.ones(offset + 2, 2)[offset:]
+    freed.untyped_storage().resize_(0)
+    with torch._subclasses.FakeTensorMode():
+        fake = torch.ones(offset + 2, 2)[offset:]
+    for x in (freed, fake):
+        with pytest.raises(ValueError, match="out has no memory of its own"):
+            tw.clip(torch.ones(2, 2), 0, 1, out=x)
+    for read in READERS.values():
+        with pytest.raises(ValueError, match="has no memory of its own"):
+            read(freed)
+    assert tw.clip(torch.ones(3)[3:], 0, 1).shape == (0,)
+
+
 def test_pytorch_without_the_exchange_api():
     code = """
 import torch, tilework as tw
