@@ -1,14 +1,18 @@
 """Each converter of the `torch.compile` back end, against eager PyTorch."""
 
+import functools
 import math
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from tilework.torch._compiler.builder import CONVERTERS
+from tilework.torch._compiler.partition import find_refusals
 from tilework.torch._compiler.report import REPORTS
+from tilework.torch._compiler.sizes import Sizes
 
 RANDOM = torch.Generator().manual_seed(0)
 W, W3, V = (torch.randn(n, generator=RANDOM) for n in ((4, 4, 3, 2), (2, 1, 2, 3, 2), (4,)))
@@ -189,6 +193,52 @@ def test_pools_whose_last_window_overhangs():
         lambda x: (F.avg_pool2d(x, 3, 2, 1, True), F.avg_pool2d(x, 3, (1, 3), 1, True, False)),
     ]
     check(pools, torch.float32, [(2, 4, 7, 8), (2, 4, 8, 9), (2, 4, 11, 10)], dynamic=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_the_nearest_pixel_where_a_scale_barely_changes_the_size(dynamic):
+    resizes = [
+        functools.partial(F.interpolate, scale_factor=scale, mode=mode)
+        for scale in (1.2, 2.2, (1.7, 2.45), (0.6, 1.05), 2.6)
+        for mode in ("nearest", "nearest-exact")
+    ]
+    check(resizes, torch.float32, [(2, 5, 3, 4), (2, 3, 140, 2), (1, 1, 2, 4)], dynamic=dynamic)
+
+
+def poisoned(x):
+    return x.masked_fill(x > 1, math.nan)
+
+
+# With the reason why each is left to PyTorch.
+LEFT = {
+    "scaled by 0": lambda x: (
+        torch.addmm(x[0, 0, :, :1], poisoned(x[0, 0]), x[0, 1].T, alpha=0),
+        torch.baddbmm(x[0, :, :, :1], poisoned(x[0]), x[1].mT, alpha=0, beta=2),
+    ),
+    "wraps floats": lambda x: (
+        (x * 300).sum(dtype=torch.uint8),
+        (x * 300).sum(1, dtype=torch.uint8),
+        (x > 0).to(torch.uint8).copy_(x * 300),
+    ),
+    "lose digits": lambda x: torch.addmm(
+        x[0, 0, :, :1].half() * 1e-3, x[0, 0].half(), x[0, 1].T.half(), beta=1e5
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", LEFT)
+def test_what_a_converter_cannot_match_stays_on_pytorch(reason):
+    (report,) = check([LEFT[reason]], torch.float32, [(2, 4, 7, 9)])
+    assert any(reason in why for _, why in report.left)
+
+
+def test_an_unknown_mode_of_interpolation_is_not_taken_for_linear():
+    x = torch.randn(1, 2, 5, 6, generator=RANDOM)
+    graph = make_fx(
+        lambda x: torch.ops._tilework.interpolate(x, [3, 4], None, "area", None, None, False),
+        tracing_mode="fake",
+    )(x).graph
+    assert list(find_refusals(graph, Sizes(graph), x.device).values()) == ["it has the mode 'area'"]
 
 
 def test_masks_and_grids():

@@ -34,7 +34,10 @@ def require(holds: object, reason: str) -> None:
 
 
 class Converter(NamedTuple):
-    """`convert` takes a builder and the schema's arguments, and gives the first results."""
+    """`convert` takes a builder and the schema's arguments, and gives the first results.
+
+    It names each argument, so that one which a later PyTorch adds leaves the node to PyTorch.
+    """
 
     convert: Callable[..., Any]
     is_layer: bool  # it is worth a session
@@ -140,6 +143,10 @@ class Builder:
                 return self.computed(lambda n: torch.tensor(n, dtype=dtype, device="cpu"), value)
             value = self.value(value)
         to = _type_name(dtype)
+        require(
+            dtype != torch.uint8 or "float" not in value.dtype.name,
+            "PyTorch wraps floats into uint8, and Tilework saturates them",
+        )
         return value if value.dtype.name == to else self.add("Cast", x=value, to=to)
 
     def integers(self, numbers: Sequence[Any]) -> tw.Value:

@@ -11,7 +11,7 @@ from tilework.torch._compiler.builder import HALVES, Builder, converts, require
 from tilework.torch._compiler.nodes import SYMBOLIC, example_of, shape_of
 
 
-def _is_exact_in(dtype: torch.dtype, operand: Any) -> bool:
+def is_exact_in(dtype: torch.dtype, operand: Any) -> bool:
     example = example_of(operand)
     if isinstance(example, Tensor):
         return example.dtype in (dtype, torch.bool)
@@ -24,7 +24,7 @@ def _is_exact_in(dtype: torch.dtype, operand: Any) -> bool:
 def _working_type(b: Builder, *operands: Any) -> torch.dtype:
     """A number meets a 16-bit tensor in f32, where it neither overflows nor loses digits."""
     dtype: torch.dtype = b.result.dtype
-    rounds = dtype in HALVES and not all(_is_exact_in(dtype, each) for each in operands)
+    rounds = dtype in HALVES and not all(is_exact_in(dtype, each) for each in operands)
     return torch.float32 if rounds else dtype
 
 
@@ -162,7 +162,12 @@ converts("clamp_min")(lambda b, x, low: _clamp(b, x, low, None))
 converts("clamp_max")(lambda b, x, high: _clamp(b, x, None, high))
 converts("leaky_relu")(lambda b, x, slope: _unary("LeakyRelu", b, x, alpha=slope))
 converts("hardsigmoid")(lambda b, x: _unary("HardSigmoid", b, x, alpha=1 / 6))
-converts("gelu")(lambda b, x, form: _unary("GeluTanh" if form == "tanh" else "Gelu", b, x))
+
+
+@converts("gelu")
+def _gelu(b: Builder, x: fx.Node, form: str) -> Any:
+    require(form in ("none", "tanh"), f"it has the approximation {form!r}")
+    return _unary("GeluTanh" if form == "tanh" else "Gelu", b, x)
 
 
 @converts("elu")
@@ -197,14 +202,18 @@ def _masked_fill(b: Builder, x: fx.Node, mask: fx.Node, value: Any) -> Any:
     return _where(b, mask, value, x)
 
 
-@converts("_to_copy", "clone")
-def _copy(b: Builder, x: fx.Node, *_: Any) -> Any:
-    """The builder casts every result, and layouts are the session's own affair."""
-    is_narrowed = example_of(x).is_floating_point() and b.result.dtype == torch.uint8
-    require(not is_narrowed, "PyTorch wraps floats into uint8, and Tilework saturates them")
+# The builder checks devices and casts every result, and layouts are the session's own affair.
+converts("clone")(lambda b, x, memory_format: b.value(x))
+
+
+@converts("_to_copy")
+def _convert_type(
+    b: Builder, x: fx.Node, dtype: Any, layout: Any, device: Any, pins: Any, waits: Any, order: Any
+) -> Any:
+    require(not pins, "it pins its memory")
     return b.value(x)
 
 
 @converts("copy", "fill.Tensor")
-def _copy_into(b: Builder, target: fx.Node, source: fx.Node, *_: Any) -> Any:
-    return b.add("Expand", x=_copy(b, source), shape=b.integers(b.result.shape))
+def _copy_into(b: Builder, target: fx.Node, source: fx.Node, non_blocking: bool = False) -> Any:
+    return b.add("Expand", x=source, shape=b.integers(b.result.shape))

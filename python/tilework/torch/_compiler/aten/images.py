@@ -12,6 +12,9 @@ from tilework.torch._compiler.aten.products import both_sides
 from tilework.torch._compiler.builder import Builder, converts, require
 from tilework.torch._compiler.nodes import are_equal, hint_of, shape_of
 
+_NEAREST, _LINEAR = ("nearest", "nearest-exact"), ("linear", "bilinear", "trilinear")
+_GRID_PADDINGS = {0: "zeros", 1: "border", 2: "reflection"}
+
 
 def _pool(
     op: str, axes: int, b: Builder, x: fx.Node, window: Sequence[Any], **attributes: Any
@@ -68,12 +71,17 @@ def _ratios(large: Sequence[Any], small: Sequence[Any]) -> list[int] | None:
 @converts("_tilework.interpolate", layer=True)
 def _interpolate(b: Builder, x: fx.Node, _: Any, scales: list[float] | None, *settings: Any) -> Any:
     mode, align_corners, recomputes, antialias = settings
+    require(mode in _NEAREST + _LINEAR or mode == "bicubic", f"it has the mode {mode!r}")
     require(b.result.is_floating_point() and not antialias, "it smooths, or has integers")
     given, wanted = shape_of(x)[2:], tuple(b.result.shape[2:])
     axes, scales = list(range(2, b.result.dim())), None if recomputes else scales
     ratios = _ratios(wanted, given)
     sizes = {"sizes": b.integers(wanted)} if ratios is None else {"scales": ratios}
-    if mode in ("nearest", "nearest-exact"):
+    if mode in _NEAREST:
+        require(
+            not any(map(_may_ignore_scale, scales or (), given, wanted)),
+            "which pixel is nearest depends on the kernel that PyTorch picks",
+        )
         if ratios is not None and scales in (None, ratios) and all(map(_is_power_of_two, ratios)):
             return b.add(
                 "Resize", x=x, **sizes, axes=axes, coordinates="asymmetric", rounding="floor"
@@ -101,6 +109,13 @@ def _interpolate(b: Builder, x: fx.Node, _: Any, scales: list[float] | None, *se
     )
 
 
+def _may_ignore_scale(scale: float, given: Any, wanted: Any) -> bool:
+    """Some of PyTorch's kernels do where a size stays or doubles, which then moves a pixel."""
+    if isinstance(given, int):
+        return given > 1 and any(are_equal(wanted, n * given) and scale != n for n in (1, 2))
+    return 1 < scale < 1.5 or 2 < scale < 2.5  # for the sizes from 2 on
+
+
 def _is_power_of_two(number: int) -> bool:
     return number.bit_count() == 1
 
@@ -115,7 +130,8 @@ def _grid_sample(
     b: Builder, x: fx.Node, grid: fx.Node, mode: int, padding: int, align_corners: bool
 ) -> Any:
     require(mode == 0, "it does not interpolate linearly")
-    padding_mode = ("zeros", "border", "reflection")[padding]
+    require(padding in _GRID_PADDINGS, f"it has the padding mode {padding}")
+    padding_mode = _GRID_PADDINGS[padding]
     return b.add(
         "GridSample", x=x, grid=grid, padding_mode=padding_mode, align_corners=align_corners
     )

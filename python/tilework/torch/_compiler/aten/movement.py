@@ -21,14 +21,14 @@ def _keeps_shape(b: Builder, x: fx.Node) -> bool:
 @converts(
     "view", "_unsafe_view", "unsqueeze", "squeeze", "squeeze.dim", "squeeze.dims", "alias", "detach"
 )
-def _reshape(b: Builder, x: fx.Node, *_: Any) -> Any:
+def _reshape(b: Builder, x: fx.Node, sizes_or_axes: Any = None) -> Any:
     if _keeps_shape(b, x):
         return b.value(x)
     return unfolded_product(b, x) or b.reshape(x, b.result.shape)
 
 
 @converts("as_strided")
-def _restride(b: Builder, x: fx.Node, *_: Any) -> Any:
+def _restride(b: Builder, x: fx.Node, sizes: Any, strides: Any, offset: Any) -> Any:
     """Adaptive pools use it to change the strides of axes of size 1."""
     given = example_of(x)
     require(
@@ -46,7 +46,7 @@ def _restride(b: Builder, x: fx.Node, *_: Any) -> Any:
 
 
 @converts("expand")
-def _expand(b: Builder, x: fx.Node, *_: Any) -> Any:
+def _expand(b: Builder, x: fx.Node, sizes: Any, implicit: bool) -> Any:
     if _keeps_shape(b, x):
         return b.value(x)
     return b.add("Expand", x=x, shape=b.integers(b.result.shape))

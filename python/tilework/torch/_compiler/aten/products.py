@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import fx
 
+from tilework.torch._compiler.aten.elementwise import is_exact_in
 from tilework.torch._compiler.builder import HALVES, Builder, converts, require
 from tilework.torch._compiler.nodes import are_equal, arguments_of, name_of, shape_of, source_of
 
@@ -69,10 +70,15 @@ def _is_bias(term: fx.Node, y: fx.Node) -> bool:
 def _product_and_term(
     b: Builder, term: fx.Node, x: fx.Node, y: fx.Node, beta: Any, alpha: Any
 ) -> Any:
+    require(all(isinstance(each, int | float) for each in (alpha, beta)), "its factors are open")
+    require(alpha != 0, "PyTorch skips some products that are scaled by 0, with their NaNs")
     if (alpha, beta) == (1, 1) and _is_bias(term, y):
         return b.add("MatMul", a=x, b=y, bias=term)
     dtype = b.result.dtype
-    require(dtype not in HALVES or alpha == 1, "its product could overflow before it is scaled")
+    require(
+        dtype not in HALVES or (alpha == 1 and abs(beta) <= 1 and is_exact_in(dtype, beta)),
+        "its terms could overflow or lose digits as they are scaled",
+    )
 
     def scaled(value: Any, factor: Any) -> Any:
         return value if factor == 1 else b.add("Mul", a=value, b=b.cast(factor, dtype))

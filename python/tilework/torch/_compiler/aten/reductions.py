@@ -9,10 +9,13 @@ import torch
 from torch import fx
 
 from tilework.torch._compiler.builder import Builder, converts, require
-from tilework.torch._compiler.nodes import are_equal, shape_of
+from tilework.torch._compiler.nodes import are_equal, example_of, shape_of
 
 
-def _reduce(op: str, b: Builder, x: Any, axes: Sequence[int] | None, keep: bool, *_: Any) -> Any:
+def _reduce(
+    op: str, b: Builder, x: Any, axes: Sequence[int] | None, keep: bool, dtype: Any = None
+) -> Any:
+    """A `dtype` is the result's, to which the terms are cast first."""
     source = b.cast(x, b.result.dtype) if isinstance(x, fx.Node) else x
     return b.add(op, src=source, axes=axes or None, keepdims=keep, empty_means_all=1)
 
@@ -40,8 +43,11 @@ def _norm(b: Builder, x: fx.Node, order: Any, *rest: Any) -> Any:
 @converts("var.correction", "var_mean.correction")
 def _moments(b: Builder, x: fx.Node, axes: list[int] | None, correction: Any, keep: bool) -> Any:
     wide, shape = b.cast(x, torch.float32), shape_of(x)
-    mean = _reduce("ReduceMean", b, wide, axes, True)
-    centred = b.add("Sub", a=wide, b=mean)
+    # The second mean is the error of the first, which can be large beside a small spread.
+    rough = _reduce("ReduceMean", b, wide, axes, True)
+    near = b.add("Sub", a=wide, b=rough)
+    rest = _reduce("ReduceMean", b, near, axes, True)
+    mean, centred = b.add("Add", a=rough, b=rest), b.add("Sub", a=near, b=rest)
     variance = _reduce("ReduceMean", b, b.add("Mul", a=centred, b=centred), axes, keep)
     if correction != 0:
         factor = b.computed(
@@ -97,7 +103,9 @@ def _instance_norm(b: Builder, x: fx.Node, scale: Any, bias: Any, *rest: Any) ->
 
 @converts("native_group_norm", layer=True)
 def _group_norm(b: Builder, x: fx.Node, scale: Any, bias: Any, *rest: Any) -> Any:
-    *_, groups, epsilon = rest
+    batch, channels, _, groups, epsilon = rest
+    sizes = example_of(batch), example_of(channels)
+    require(are_equal(shape_of(x)[:2], sizes), "it takes its input for another shape")
     terms = _affine(b, scale, bias)
     return b.add("GroupNormalization", x=x, **terms, groups=groups, epsilon=epsilon)
 
