@@ -16,6 +16,19 @@ INFINIOP_API infiniopStatus_t infiniopLoadOnnxFile(infiniopGraph_t* graph, const
 INFINIOP_API infiniopStatus_t infiniopLoadOnnxBytes(infiniopGraph_t* graph, const void* bytes,
                                                     uint64_t size, uint64_t memory_limit);
 
+/* An input that has an initializer is a constant in the graphs above. Here, the `fed_count` such
+ * inputs that `fed` names are inputs of the graph, and must be fed. */
+INFINIOP_API infiniopStatus_t infiniopLoadOnnxFileWithInputs(infiniopGraph_t* graph,
+                                                             const char* path,
+                                                             uint64_t memory_limit,
+                                                             const char* const* fed,
+                                                             uint64_t fed_count);
+INFINIOP_API infiniopStatus_t infiniopLoadOnnxBytesWithInputs(infiniopGraph_t* graph,
+                                                              const void* bytes, uint64_t size,
+                                                              uint64_t memory_limit,
+                                                              const char* const* fed,
+                                                              uint64_t fed_count);
+
 /* 1 if the calling thread's latest failure was a model with something that Tilework does not
  * support, else 0. The message then lists all of it. */
 INFINIOP_API int infiniopLastErrorIsUnsupported(void);
@@ -39,6 +52,14 @@ INFINIOP_API infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph,
 INFINIOP_API infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index,
                                                        const char** key, const char** value,
                                                        uint64_t* value_size);
+
+/* Each gives a name, or null for an index past the last. The first lists the inputs that were taken
+ * as constants and could be fed. The second lists the outputs as the model does: it may repeat one,
+ * which the graph has once. */
+INFINIOP_API infiniopStatus_t infiniopGetModelDefaultedInput(infiniopGraph_t graph, uint64_t index,
+                                                             const char** name);
+INFINIOP_API infiniopStatus_t infiniopGetModelListedOutput(infiniopGraph_t graph, uint64_t index,
+                                                           const char** name);
 
 #ifdef __cplusplus
 }

@@ -15,13 +15,17 @@ class Graph {
   }
 
   // `source` is a model's bytes, or its path in the file system's encoding.
-  Graph(const nb::bytes& source, bool is_path, uint64_t memory_limit) {
+  Graph(const nb::bytes& source, bool is_path, uint64_t memory_limit, const nb::tuple& fed) {
+    std::vector<const char*> names;
+    for (const nb::handle name : fed) names.push_back(read_text(name, {"Graph", "a fed name"}));
     infiniopGraph_t made = nullptr;
     const char* const data = source.c_str();
     const size_t size = source.size();
     check(unlocked([&] {
-      return is_path ? infiniopLoadOnnxFile(&made, data, memory_limit)
-                     : infiniopLoadOnnxBytes(&made, data, size, memory_limit);
+      return is_path ? infiniopLoadOnnxFileWithInputs(&made, data, memory_limit, names.data(),
+                                                      names.size())
+                     : infiniopLoadOnnxBytesWithInputs(&made, data, size, memory_limit,
+                                                       names.data(), names.size());
     }));
     graph_.reset(made, infiniopDestroyGraph);
   }
@@ -64,6 +68,16 @@ class Graph {
       metadata.append(nb::make_tuple(nb::bytes(key), nb::bytes(value, size)));
     }
     return nb::make_tuple(texts, info.version, metadata);
+  }
+
+  template <auto NameAt>
+  nb::list model_names() const {
+    for (nb::list names;;) {
+      const char* name = nullptr;
+      check(NameAt(get(), names.size(), &name));
+      if (name == nullptr) return names;
+      names.append(nb::bytes(name));
+    }
   }
 
   infiniopValue_t input(nb::handle name, nb::handle dtype, nb::handle shape) const {
@@ -183,9 +197,11 @@ void bind_graphs(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
-      .def(nb::init<const nb::bytes&, bool, uint64_t>())
+      .def(nb::init<const nb::bytes&, bool, uint64_t, const nb::tuple&>())
       .def("terminals", &Graph::describe_terminals)
       .def("model", &Graph::describe_model)
+      .def("defaulted_inputs", &Graph::model_names<infiniopGetModelDefaultedInput>)
+      .def("listed_outputs", &Graph::model_names<infiniopGetModelListedOutput>)
       .def("input", &Graph::input, any, any, any)
       .def("constant", &Graph::constant, any)
       .def("node", &Graph::node, any, any, nb::arg())

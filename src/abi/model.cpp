@@ -8,10 +8,15 @@ using abi::non_null;
 
 namespace {
 
-void load(infiniopGraph_t& result, const onnx::Source& source, uint64_t memory_limit) {
+void load(infiniopGraph_t& result, const onnx::Source& source, uint64_t memory_limit,
+          const char* const* fed, uint64_t fed_count) {
+  require(fed != nullptr || fed_count == 0, Status::kBadParam, "fed is null");
+  std::set<std::string_view> names;
+  for (const char* name : std::span(fed, fed_count))
+    names.insert(abi::read_text(name, "a fed name"));
   auto graph = std::make_unique<infiniopGraph>();
   graph->model = onnx::import_model(
-      source, static_cast<int64_t>(std::min<uint64_t>(memory_limit, kSizeLimit)), *graph);
+      source, names, static_cast<int64_t>(std::min<uint64_t>(memory_limit, kSizeLimit)), *graph);
   result = graph.release();
 }
 
@@ -20,6 +25,10 @@ const T& item_at(const std::vector<T>& items, uint64_t index) {
   require(index < items.size(), Status::kBadParam, "index is ", index, "; expected less than ",
           items.size());
   return items[index];
+}
+
+const char* name_at(const std::vector<std::string>& names, uint64_t index) {
+  return index < names.size() ? names[index].c_str() : nullptr;
 }
 
 infiniopTerminalInfo_t describe(const infiniopGraph& graph,
@@ -49,19 +58,32 @@ infiniopTerminalInfo_t describe(const infiniopGraph& graph,
 
 infiniopStatus_t infiniopLoadOnnxFile(infiniopGraph_t* graph, const char* path,
                                       uint64_t memory_limit) {
-  return abi::guard("ONNX", [&] {
-    auto& result = abi::receiver(graph, "graph");
-    load(result, onnx::Source(std::filesystem::path(abi::read_text(path, "path"))), memory_limit);
-  });
+  return infiniopLoadOnnxFileWithInputs(graph, path, memory_limit, nullptr, 0);
 }
 
 infiniopStatus_t infiniopLoadOnnxBytes(infiniopGraph_t* graph, const void* bytes, uint64_t size,
                                        uint64_t memory_limit) {
+  return infiniopLoadOnnxBytesWithInputs(graph, bytes, size, memory_limit, nullptr, 0);
+}
+
+infiniopStatus_t infiniopLoadOnnxFileWithInputs(infiniopGraph_t* graph, const char* path,
+                                                uint64_t memory_limit, const char* const* fed,
+                                                uint64_t fed_count) {
+  return abi::guard("ONNX", [&] {
+    auto& result = abi::receiver(graph, "graph");
+    load(result, onnx::Source(std::filesystem::path(abi::read_text(path, "path"))), memory_limit,
+         fed, fed_count);
+  });
+}
+
+infiniopStatus_t infiniopLoadOnnxBytesWithInputs(infiniopGraph_t* graph, const void* bytes,
+                                                 uint64_t size, uint64_t memory_limit,
+                                                 const char* const* fed, uint64_t fed_count) {
   return abi::guard("ONNX", [&] {
     auto& result = abi::receiver(graph, "graph");
     require(bytes != nullptr || size == 0, Status::kBadParam, "bytes is null");
     load(result, onnx::Source(std::string_view(static_cast<const char*>(bytes), size)),
-         memory_limit);
+         memory_limit, fed, fed_count);
   });
 }
 
@@ -81,6 +103,20 @@ infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index,
     const auto& entry = item_at(non_null(graph, "graph").model.metadata, index);
     std::tie(non_null(key, "key"), non_null(value, "value"), non_null(value_size, "value_size")) =
         std::tuple(entry.first.c_str(), entry.second.c_str(), entry.second.size());
+  });
+}
+
+infiniopStatus_t infiniopGetModelDefaultedInput(infiniopGraph_t graph, uint64_t index,
+                                                const char** name) {
+  return abi::guard("Graph", [&] {
+    non_null(name, "name") = name_at(non_null(graph, "graph").model.defaulted, index);
+  });
+}
+
+infiniopStatus_t infiniopGetModelListedOutput(infiniopGraph_t graph, uint64_t index,
+                                              const char** name) {
+  return abi::guard("Graph", [&] {
+    non_null(name, "name") = name_at(non_null(graph, "graph").model.listed_outputs, index);
   });
 }
 

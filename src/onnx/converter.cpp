@@ -40,10 +40,11 @@ std::vector<Word> words_of(std::string_view list, int64_t opset) {
     cut_at(choices, ']');
     const std::string_view ours = cut_at(name, '=');
     const bool is_variadic = name.ends_with('*'), is_forwarded = !name.starts_with('-');
-    name.remove_suffix(is_variadic ? 1 : 0);
+    const bool is_absent_if_empty = name.ends_with('?');
+    name.remove_suffix(is_variadic || is_absent_if_empty ? 1 : 0);
     name.remove_prefix(is_forwarded ? 0 : 1);
-    words.push_back(
-        {name, ours.empty() ? name : ours, split(choices, ','), is_variadic, is_forwarded});
+    words.push_back({name, ours.empty() ? name : ours, split(choices, ','), is_variadic,
+                     is_forwarded, is_absent_if_empty});
   }
   return words;
 }

@@ -7,6 +7,7 @@
 //   name*      any number of inputs or outputs
 //   name=ours  an attribute that our operator calls otherwise
 //   -name      one that Node::forward leaves out: the converter reads it, or it changes nothing
+//   name?      an attribute that counts as absent if it is an empty list or string
 //   name[a,b]  the values that are supported
 //   name@1-9   the opsets that have it; either end may be open
 #pragma once
@@ -42,7 +43,7 @@ struct Converter {
 struct Word {
   std::string_view name, ours;
   Names choices;
-  bool is_variadic = false, is_forwarded = true;
+  bool is_variadic = false, is_forwarded = true, is_absent_if_empty = false;
 };
 
 // Those that the opset has.

@@ -12,6 +12,8 @@ namespace tilework::onnx {
 namespace {
 
 constexpr int64_t kFirstIrVersion = 3, kNewestIrVersion = 14;  // the first is the first with opsets
+// Before it, every initializer had to be listed as an input.
+constexpr int64_t kFirstIrVersionWithDefaults = 4;
 
 // What a name stands for.
 struct Binding {
@@ -94,6 +96,25 @@ Declaration declaration_of(const ValueInfoProto& value) {
   return {value.shape, {value.axis_names.begin(), value.axis_names.end()}};
 }
 
+// Settles which inputs are constants, and gives those of them that could have been fed.
+std::vector<std::string> apply_defaults(ModelProto& model, const std::set<std::string_view>& fed) {
+  GraphProto& graph = model.graph;
+  const bool has_defaults = model.ir_version >= kFirstIrVersionWithDefaults;
+  std::set<std::string_view> stored, unknown = fed;
+  for (const TensorProto& tensor : graph.initializers) stored.insert(tensor.name);
+  std::vector<std::string> defaulted;
+  for (ValueInfoProto& input : graph.inputs) {
+    if (!stored.contains(input.name)) continue;
+    input.is_constant = !has_defaults || unknown.erase(input.name) == 0;
+    if (input.is_constant && has_defaults) defaulted.emplace_back(input.name);
+  }
+  if (!unknown.empty())
+    fail(Status::kBadParam, "the model has no input ", Named{*unknown.begin()}, " with a default");
+  std::erase_if(graph.initializers,
+                [&](const TensorProto& tensor) { return fed.contains(tensor.name); });
+  return defaulted;
+}
+
 // NOLINTBEGIN(misc-no-recursion): check_size has bounded the depth
 class Importer {
  public:
@@ -104,9 +125,8 @@ class Importer {
     const GraphProto& graph = model_.graph;
     Description description = describe(model_);
     Scope scope{.opset = model_.opset};
-    for (const TensorProto& tensor : graph.initializers) scope.names[tensor.name] = kLost;
     for (const ValueInfoProto& input : graph.inputs) {
-      if (scope.names.contains(input.name)) continue;  // one with an initializer is a constant
+      if (input.is_constant || scope.names.contains(input.name)) continue;
       description.inputs.push_back(declaration_of(input));
       add_input(input, scope.names[input.name] = kLost);
     }
@@ -114,6 +134,7 @@ class Importer {
     problems_.throw_if_any();
     std::set<std::string_view> listed;
     for (size_t i = 0; i < results.size(); ++i) {
+      description.listed_outputs.emplace_back(graph.outputs[i].name);
       if (!listed.insert(graph.outputs[i].name).second) continue;
       description.outputs.push_back(declaration_of(graph.outputs[i]));
       builder_.add_output(graph.outputs[i].name, results[i].value.value().id);
@@ -169,10 +190,6 @@ class Importer {
     const std::vector<size_t> order =
         order_nodes(graph, [&](std::string_view name) { return scope.find(name) != nullptr; });
     for (const ValueInfoProto& input : graph.inputs) scope.names.emplace(input.name, kLost);
-    for (const std::string_view name : graph.sparse_initializers) {
-      scope.names[name] = kLost;
-      problems_.note("a sparse tensor", text("tensor ", Named{name}));
-    }
     for (const TensorProto& tensor : graph.initializers) {
       Binding& binding = scope.names[tensor.name] = kLost;
       problems_.noting(text("tensor ", Named{tensor.name}), [&] { binding = {constant(tensor)}; });
@@ -281,13 +298,18 @@ class Importer {
 
 }  // namespace
 
-Description import_model(const Source& source, int64_t memory_limit, graph::Builder& builder) {
+Description import_model(const Source& source, const std::set<std::string_view>& fed,
+                         int64_t memory_limit, graph::Builder& builder) {
   try {
-    const ModelProto model = parse_model(source.bytes());
+    ModelProto model = parse_model(source.bytes());
     if (model.ir_version < kFirstIrVersion || model.ir_version > kNewestIrVersion)
       refuse_version("IR version", model.ir_version, kFirstIrVersion, kNewestIrVersion);
+    std::vector<std::string> defaulted = apply_defaults(model, fed);
+    prune(model);
     check_size(model, memory_limit);
-    return Importer(model, source, builder).import();
+    Description description = Importer(model, source, builder).import();
+    description.defaulted = std::move(defaulted);
+    return description;
   } catch (const Malformed&) {
     fail(Status::kBadParam, source.subject(), " is truncated, or is not an ONNX model");
   }

@@ -18,9 +18,13 @@ struct Description {
   int64_t version = 0;
   std::vector<std::pair<std::string, std::string>> metadata;
   std::vector<Declaration> inputs, outputs;  // in the order of the graph's
+  std::vector<std::string> listed_outputs;   // with any repeats, which the graph has once
+  std::vector<std::string> defaulted;        // the inputs that are constants unless they are fed
 };
 
-// Everything unsupported is listed in one Error, of Fault::kUnsupported.
-Description import_model(const Source& source, int64_t memory_limit, graph::Builder& builder);
+// Everything unsupported is listed in one Error, of Fault::kUnsupported. The inputs that `fed`
+// names do without their initializers.
+Description import_model(const Source& source, const std::set<std::string_view>& fed,
+                         int64_t memory_limit, graph::Builder& builder);
 
 }  // namespace tilework::onnx

@@ -23,6 +23,11 @@ Term term_of(const AttributeProto& attribute) {
   return term;
 }
 
+bool is_empty(const AttributeProto& attribute) {
+  return attribute.type == kInts ? attribute.ints.empty()
+                                 : attribute.type == kString && attribute.strings[0].empty();
+}
+
 // If its value is none of the word's choices, that value as a message shows it.
 std::optional<std::string> unsupported_value(const Word& word, const AttributeProto& attribute) {
   if (word.choices.empty()) return std::nullopt;
@@ -53,6 +58,24 @@ Term::Term(const Values& values) {
   std::vector<graph::ValueId> ids(values.size());
   std::ranges::transform(values, ids.begin(), &Value::id);
   given = std::move(ids);
+}
+
+Node::Node(const Converter& converter, const NodeProto& proto, std::string name,
+           Attributes attributes, int64_t opset, graph::Builder& builder,
+           Surroundings& surroundings)
+    : surroundings(surroundings),
+      converter_(converter),
+      proto_(proto),
+      name_(std::move(name)),
+      attributes_(std::move(attributes)),
+      opset_(opset),
+      builder_(builder) {
+  std::erase_if(attributes_, [&](const auto& entry) {
+    return is_empty(*entry.second) &&
+           std::ranges::any_of(words_of(converter.attributes, opset), [&](const Word& word) {
+             return word.is_absent_if_empty && word.name == entry.first;
+           });
+  });
 }
 
 void Node::require_count(std::string_view kind, size_t count, std::string_view words) const {

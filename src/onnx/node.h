@@ -44,14 +44,7 @@ class Surroundings {
 class Node {
  public:
   Node(const Converter& converter, const NodeProto& proto, std::string name, Attributes attributes,
-       int64_t opset, graph::Builder& builder, Surroundings& surroundings)
-      : surroundings(surroundings),
-        converter_(converter),
-        proto_(proto),
-        name_(std::move(name)),
-        attributes_(std::move(attributes)),
-        opset_(opset),
-        builder_(builder) {}
+       int64_t opset, graph::Builder& builder, Surroundings& surroundings);
 
   // What is unsupported, whatever the inputs are. Throws for more inputs or outputs than there can
   // be.

@@ -121,6 +121,18 @@ class Parser {
     }
   }
 
+  void parse_sparse(std::string_view message, TensorProto& tensor) {
+    tensor.values = std::make_unique<TensorProto>();
+    tensor.indices = std::make_unique<TensorProto>();
+    for (Fields field(message); field.next();) {
+      if (field.number() == 1) parse(field.bytes(), *tensor.values);
+      if (field.number() == 2) parse(field.bytes(), *tensor.indices);
+      if (field.number() == 3) field.each_integer([&](int64_t size) { add(tensor.dims) = size; });
+    }
+    tensor.name = tensor.indices->name = tensor.values->name;
+    tensor.type = tensor.values->type;
+  }
+
   void parse(std::string_view message, AttributeProto& attribute) {
     using enum AttributeProto::Type;
     for (Fields field(message); field.next();) {
@@ -159,10 +171,15 @@ class Parser {
         case 21:
           attribute.reference = field.bytes();
           break;
+        case 22:
+          attribute.tensor = std::make_unique<TensorProto>();
+          parse_sparse(field.bytes(), *attribute.tensor);
+          break;
         default:
           break;
       }
     }
+    if (attribute.tensor && attribute.tensor->values) attribute.type = kTensor;
     // Some writers leave out a value that is zero or empty.
     if (attribute.type == kFloat) attribute.floats.resize(1);
     if (attribute.type == kInt) attribute.ints.resize(1);
@@ -173,6 +190,7 @@ class Parser {
     require_valid(++nodes_ <= kMostNodes, "the model has more than ", kMostNodes,
                   " nodes, which is the limit");
     NodeProto& node = graph.nodes.emplace_back();
+    node.position = graph.nodes.size() - 1;
     for (Fields field(message); field.next();) {
       switch (field.number()) {
         case 1:
@@ -254,8 +272,7 @@ class Parser {
           parse(field.bytes(), add(graph.outputs));
           break;
         case 15:
-          add(graph.sparse_initializers) =
-              find_field(find_field(field.bytes(), 1).value_or(""), 8).value_or("");
+          parse_sparse(field.bytes(), add(graph.initializers));
           break;
         default:
           break;

@@ -22,6 +22,8 @@ struct TensorProto {
   bool is_external = false;
   Entries external_data;
   std::string_view message;  // for the fields of typed data
+  // A sparse tensor is zero but for these, and has no data of its own.
+  std::unique_ptr<TensorProto> values, indices;
 };
 
 struct GraphProto;
@@ -56,11 +58,13 @@ struct NodeProto {
   Names inputs, outputs;                        // an empty name is an omitted one; none is last
   size_t listed_outputs = 0;                    // with the omitted ones at the end
   std::vector<AttributeProto> attributes;
+  size_t position = 0;  // among its graph's nodes in the file
 };
 
 struct ValueInfoProto {
   std::string_view name;
   bool is_tensor = false;
+  bool is_constant = false;  // an input whose initializer stands for it
   int64_t type = 0;
   std::optional<Shape> shape;
   Names axis_names;
@@ -70,7 +74,6 @@ struct GraphProto {
   std::string_view name, description;
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
-  Names sparse_initializers;
   std::vector<ValueInfoProto> inputs, outputs;
 };
 

@@ -1,6 +1,7 @@
 #include "onnx/structure.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "onnx/errors.h"
 #include "onnx/tensors.h"
@@ -24,8 +25,8 @@ class Measurer {
   Size measure(const GraphProto& graph, int depth) {
     require_depth(depth);
     for (const TensorProto& tensor : graph.initializers) count(tensor);
-    Size size{.items = std::ssize(graph.initializers) + std::ssize(graph.sparse_initializers) +
-                       std::ssize(graph.inputs) + std::ssize(graph.outputs)};
+    Size size{.items = std::ssize(graph.initializers) + std::ssize(graph.inputs) +
+                       std::ssize(graph.outputs)};
     for (const NodeProto& node : graph.nodes) {
       add(size, {1, std::ssize(node.inputs) + std::ssize(node.outputs), -1});
       for (const AttributeProto& attribute : node.attributes)
@@ -71,6 +72,7 @@ class Measurer {
 
   void count(const TensorProto& tensor) {
     bytes_ += bytes_of(tensor);
+    if (tensor.values) bytes_ += bytes_of(*tensor.values) + bytes_of(*tensor.indices);
     require(bytes_ <= memory_limit_, Status::kNoMemory, "the model's tensors take at least ",
             bytes_, " bytes; expected at most the memory limit of ", memory_limit_);
   }
@@ -87,7 +89,6 @@ Makers find_makers(const GraphProto& graph) {
   Makers makers;
   for (const ValueInfoProto& input : graph.inputs) makers[input.name] = kGiven;
   for (const TensorProto& tensor : graph.initializers) makers[tensor.name] = kGiven;
-  for (const std::string_view name : graph.sparse_initializers) makers[name] = kGiven;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     for (const std::string_view name : graph.nodes[index].outputs) {
       if (!name.empty() && !makers.emplace(name, index).second)
@@ -114,6 +115,28 @@ Names names_read(const NodeProto& node) {
   std::erase(names, "");
   return names;
 }
+
+void prune_graph(GraphProto& graph) {
+  const Makers makers = find_makers(graph);
+  std::unordered_set<std::string_view> needed;
+  std::vector<bool> is_live(graph.nodes.size());
+  Names pending;
+  for (const ValueInfoProto& output : graph.outputs) pending.push_back(output.name);
+  while (!pending.empty()) {
+    const auto maker = makers.find(pending.back());
+    needed.insert(pending.back());
+    pending.pop_back();
+    if (maker == makers.end() || maker->second == kGiven || is_live[maker->second]) continue;
+    is_live[maker->second] = true;
+    NodeProto& node = graph.nodes[maker->second];
+    for (AttributeProto& attribute : node.attributes)
+      std::ranges::for_each(attribute.graphs, prune_graph);
+    std::ranges::copy(names_read(node), std::back_inserter(pending));
+  }
+  std::erase_if(graph.nodes, [&](const NodeProto& node) { return !is_live[node.position]; });
+  std::erase_if(graph.initializers,
+                [&](const TensorProto& tensor) { return !needed.contains(tensor.name); });
+}
 // NOLINTEND(misc-no-recursion)
 
 // Each node of `path` needs the next, and the last needs `again`, which is among them.
@@ -131,6 +154,11 @@ Names names_read(const NodeProto& node) {
 
 }  // namespace
 
+void prune(ModelProto& model) {
+  prune_graph(model.graph);
+  for (auto& [key, function] : model.functions) prune_graph(function.body);
+}
+
 void check_size(const ModelProto& model, int64_t memory_limit) {
   Measurer(model, memory_limit).measure(model.graph, 0);
 }
@@ -142,7 +170,7 @@ std::string name_of_node(const GraphProto& graph, size_t index) {
   size_t size = std::min(given.size(), kLongest);
   while (size > 0 && size < given.size() && (given[size] & 0xc0) == 0x80)
     --size;  // within a UTF-8 character
-  return text(given.substr(0, size), node.name.empty() ? text("_", index) : "");
+  return text(given.substr(0, size), node.name.empty() ? text("_", node.position) : "");
 }
 
 std::vector<size_t> order_nodes(const GraphProto& graph,

@@ -7,6 +7,9 @@
 
 namespace tilework::onnx {
 
+// Drops the nodes and initializers that no output needs, so that they are neither read nor refused.
+void prune(ModelProto& model);
+
 // Refuses a model past the limits once its functions are inlined, without inlining them.
 void check_size(const ModelProto& model, int64_t memory_limit);
 

@@ -110,7 +110,7 @@ std::shared_ptr<std::byte> read_external(const TensorProto& tensor, int64_t byte
   for (const auto& [key, value] : tensor.external_data) {
     if (key == "location") location = value;
     if (key == "offset") offset = value;
-    if (key == "length") length = value;
+    if (key == "length" && value != "0") length = value;  // some writers put 0 for "all of it"
   }
   const std::string subject = text("tensor ", Named{tensor.name}, " lies in ", Named{location});
   const File file = source.open_beside(location, subject);
@@ -122,6 +122,53 @@ std::shared_ptr<std::byte> read_external(const TensorProto& tensor, int64_t byte
   auto data = allocate_lines(bytes);
   file.read(start, {data.get(), static_cast<size_t>(bytes)});
   return data;
+}
+
+graph::Value read_dense(const TensorProto& tensor, const Source& source) {
+  const DataType type = data_type_of(tensor.type);
+  const int64_t bytes = bytes_of(tensor);
+  Tensor::make(text("tensor ", Named{tensor.name}), type, tensor.dims);  // checks the limits
+  const std::shared_ptr<std::byte> data = tensor.is_external ? read_external(tensor, bytes, source)
+                                          : tensor.raw_data
+                                              ? read_raw(tensor, *tensor.raw_data, bytes, source)
+                                              : read_typed(tensor, bytes, source);
+  if (type == DataType::kBool) {
+    for (std::byte& flag : std::span(data.get(), bytes))
+      flag = static_cast<std::byte>(flag != std::byte{0});
+  }
+  return {type, tensor.dims, data};
+}
+
+// Each value has one index into the flattened tensor, or one for each axis.
+graph::Value read_sparse(const TensorProto& tensor, const Source& source) {
+  const DataType type = data_type_of(tensor.type);
+  const std::string subject = text("sparse tensor ", Named{tensor.name});
+  const int64_t bytes = bytes_of(tensor), width = size_of(type),
+                elements = Tensor::make(subject, type, tensor.dims).elements();
+  const graph::Value values = read_dense(*tensor.values, source);
+  const int64_t count = product_of(*values.shape);
+  const auto data = allocate_lines(bytes);
+  std::fill_n(data.get(), bytes, std::byte{0});
+  if (count == 0) return {type, tensor.dims, data};
+
+  const graph::Value indices = read_dense(*tensor.indices, source);
+  const Shape sizes = indices.shape == Shape{count} ? Shape{elements} : tensor.dims;
+  require_valid(
+      !kReals.contains(indices.type) && indices.type != DataType::kBool &&
+          (indices.shape == Shape{count} || indices.shape == Shape{count, std::ssize(sizes)}),
+      subject, " has indices of ", indices, "; expected integers for ", count, " values");
+  const Shape listed = Operand{indices.tensor(), indices.data.get()}.integers();
+  for (int64_t i = 0, next = 0; i < count; ++i) {
+    int64_t place = 0;
+    for (const int64_t size : sizes) {
+      const int64_t index = listed[next++];
+      require_valid(index >= 0 && index < size, subject, " has the index ", index,
+                    "; expected one within ", tensor.dims);
+      place = place * size + index;
+    }
+    std::memcpy(data.get() + place * width, values.data.get() + i * width, width);
+  }
+  return {type, tensor.dims, data};
 }
 
 }  // namespace
@@ -145,18 +192,7 @@ int64_t bytes_of(const TensorProto& tensor) {
 }
 
 graph::Value read_tensor(const TensorProto& tensor, const Source& source) {
-  const DataType type = data_type_of(tensor.type);
-  const int64_t bytes = bytes_of(tensor);
-  Tensor::make(text("tensor ", Named{tensor.name}), type, tensor.dims);  // checks the limits
-  const std::shared_ptr<std::byte> data = tensor.is_external ? read_external(tensor, bytes, source)
-                                          : tensor.raw_data
-                                              ? read_raw(tensor, *tensor.raw_data, bytes, source)
-                                              : read_typed(tensor, bytes, source);
-  if (type == DataType::kBool) {
-    for (std::byte& flag : std::span(data.get(), bytes))
-      flag = static_cast<std::byte>(flag != std::byte{0});
-  }
-  return {type, tensor.dims, data};
+  return tensor.values ? read_sparse(tensor, source) : read_dense(tensor, source);
 }
 
 }  // namespace tilework::onnx

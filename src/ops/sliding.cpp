@@ -53,7 +53,7 @@ Window::Window(const AttributeMap& attributes, size_t axes)
 }
 
 Sliding::Sliding(const AttributeMap& attributes, const Shape& x, std::span<const int64_t> taps,
-                 bool ceil_mode)
+                 Overhang overhang)
     : Window(attributes, taps.size()), output(taps.size(), kUnknown) {
   constexpr std::array kNames{"width ", "height ", "depth ", "size "};  // from the last axis back
   for (size_t i = 0; i < taps.size(); ++i) {
@@ -66,10 +66,12 @@ Sliding::Sliding(const AttributeMap& attributes, const Shape& x, std::span<const
       pads[2 * i + 1] = total - pads[2 * i];
     }
     const int64_t padded = size + pads[2 * i] + pads[2 * i + 1];
-    output[i] = (ceil_mode ? ceil_div : floor_div)(padded - reach, strides[i]) + 1;
+    const bool is_pool = overhang != Overhang::kNever;
+    const bool rounds_up = overhang == Overhang::kLastWindow || (is_pool && padded < reach);
+    output[i] = (rounds_up ? ceil_div : floor_div)(padded - reach, strides[i]) + 1;
     // A last window that would begin beyond the image is dropped.
-    if (ceil_mode && (output[i] - 1) * strides[i] >= size + pads[2 * i]) --output[i];
-    require(output[i] > 0, Status::kBadShape, "the window has ",
+    if (rounds_up && (output[i] - 1) * strides[i] >= size + pads[2 * i]) --output[i];
+    require(output[i] >= (is_pool ? 0 : 1), Status::kBadShape, "the window has ",
             kNames[std::min(taps.size() - i, kNames.size()) - 1], taps[i], " with dilation ",
             dilations[i], "; expected it to fit x's padded size of ", padded);
   }

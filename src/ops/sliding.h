@@ -27,10 +27,18 @@ struct Window {
   AutoPad auto_pad;
 };
 
+// How a window may overhang the padded image. A pool's only window along an axis may, by less than
+// a stride, and under ceil_mode so may its last. One that is larger still gives an empty result.
+enum class Overhang : uint8_t { kNever, kOnlyWindow, kLastWindow };
+
+inline Overhang pool_overhang(const AttributeMap& attributes) {
+  return attributes.flag("ceil_mode") ? Overhang::kLastWindow : Overhang::kOnlyWindow;
+}
+
 // A window over x, with its pads settled. Sizes and taps may be unknown.
 struct Sliding : Window {
   Sliding(const AttributeMap& attributes, const Shape& x, std::span<const int64_t> taps,
-          bool ceil_mode = false);
+          Overhang overhang = Overhang::kNever);
 
   Shape output;  // its spatial sizes
 };

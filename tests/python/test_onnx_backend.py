@@ -85,7 +85,7 @@ def probe(op, opset, inputs=0, outputs=1, attribute=None):
     if attribute:
         node.attribute.append(helper.make_attribute(attribute, 1))
     x = helper.make_tensor_value_info("x", onnx.TensorProto.STRING, [])
-    graph = helper.make_graph([node], "g", [x], [x])
+    graph = helper.make_graph([node], "g", [x], [helper.make_empty_tensor_value_info("y0")])
     return str(
         complaint(
             helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
@@ -100,7 +100,7 @@ def history():
 
 
 OURS = sorted(op for op in history() if "the operator" not in probe(op, NEWEST_OPSET, 1))
-UNREAD = {"Constant": {"sparse_value", "value_string", "value_strings"}}
+UNREAD = {"Constant": {"value_string", "value_strings"}}
 
 
 @pytest.mark.parametrize("op", OURS)
@@ -108,7 +108,7 @@ def test_each_opset_has_what_onnx_defines(op):
     every_attribute = {name for schema in history()[op] for name in schema.attributes}
     for opset in range(9, NEWEST_OPSET + 1):
         if not defs.has(op, opset):
-            assert "does not define it" in probe(op, opset, 1)
+            assert ("does not define it" in probe(op, opset, 1)) == (op != "LayerNormalization")
             continue
         schema = defs.get_schema(op, opset)
         inputs, outputs = min(schema.max_input, 12), min(schema.max_output, 12)

@@ -58,6 +58,7 @@ def test_one_message_lists_everything_unsupported():
            e = MaxPool <kernel_shape = [2]> (x) f = my.Relu (e) h = Cast <to = 14> (x)
            y = Sigmoid (z)""",
         inputs="float[N] x, double[N] z, string[N] t",
+        outputs="float[] d, float[] f, float[] h, float[] y",
         s=np.float32([2]),
     )
     with pytest.raises(UnsupportedModelError) as caught:

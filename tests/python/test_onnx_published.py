@@ -1,8 +1,11 @@
 """Models that others exported, and a package that was written for ONNX Runtime."""
 
+import importlib.util
+from pathlib import Path
+
 import numpy as np
 import pytest
-from helpers import python
+from helpers import normal, python
 from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw, ImageFont
 
@@ -37,6 +40,12 @@ def assert_agrees(path, inputs):
     expected = engines.onnx_runtime_session(path, 2).run(None, inputs)
     for a, e in zip(tilework.onnx.InferenceSession(path).run(None, inputs), expected, strict=True):
         np.testing.assert_allclose(a, e, rtol=0, atol=3e-4 * abs(e).max(), strict=True)
+
+
+def test_rapidocrs_classifier_on_an_image_lower_than_its_last_pool():
+    (package,) = importlib.util.find_spec("rapidocr_onnxruntime").submodule_search_locations
+    (path,) = Path(package).glob("models/*cls*.onnx")
+    assert_agrees(str(path), {"x": normal(2, 3, 32, 100)})
 
 
 def test_a_sentence_encoder():

@@ -51,10 +51,63 @@ def test_refusals():
     model = parse("y = Relu (x)", inputs="float[2] x")
     with pytest.raises(ValueError, match=r"no output 'z'; expected one of \['y'\]"):
         ort.InferenceSession(model).run(["z"], {"x": normal(2)})
-    with pytest.raises(ValueError, match="threads is -1"):
-        ort.InferenceSession(model, ort.SessionOptions(intra_op_num_threads=-1))
+    with pytest.raises(TypeError, match="output_names is 'y'; expected a list"):
+        ort.InferenceSession(model).run("y", {"x": normal(2)})
+    with pytest.raises(ValueError, match="threads is 100000"):
+        ort.InferenceSession(model, ort.SessionOptions(intra_op_num_threads=100_000))
     with pytest.raises(AttributeError):
         ort.SessionOptions().optimized_model_filepath = "a file that would never be written"
+
+
+def test_names_from_a_generator_and_an_output_that_is_listed_twice():
+    outputs = "float[2] y, float[2] z, float[2] y, float[2] x"
+    model = parse("y = Relu (x) z = Neg (x)", 17, "float[2] x", outputs).SerializeToString()
+    feeds = {"x": np.float32([-1, 2])}
+
+    def results(session):
+        runs = [session.run(names, feeds) for names in (None, (n for n in "zyz"))]
+        return [each.name for each in session.get_outputs()], [np.stack(r).tolist() for r in runs]
+
+    assert results(ort.InferenceSession(model)) == results(onnxruntime.InferenceSession(model))
+
+
+def with_defaults():
+    inputs = "float[N, 4, 9, 8] x, float[M, 4, 3, 2] w, int64[2] s, float[1] unused"
+    weights = {"w": normal(6, 4, 3, 2), "s": [2, -1], "unused": normal(1)}
+    return parse("c = Conv (x, w) y = Reshape (c, s)", 17, inputs, **weights)
+
+
+def test_a_feed_takes_the_place_of_an_initializer():
+    model, x = with_defaults().SerializeToString(), normal(2, 4, 9, 8)
+    ours, theirs = ort.InferenceSession(model), onnxruntime.InferenceSession(model)
+    assert [each.name for each in ours.get_inputs()] == ["x"]
+    w, s = normal(3, 4, 3, 2), np.int64([-1, 7])
+    for more in ({}, {"w": w}, {"w": -w}, {"s": s, "w": w}, {"unused": x[0, 0, 0, :1]}, {}):
+        (y,), (expected,) = (each.run(None, {"x": x, **more}) for each in (ours, theirs))
+        np.testing.assert_allclose(y, expected, 1e-5, 1e-5, strict=True)
+    session = ort.load(model)
+    assert session.run({"x": x, "s": [7, -1]})["y"].shape == (7, 84)
+    assert session.profile({"x": x, "w": w})[0].op == "Conv2D"
+    with pytest.raises(ValueError, match=r'input "w" has shape \[3, 4, 2, 3\]'):
+        session.run({"x": x, "w": w.swapaxes(2, 3)})
+
+
+def test_a_feed_never_meets_another_model_than_was_loaded(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "m.onnx").write_bytes(with_defaults().SerializeToString())
+    session, x = ort.load("m.onnx"), normal(2, 4, 9, 8)
+    monkeypatch.chdir(tmp_path.parent)
+    assert session.run({"x": x, "s": [7, -1]})["y"].shape == (7, 84)
+    path.write_bytes(parse("y = Relu (x)").SerializeToString())
+    assert session.run({"x": x})["y"].shape == (2, 294)
+    with pytest.raises(ValueError, match=r"feeding 'w' .*m\.onnx' has changed or gone"):
+        session.run({"x": x, "w": normal(6, 4, 3, 2)})
+
+
+def test_a_negative_thread_count_is_the_default():
+    model, feeds = parse("y = Exp (x)", inputs="float[] x"), {"x": normal(2**20)}
+    session = ort.InferenceSession(model, ort.SessionOptions(intra_op_num_threads=-1))
+    assert session._session.profile(feeds)[0].plan == ort.load(model).profile(feeds)[0].plan
 
 
 def test_the_thread_count_is_honoured():

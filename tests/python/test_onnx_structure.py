@@ -65,7 +65,7 @@ def test_the_list_looks_into_subgraphs_and_functions():
         "Loop <body = l (int64 i, bool k) => (bool m, float[] o) { m = Identity (k) o = Atan (x) }>"
     )
     body = f"""d = Det (x) a = {choose("c", "r = Tan (x)", "r = Sinh (x)")}
-        b = {loop} ("", c) y = my.F (d)"""
+        b = {loop} ("", c) e = my.F (d) y = Sum (a, b, e)"""
     with pytest.raises(UnsupportedModelError) as caught:
         load(with_functions(body, ["F (a) => (b) { b = Cosh (a) }"], "float[N] x, bool c"))
     assert str(caught.value).splitlines()[1:] == [
@@ -79,8 +79,9 @@ def test_the_list_looks_into_subgraphs_and_functions():
 
 
 def test_a_long_list_says_how_much_it_leaves_out():
+    body = " ".join(f"y{i + 1} = Op{i} (y{i})" for i in range(500))
     with pytest.raises(UnsupportedModelError, match=r"'Op0'(.|\n)*\n  and \d+ other things$"):
-        load(parse(" ".join(f"y{i} = Op{i} (x)" for i in range(500)), outputs="float[] y0"))
+        load(parse(body, inputs="float[] y0", outputs="float[] y500"))
 
 
 def doubling(depth):

@@ -237,6 +237,16 @@ infiniopStatus_t infiniopLoadOnnxFile(infiniopGraph_t* graph, const char* path,
 infiniopStatus_t infiniopLoadOnnxBytes(infiniopGraph_t* graph, const void* bytes, uint64_t size,
                                        uint64_t memory_limit);
 int infiniopLastErrorIsUnsupported(void);
+infiniopStatus_t infiniopLoadOnnxFileWithInputs(infiniopGraph_t* graph, const char* path,
+                                                uint64_t memory_limit, const char* const* fed,
+                                                uint64_t fed_count);
+infiniopStatus_t infiniopLoadOnnxBytesWithInputs(infiniopGraph_t* graph, const void* bytes,
+                                                 uint64_t size, uint64_t memory_limit,
+                                                 const char* const* fed, uint64_t fed_count);
+infiniopStatus_t infiniopGetModelDefaultedInput(infiniopGraph_t graph, uint64_t index,
+                                                const char** name);
+infiniopStatus_t infiniopGetModelListedOutput(infiniopGraph_t graph, uint64_t index,
+                                              const char** name);
 infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph, infiniopModelInfo_t* info);
 infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index, const char** key,
                                           const char** value, uint64_t* value_size);

@@ -1,16 +1,17 @@
 """ONNX Runtime's `InferenceSession`, over a `Session`."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tilework._graph import Graph
 from tilework._runtime import devices
-from tilework._session import Session, read_settings
+from tilework._session import read_settings
 from tilework._typing import Array
-from tilework.onnx._model import Model, read_graph
+from tilework.onnx._model import Model, Source, open_session
 from tilework.onnx._options import RunOptions, SessionOptions
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -58,32 +59,39 @@ class InferenceSession:
         provider_options: Sequence[_Settings] | None = None,
     ) -> None:
         self._options = sess_options or SessionOptions()
-        threads = self._options.intra_op_num_threads
+        threads = max(self._options.intra_op_num_threads, 0)  # scripts write -1 for the default
         _, limit, _, _ = read_settings("cpu", self._options.memory_limit, threads, "auto")
-        graph = read_graph(path_or_bytes, limit)
-        self._inputs, self._outputs = _describe(graph, False), _describe(graph, True)
+        source = Source(path_or_bytes, limit)
+        graph = source.read()
+        start = functools.partial(open_session, source, graph, memory_limit=limit, threads=threads)
+        outputs = {each.name: each for each in _describe(graph, True)}
+        self._inputs = _describe(graph, False)
+        self._outputs = [outputs[name.decode()] for name in graph._native.listed_outputs()]
         self._metadata = _metadata_of(graph)
         if (gpu := _preferred_gpu(providers or [], provider_options or [])) is not None:
             with contextlib.suppress(ValueError):  # such as an operator without a CUDA kernel
-                self._session = Session(graph, gpu, memory_limit=limit, threads=threads)
+                self._session = start(device=gpu)
                 self._providers = [_CUDA, _CPU]
                 return
-        self._session = Session(graph, memory_limit=limit, threads=threads)
+        self._session = start()
         self._providers = [_CPU]
 
     def run(
         self,
-        output_names: Sequence[str] | None,
+        output_names: Iterable[str] | None,
         input_feed: Mapping[str, Array],
         run_options: RunOptions | None = None,
     ) -> list[Array]:
         """The outputs of those names, or else all, in the model's order."""
+        if isinstance(output_names, str):
+            raise TypeError(f"output_names is {output_names!r}; expected a list of names")
         known = self._session.outputs
-        for name in output_names or ():
+        names = [] if output_names is None else list(output_names)
+        for name in names:
             if name not in known:
                 raise ValueError(f"there is no output {name!r}; expected one of {list(known)}")
         outputs = self._session.run(input_feed)
-        return [outputs[name] for name in output_names or known]
+        return [outputs[name] for name in names or [each.name for each in self._outputs]]
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._inputs)

@@ -51,7 +51,7 @@ Values attention(Node& node) {
                    {"v", v},
                    {"mask", mask},
                    {"offset", offset},
-                   {"short_mask", 1},
+                   {"short_mask", node.opset() >= 24},
                    {"window", Shape{node.integer("left_window_size", -1),
                                     node.integer("right_window_size", -1)}}};
   Values results{join_heads(node, node.forward("Attention", changes)[0], "q_num_heads"), k, v};

@@ -26,13 +26,14 @@ Values thresholded_relu(Node& node) {
   return {node.add("Where", {node[0], 0, passes})};
 }
 
-// A missing bound is the largest number: that of f32 at most, while bounds were attributes.
+// A missing bound is the largest number: that of f32 while bounds were attributes. Before opset 12,
+// 16-bit types have that of f32 too, which is their infinity.
 Values clip(Node& node) {
   const DataType type = node.type(node[0]);
   if (!kReals.contains(type)) return node.forward("Clip");
   const uint64_t below_infinity = BitFields(type).infinity - 1;
-  const double largest =
-      std::min<double>(read_float(type, &below_infinity), node.opset() < 11 ? FLT_MAX : DBL_MAX);
+  const bool is_of_f32 = node.opset() < (type == DataType::kF64 ? 11 : 12);
+  const double largest = is_of_f32 ? FLT_MAX : read_float(type, &below_infinity);
   const auto bound = [&](size_t input, std::string_view name, double otherwise) {
     return node.optional(input) ? Term(node[input]) : Term(node.number(name, otherwise));
   };

@@ -109,10 +109,12 @@ Values layer_norm(Node& node) {
   const auto mean_of = [&](Value x) {
     return node.add("ReduceMean", {x, axes}, {{"keepdims", 1}});
   };
-  const Value x = node.widened(node[0]), mean = mean_of(x), deviation = node.add("Sub", {x, mean});
+  // The second mean is the error of the first, which can be large beside a small spread.
+  const Value x = node.widened(node[0]), rough = mean_of(x), near = node.add("Sub", {x, rough});
+  const Value rest = mean_of(near), deviation = node.add("Sub", {near, rest});
   const Value variance = mean_of(node.add("Mul", {deviation, deviation}));
   return {
-      y, mean,
+      y, node.add("Add", {rough, rest}),
       node.add("Reciprocal",
                {node.add("Sqrt", {node.add("Add", {variance, node.number("epsilon", 1e-5)})})})};
 }
@@ -139,21 +141,21 @@ Values recurrent(Node& node) {
   return node.forward(node.op(), {{"activations", std::string_view(words)}});
 }
 
-#define TILEWORK_WINDOW "-auto_pad[NOTSET,VALID,SAME_UPPER,SAME_LOWER] -pads strides "
+#define TILEWORK_WINDOW "-auto_pad?[NOTSET,VALID,SAME_UPPER,SAME_LOWER] -pads? strides? "
 #define TILEWORK_CELL \
   "activations activation_alpha activation_beta clip direction hidden_size layout@14- "
 
 constexpr auto kLayerRows = std::to_array<Converter>({
     {"AveragePool", 1, "x",
-     TILEWORK_WINDOW "kernel_shape count_include_pad@7- ceil_mode@10- dilations@19-", pool},
+     TILEWORK_WINDOW "kernel_shape count_include_pad@7- ceil_mode@10- dilations?@19-", pool},
     {"BatchNormalization", 1, "x scale bias mean variance",
      "epsilon -momentum -is_test[1]@-6 -spatial[1]@-8 -training_mode[0]@14-", forward,
      "y mean variance saved_mean@-13 saved_variance@-13"},
-    {"Conv", 1, "x filter bias", TILEWORK_WINDOW "-kernel_shape dilations group=groups", conv},
+    {"Conv", 1, "x filter bias", TILEWORK_WINDOW "-kernel_shape dilations? group=groups", conv},
     {"ConvInteger", 10, "x filter x_zero_point filter_zero_point",
-     TILEWORK_WINDOW "-kernel_shape dilations group=groups", conv},
+     TILEWORK_WINDOW "-kernel_shape dilations? group=groups", conv},
     {"ConvTranspose", 1, "x filter bias",
-     TILEWORK_WINDOW "-kernel_shape dilations group=groups output_padding output_shape",
+     TILEWORK_WINDOW "-kernel_shape dilations? group=groups output_padding? output_shape?",
      conv_transpose},
     {"Einsum", 12, "inputs*", "equation"},
     {"Gemm", 1, "a b c", "alpha -beta -transA -transB -broadcast@-6", gemm},
@@ -161,7 +163,8 @@ constexpr auto kLayerRows = std::to_array<Converter>({
     {"GRU", 1, "x w r bias lengths initial_h", TILEWORK_CELL "linear_before_reset@3-", recurrent,
      "y y_h", 7},
     {"InstanceNormalization", 1, "x scale bias", "epsilon"},
-    {"LayerNormalization", 17, "x scale bias", "axis epsilon -stash_type[1]", layer_norm,
+    // ONNX Runtime defined it in this domain before ONNX did, and its optimiser writes it there.
+    {"LayerNormalization", 1, "x scale bias", "axis epsilon -stash_type[1]", layer_norm,
      "y mean inverse_deviation"},
     {"LogSoftmax", 1, "x", "axis", softmax},
     {"LpNormalization", 1, "x", "axis p[1,2]"},
@@ -171,11 +174,11 @@ constexpr auto kLayerRows = std::to_array<Converter>({
     {"MatMul", 1, "a b"},
     {"MatMulInteger", 10, "a b a_zero_point b_zero_point"},
     {"MaxPool", 1, "x",
-     TILEWORK_WINDOW "kernel_shape -storage_order@8- ceil_mode@10- dilations@10-", pool,
+     TILEWORK_WINDOW "kernel_shape -storage_order@8- ceil_mode@10- dilations?@10-", pool,
      "y indices@8-"},
     {"QLinearConv", 10,
      "x x_scale x_zero_point filter filter_scale filter_zero_point y_scale y_zero_point bias",
-     TILEWORK_WINDOW "-kernel_shape dilations group=groups", conv},
+     TILEWORK_WINDOW "-kernel_shape dilations? group=groups", conv},
     {"QLinearMatMul", 10, "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point"},
     {"RMSNormalization", 23, "x scale", "axis epsilon -stash_type", rms_norm},
     {"RNN", 1, "x w r bias lengths initial_h", TILEWORK_CELL, recurrent, "y y_h", 7},

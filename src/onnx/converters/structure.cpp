@@ -10,7 +10,8 @@ Values constant(Node& node) {
   node.require(node.attributes().size() == 1, "there are ", node.attributes().size(),
                " values; expected one");
   const std::string_view name = node.attributes().begin()->first;
-  if (name == "value") return {node.surroundings.constant(*node.find(name, Type::kTensor)->tensor)};
+  if (name.ends_with("value"))
+    return {node.surroundings.constant(*node.find(name, Type::kTensor)->tensor)};
   const bool is_list = name.ends_with('s');
   const auto shape = [&](const auto& values) {
     return is_list ? Shape{std::ssize(values)} : Shape();
@@ -59,7 +60,8 @@ Values conditional(Node& node) {
 }
 
 constexpr auto kStructureRows = std::to_array<Converter>({
-    {"Constant", 1, "", "value value_float@12- value_floats@12- value_int@12- value_ints@12-",
+    {"Constant", 1, "",
+     "value sparse_value@11- value_float@12- value_floats@12- value_int@12- value_ints@12-",
      constant},
     {"ConstantOfShape", 9, "shape", "value", constant_of_shape},
     {"Dropout", 1, "x ratio@12- training@12-", "is_test[1]@-6 ratio@-11 seed@12-", dropout,

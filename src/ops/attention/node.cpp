@@ -73,9 +73,9 @@ Problem read_settings(const Arguments& in) {
 
 // With short_mask, a mask that is shorter than the keys hides the rest.
 int64_t masked_keys(const Arguments& in) {
-  const int64_t keys = keys_of(in).shape().rbegin()[1],
-                given = in.rank(kMask) > 0 ? in.shape(kMask).back() : 1;
-  return in.attributes.flag("short_mask") && given != 1 ? std::min(given, keys) : keys;
+  const int64_t keys = keys_of(in).shape().rbegin()[1];
+  if (!in.attributes.flag("short_mask") || in.rank(kMask) == 0) return keys;
+  return std::min(in.shape(kMask).back(), keys);
 }
 
 Shape scores_shape(const Arguments& in) {

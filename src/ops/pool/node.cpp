@@ -45,7 +45,7 @@ Shape taps_of(const Arguments& in) {
 }
 
 Sliding sliding_of(const Arguments& in) {
-  return {in.attributes, in.shape(0), taps_of(in), in.attributes.flag("ceil_mode")};
+  return {in.attributes, in.shape(0), taps_of(in), pool_overhang(in.attributes)};
 }
 
 Inferred infer(const Arguments& in) {

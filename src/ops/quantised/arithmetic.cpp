@@ -70,7 +70,7 @@ constexpr std::array kPoolAttributes{
 Shape taps_of(const Arguments& in) { return read_per_axis(in.attributes, "kernel_shape", 2); }
 
 Sliding sliding_of(const Arguments& in) {
-  return {in.attributes, in.shape(0), taps_of(in), in.attributes.flag("ceil_mode")};
+  return {in.attributes, in.shape(0), taps_of(in), pool_overhang(in.attributes)};
 }
 
 Inferred infer_pool(const Arguments& in) {
