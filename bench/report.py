@@ -96,16 +96,17 @@ def print_summaries(console: Console, summaries: list[Summary]) -> None:
         console.print(table)
 
 
+def entry_of(result: Result) -> dict[str, object]:
+    facts = {name: value for name, value in vars(result.case).items() if name != "prepare"}
+    return {**facts, "seconds": result.seconds, "floor": result.floor}
+
+
 def write_json(
     path: Path, machine: Machine, results: list[Result], summaries: list[Summary]
 ) -> None:
-    def entry(result: Result) -> dict[str, object]:
-        facts = {name: value for name, value in vars(result.case).items() if name != "prepare"}
-        return {**facts, "seconds": result.seconds, "floor": result.floor}
-
     document = {
         "machine": dataclasses.asdict(machine),
-        "results": [entry(result) for result in results],
+        "results": [entry_of(result) for result in results],
         "summaries": [dataclasses.asdict(summary) for summary in summaries],
     }
     path.write_text(json.dumps(document, indent=1) + "\n")

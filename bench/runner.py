@@ -89,6 +89,8 @@ def main(
                 progress.update(task, description=f"{case.name}, {case.dtype}", refresh=True)
                 seconds = getattr(suite, "alternate", alternate)(case.prepare(), options.rounds)
                 results.append(Result(case, seconds, host.floor(case)))
+                # A run that is cut off leaves what it had reached.
+                report.write_json(options.output / f"{name}.json", host, results, [])
                 progress.advance(task)
         summaries = list(report.summarise(suite.MEASURES, results))
         report.print_times(console, results)

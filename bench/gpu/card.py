@@ -2,6 +2,7 @@
 
 import functools
 import statistics
+import sys
 from collections.abc import Callable
 
 import torch
@@ -11,6 +12,14 @@ from bench.case import TYPES, Calls
 from bench.machine import Machine
 
 _CALLS = 10  # in a graph, so that its launch counts little
+
+
+def set_up() -> None:
+    if "cuda:0" not in tw.devices() or not torch.cuda.is_available():
+        sys.exit("This needs a GPU that both Tilework and PyTorch were built for.")
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def alternate(calls: Calls, rounds: int) -> dict[str, float]:
