@@ -77,6 +77,7 @@ GROUPS = {
         lambda x: (x.sum((0, -1)), x.mean(1, True), x.amax((2, 3)), x.amin(), x.max(1).values),
         lambda x: (x.min(-1, True)[0], x.norm(dim=(2, 3)), x.norm(1, 1), F.normalize(x)),
         lambda x: (x.var(), x.var(2, keepdim=True), *torch.var_mean(x, (1, 3), correction=0)),
+        lambda x: torch.var_mean(torch.cat([x, x[..., :1] / 0], 3), 3),
         lambda x: (x.softmax(1), x.log_softmax(-1), x[..., :2].softmax(-1)),
         lambda x: F.batch_norm(x, V.to(x), V.to(x).exp(), V.to(x) + 1, None),
         lambda x: (F.instance_norm(x), F.instance_norm(x, weight=V.to(x), bias=V.to(x), eps=0.1)),
@@ -220,6 +221,7 @@ LEFT = {
         (x * 300).sum(1, dtype=torch.uint8),
         (x > 0).to(torch.uint8).copy_(x * 300),
     ),
+    "round its exponent": lambda x: x.sign() ** (2**24 + 1),
     "lose digits": lambda x: torch.addmm(
         x[0, 0, :, :1].half() * 1e-3, x[0, 0].half(), x[0, 1].T.half(), beta=1e5
     ),

@@ -110,11 +110,11 @@ Values layer_norm(Node& node) {
     return node.add("ReduceMean", {x, axes}, {{"keepdims", 1}});
   };
   // The second mean is the error of the first, which can be large beside a small spread.
-  const Value x = node.widened(node[0]), rough = mean_of(x), near = node.add("Sub", {x, rough});
-  const Value rest = mean_of(near), deviation = node.add("Sub", {near, rest});
+  const Value x = node.widened(node[0]), mean = mean_of(x), near = node.add("Sub", {x, mean});
+  const Value deviation = node.add("Sub", {near, mean_of(near)});
   const Value variance = mean_of(node.add("Mul", {deviation, deviation}));
   return {
-      y, node.add("Add", {rough, rest}),
+      y, mean,
       node.add("Reciprocal",
                {node.add("Sqrt", {node.add("Add", {variance, node.number("epsilon", 1e-5)})})})};
 }

@@ -146,6 +146,10 @@ def _reciprocal_root(b: Builder, x: fx.Node) -> Any:
 @converts("pow.Tensor_Scalar")
 def _power(b: Builder, x: fx.Node, exponent: Any) -> Any:
     require(b.result.is_floating_point(), "it is a power of integers")
+    require(
+        not isinstance(exponent, int | float) or abs(exponent) <= 2**24,
+        "f32 would round its exponent",
+    )
     if exponent == 0.5:
         return _unary("Sqrt", b, x)
     return _reciprocal_root(b, x) if exponent == -0.5 else _arithmetic("Pow", b, x, exponent)

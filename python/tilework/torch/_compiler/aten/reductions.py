@@ -44,10 +44,9 @@ def _norm(b: Builder, x: fx.Node, order: Any, *rest: Any) -> Any:
 def _moments(b: Builder, x: fx.Node, axes: list[int] | None, correction: Any, keep: bool) -> Any:
     wide, shape = b.cast(x, torch.float32), shape_of(x)
     # The second mean is the error of the first, which can be large beside a small spread.
-    rough = _reduce("ReduceMean", b, wide, axes, True)
-    near = b.add("Sub", a=wide, b=rough)
-    rest = _reduce("ReduceMean", b, near, axes, True)
-    mean, centred = b.add("Add", a=rough, b=rest), b.add("Sub", a=near, b=rest)
+    mean = _reduce("ReduceMean", b, wide, axes, True)
+    near = b.add("Sub", a=wide, b=mean)
+    centred = b.add("Sub", a=near, b=_reduce("ReduceMean", b, near, axes, True))
     variance = _reduce("ReduceMean", b, b.add("Mul", a=centred, b=centred), axes, keep)
     if correction != 0:
         factor = b.computed(

@@ -94,7 +94,7 @@ template <class Format, bool Centres>
   for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
     const Spread spread =
         Centres ? spread_of(walk, in) : Spread{.squares = sum_of_squares(walk, in.x)};
-    const Floats variance = spread.squares / static_cast<float>(in.length);
+    const Floats variance = spread.squares * (1 / static_cast<float>(in.length));
     const Floats factor = 1 / square_root(variance + in.epsilon);
     walk.each([&](auto at) {
       Floats y = (at.read(in.x) - spread.centre - spread.rest) * factor;
