@@ -63,7 +63,7 @@ static void print_best(Floats scores) {
 int main(int argc, char** argv) {
   if (argc != 3) fail("Usage:", "classify_onnx MODEL.onnx IMAGE.f32");
   infiniopGraph_t graph;
-  check(infiniopLoadOnnxFile(&graph, argv[1], INFINIOP_DEFAULT_MEMORY_LIMIT));
+  check(infiniopLoadOnnxFile(&graph, argv[1], INFINIOP_MACHINE_MEMORY_LIMIT));
 
   uint64_t output_count = 0, shape[INFINIOP_MAX_RANK];
   infiniopTerminalInfo_t input;
@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
   infiniopHandle_t handle;
   infiniopSession_t session;
   check(infiniopCreateHandle(&handle, INFINIOP_DEVICE_CPU, 0));
-  check(infiniopCreateSession(handle, &session, graph, INFINIOP_DEFAULT_MEMORY_LIMIT));
+  check(infiniopCreateSession(handle, &session, graph, INFINIOP_MACHINE_MEMORY_LIMIT));
   /* Without the graph, the session holds most weights once. The input's name is the graph's. */
   const size_t name_size = strlen(input.name) + 1;
   char* const name = malloc(name_size);

@@ -47,7 +47,7 @@ static Outputs run(infiniopHandle_t handle, infiniopGraph_t graph, const char* o
     check(infiniopAddGraphOutput(graph, output_names[i], results[i]));
 
   infiniopSession_t session;
-  check(infiniopCreateSession(handle, &session, graph, INFINIOP_DEFAULT_MEMORY_LIMIT));
+  check(infiniopCreateSession(handle, &session, graph, INFINIOP_MACHINE_MEMORY_LIMIT));
   check(infiniopDestroyGraph(graph));
   Outputs outputs = {{NULL}, 0};
   check(infiniopRunSession(session, feeds, feed_count, allocate, NULL, &outputs, NULL));

@@ -31,6 +31,14 @@ INFINIOP_API infiniopStatus_t infiniopAddGraphConstant(infiniopGraph_t graph,
                                                        infiniopTensorDescriptor_t tensor,
                                                        const void* data);
 
+/* Refers to the data instead, and never writes to it. It must be aligned to its type, and stay
+ * alive and unchanged until the graph and all of its sessions are destroyed. Its axes may lie in
+ * any order, but a tensor with gaps, repeats or negative strides is copied. */
+INFINIOP_API infiniopStatus_t infiniopAddGraphBorrowedConstant(infiniopGraph_t graph,
+                                                               infiniopValue_t* value,
+                                                               infiniopTensorDescriptor_t tensor,
+                                                               const void* data);
+
 enum {
   INFINIOP_ARGUMENT_VALUES = 0,   /* `count` of infiniopValue_t: one, but for Concat's inputs */
   INFINIOP_ARGUMENT_INTEGER = 1,  /* one int64_t */
@@ -92,13 +100,20 @@ INFINIOP_API infiniopStatus_t infiniopGetGraphOutput(infiniopGraph_t graph, uint
 /* Any number of threads may run a session at once. It may outlive its graph and its handle. */
 typedef struct infiniopSession* infiniopSession_t;
 
+/* Memory limits. The first stands for infiniopGetMachineMemory(), and so refuses nothing that fits;
+ * a GPU's own memory comes on top of it. The second is a fixed 4 GiB. */
+#define INFINIOP_MACHINE_MEMORY_LIMIT UINT64_MAX
 #define INFINIOP_DEFAULT_MEMORY_LIMIT (UINT64_C(4) << 30)
+
+/* The bytes of memory and swap that the machine has, within the limits of the process's cgroup. */
+INFINIOP_API uint64_t infiniopGetMachineMemory(void);
 
 /* On a GPU, a graph with an operator that has no CUDA kernel is refused with STATUS_BAD_DEVICE.
  *
  * `memory_limit` bounds, in bytes, the constants, packed filters, intermediate tensors, workspace
- * and outputs of one run. More is refused with STATUS_MEMORY_NOT_ALLOCATED before it is allocated:
- * here if every input's shape is declared, and else by the run. */
+ * and outputs that one run holds at once; borrowed constants are free. More is refused with
+ * STATUS_MEMORY_NOT_ALLOCATED before it is allocated: here if every input's shape is declared, and
+ * else by the run. */
 INFINIOP_API infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle,
                                                     infiniopSession_t* session,
                                                     infiniopGraph_t graph, uint64_t memory_limit);
@@ -112,9 +127,9 @@ typedef struct infiniopSessionOptions {
 } infiniopSessionOptions_t;
 
 #define INFINIOP_SESSION_OPTIONS_INIT \
-  {sizeof(infiniopSessionOptions_t), INFINIOP_DEFAULT_MEMORY_LIMIT, 0, INFINIOP_CONV2D_AUTO}
+  {sizeof(infiniopSessionOptions_t), INFINIOP_MACHINE_MEMORY_LIMIT, 0, INFINIOP_CONV2D_AUTO}
 
-/* Null options mean the defaults. Destroy the graph before the session's first run, and most f32
+/* Null options mean the defaults. Destroy the graph before the session's first run, and most
  * weights are freed as they are packed. */
 INFINIOP_API infiniopStatus_t
 infiniopCreateSessionWithOptions(infiniopHandle_t handle, infiniopSession_t* session,
@@ -149,6 +164,16 @@ INFINIOP_API infiniopStatus_t infiniopRunSession(infiniopSession_t session,
                                                  infiniopAllocateOutput_t allocate,
                                                  infiniopReportStep_t report, void* context,
                                                  void* stream);
+
+/* Returns other than 0 to stop the run. */
+typedef int (*infiniopShouldStop_t)(void* context);
+
+/* The same, but on the CPU it asks `should_stop`, unless that is null, before each step. A run that
+ * is stopped fails with STATUS_EXECUTION_FAILED. */
+INFINIOP_API infiniopStatus_t infiniopRunSessionUntilStopped(
+    infiniopSession_t session, const infiniopFeed_t* feeds, uint64_t feed_count,
+    infiniopAllocateOutput_t allocate, infiniopReportStep_t report,
+    infiniopShouldStop_t should_stop, void* context, void* stream);
 
 /* Hands `write` the Graphviz text of the graph as it would run on `feeds` or, if there are none, as
  * far as the declared shapes let it be optimised. */

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "exchange.h"
+#include "signals.h"
 
 namespace native {
 namespace {
@@ -31,6 +32,7 @@ class Graph {
   }
 
   infiniopGraph_t get() const { return graph_.get(); }
+  const std::vector<nb::object>& borrowed() const { return borrowed_; }
 
   std::vector<infiniopTerminalInfo_t> terminals(bool outputs) const {
     uint64_t count = 0;
@@ -96,12 +98,15 @@ class Graph {
     return value;
   }
 
-  infiniopValue_t constant(nb::handle object) const {
+  infiniopValue_t constant(nb::handle object, bool copy) {
     Array array =
         read_array(is_torch(object) ? object.attr("detach")() : object, {"Graph", "the constant"});
     if (array.device != kCpu) array = download(array);
     infiniopValue_t value = 0;
-    check(infiniopAddGraphConstant(get(), &value, array.describe().get(), array.data));
+    const bool borrows = !copy && !array.copied;
+    if (borrows) borrowed_.push_back(array.owner);
+    check((borrows ? infiniopAddGraphBorrowedConstant : infiniopAddGraphConstant)(
+        get(), &value, array.describe().get(), array.data));
     return value;
   }
 
@@ -132,13 +137,15 @@ class Graph {
   }
 
  private:
+  std::vector<nb::object> borrowed_;  // the owners of constants' memory
   std::shared_ptr<infiniopGraph> graph_;
 };
 
 class Session {
  public:
   Session(const Graph& graph, int device, uint64_t memory_limit, int threads, bool direct)
-      : device_(device) {
+      : device_(device), borrowed_(graph.borrowed()) {
+    read_thread_count();
     for (const infiniopTerminalInfo_t& input : graph.terminals(/*outputs=*/false))
       input_types_[input.name] = input.dt;
     infiniopSession_t made = nullptr;
@@ -153,11 +160,14 @@ class Session {
     read(inputs, exchange);
     const infiniopReportStep_t report = steps.is_none() ? nullptr : Exchange::report_step;
     const auto run = [&] {
-      return infiniopRunSession(session_.get(), exchange.feeds().data(), exchange.feeds().size(),
-                                Exchange::allocate_output, report, &exchange,
-                                exchange.place().stream);
+      return infiniopRunSessionUntilStopped(
+          session_.get(), exchange.feeds().data(), exchange.feeds().size(),
+          Exchange::allocate_output, report, signal_has_raised, &exchange, exchange.place().stream);
     };
-    return exchange.finish(unlocked(run), read_truth(checks));
+    watch_for_signals();
+    const infiniopStatus_t status = unlocked(run);
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    return exchange.finish(status, read_truth(checks));
   }
 
   nb::object draw(const nb::dict& inputs) const {
@@ -187,6 +197,7 @@ class Session {
   }
 
   int device_;
+  std::vector<nb::object> borrowed_;
   std::shared_ptr<infiniopSession> session_;
   std::map<std::string, Type, std::less<>> input_types_;
 };
@@ -203,7 +214,7 @@ void bind_graphs(nb::module_& module) {
       .def("defaulted_inputs", &Graph::model_names<infiniopGetModelDefaultedInput>)
       .def("listed_outputs", &Graph::model_names<infiniopGetModelListedOutput>)
       .def("input", &Graph::input, any, any, any)
-      .def("constant", &Graph::constant, any)
+      .def("constant", &Graph::constant, any, nb::arg())
       .def("node", &Graph::node, any, any, nb::arg())
       .def("output", &Graph::output, any, nb::arg())
       .def("type_of", &Graph::type_of);
@@ -217,7 +228,8 @@ void bind_graphs(nb::module_& module) {
     return index;
   });
   module.attr("MAX_THREADS") = INFINIOP_MAX_THREADS;
-  module.attr("DEFAULT_MEMORY_LIMIT") = INFINIOP_DEFAULT_MEMORY_LIMIT;
+  module.attr("MACHINE_MEMORY_LIMIT") = INFINIOP_MACHINE_MEMORY_LIMIT;
+  module.def("machine_memory", infiniopGetMachineMemory);
 }
 
 }  // namespace native

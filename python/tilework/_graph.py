@@ -46,9 +46,13 @@ class Graph:
         sizes = None if shape is None else [-1 if size is None else size for size in shape]
         return self._value(self._native.input(name, _type_name(dtype), sizes))
 
-    def constant(self, data: Array) -> Value:
-        """A copy of an array."""
-        return self._value(self._native.constant(data))
+    def constant(self, data: Array, *, copy: bool = True) -> Value:
+        """A copy of an array, or without `copy` the array's own memory.
+
+        The graph and its sessions then keep the array alive, and never write to it. After a change
+        to its values, make a new session. An array that has gaps, or is on a GPU, is still copied.
+        """
+        return self._value(self._native.constant(data, bool(copy)))
 
     def add(
         self, op: str, /, *, name: str | None = None, output: str | None = None, **arguments: object

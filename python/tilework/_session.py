@@ -11,8 +11,6 @@ from tilework._graph import Graph, TensorType
 from tilework._runtime import open_device
 from tilework._typing import Array
 
-DEFAULT_MEMORY_LIMIT: int = _native.DEFAULT_MEMORY_LIMIT
-
 
 @dataclass(frozen=True)
 class NodeTime:
@@ -29,7 +27,8 @@ class Session:
         device: `"cpu"`, `"cuda"` or `"cuda:N"`. A GPU takes its own arrays without a copy, and
             copies the host's there and back.
         memory_limit: The most bytes that one run's constants, packed filters, intermediate tensors
-            and outputs may take. More raises `MemoryError` before it is allocated.
+            and outputs may take. More raises `MemoryError` before it is allocated. None is the
+            machine's memory.
         threads: The session's own CPU thread count. None or 0 leaves it to `set_num_threads`.
         algorithm: `"direct"` keeps every node from using a transform such as Winograd.
     """
@@ -39,7 +38,7 @@ class Session:
         graph: Graph,
         device: str = "cpu",
         *,
-        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+        memory_limit: int | None = None,
         threads: int | None = None,
         algorithm: Algorithm = "auto",
     ) -> None:
@@ -73,15 +72,19 @@ class Session:
 
 
 def read_settings(
-    device: str, memory_limit: int, threads: int | None, algorithm: Algorithm
+    device: str, memory_limit: int | None, threads: int | None, algorithm: Algorithm
 ) -> tuple[int, int, int, bool]:
-    if operator.index(memory_limit) < 0:
+    if memory_limit is not None and operator.index(memory_limit) < 0:
         raise ValueError(f"Session: memory_limit is {memory_limit}; expected a number of bytes")
     count = 0 if threads is None else operator.index(threads)
     if not 0 <= count <= _native.MAX_THREADS:
         raise ValueError(f"Session: threads is {threads}; expected 1 to {_native.MAX_THREADS}")
     check_algorithm("Session", algorithm)
-    limit = min(operator.index(memory_limit), 2**63)
+    limit = (
+        _native.MACHINE_MEMORY_LIMIT
+        if memory_limit is None
+        else min(operator.index(memory_limit), 2**63)
+    )
     return open_device(device), limit, count, algorithm == "direct"
 
 

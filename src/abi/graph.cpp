@@ -3,6 +3,7 @@
 #include "abi/arguments.h"
 #include "abi/handle.h"
 #include "abi/options.h"
+#include "cpu/quota.h"
 #include "graph/graphviz.h"
 
 using namespace tilework;
@@ -47,6 +48,19 @@ infiniopStatus_t infiniopAddGraphConstant(infiniopGraph_t graph, infiniopValue_t
     const Tensor constant = abi::read_tensor("the constant", non_null(tensor, "tensor"));
     require(data != nullptr || constant.elements() == 0, Status::kBadParam, "data is null");
     result = non_null(graph, "graph").add_constant(constant, data);
+  });
+}
+
+infiniopStatus_t infiniopAddGraphBorrowedConstant(infiniopGraph_t graph, infiniopValue_t* value,
+                                                  infiniopTensorDescriptor_t tensor,
+                                                  const void* data) {
+  return abi::guard("Graph", [&] {
+    infiniopValue_t& result = non_null(value, "value");
+    const Tensor constant = abi::read_tensor("the constant", non_null(tensor, "tensor"));
+    require(data != nullptr || constant.elements() == 0, Status::kBadParam, "data is null");
+    require(reinterpret_cast<intptr_t>(data) % size_of(constant.type) == 0, Status::kBadParam,
+            "data is misaligned");
+    result = non_null(graph, "graph").add_borrowed_constant(constant, data);
   });
 }
 
@@ -97,6 +111,8 @@ infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph, infiniopValue_
   });
 }
 
+uint64_t infiniopGetMachineMemory() { return cpu::machine_memory(); }
+
 infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_t* session,
                                        infiniopGraph_t graph, uint64_t memory_limit) {
   infiniopSessionOptions_t options = INFINIOP_SESSION_OPTIONS_INIT;
@@ -116,9 +132,12 @@ infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
             ", or 0 for the process's count");
     const graph::SessionOptions checked{.threads = given.threads,
                                         .direct = abi::read_algorithm(given.algorithm)};
-    const auto limit = static_cast<int64_t>(std::min<uint64_t>(given.memory_limit, kSizeLimit));
-    result = new infiniopSession(non_null(graph, "graph").graph(), Handle::of(handle).now(), limit,
-                                 checked);
+    const Target target = Handle::of(handle).now();
+    // A GPU refuses by itself what does not fit it, where the host might end the process.
+    constexpr int64_t kAnyGpuBytes = int64_t{1} << 40;
+    result = new infiniopSession(
+        non_null(graph, "graph").graph(), target,
+        abi::read_memory_limit(given.memory_limit, target.gpu ? kAnyGpuBytes : 0), checked);
   });
 }
 
@@ -130,15 +149,27 @@ infiniopStatus_t infiniopDestroySession(infiniopSession_t session) {
 infiniopStatus_t infiniopRunSession(infiniopSession_t session, const infiniopFeed_t* feeds,
                                     uint64_t feed_count, infiniopAllocateOutput_t allocate,
                                     infiniopReportStep_t report, void* context, void* stream) {
+  return infiniopRunSessionUntilStopped(session, feeds, feed_count, allocate, report, nullptr,
+                                        context, stream);
+}
+
+infiniopStatus_t infiniopRunSessionUntilStopped(infiniopSession_t session,
+                                                const infiniopFeed_t* feeds, uint64_t feed_count,
+                                                infiniopAllocateOutput_t allocate,
+                                                infiniopReportStep_t report,
+                                                infiniopShouldStop_t should_stop, void* context,
+                                                void* stream) {
   return abi::guard("Session", [&] {
     const graph::Allocator allocator = abi::read_allocator(allocate, context);
     const graph::Observer observer = [=](const graph::Step& step, double seconds) {
       report(context, step.node.c_str(), std::string(step.op).c_str(),
              step.plan->describe().c_str(), seconds);
     };
+    const graph::Interrupter interrupter = [=] { return should_stop(context) != 0; };
     non_null(session, "session")
         .run(Feeds(feeds, feed_count).list(), allocator, stream,
-             report != nullptr ? &observer : nullptr);
+             report != nullptr ? &observer : nullptr,
+             should_stop != nullptr ? &interrupter : nullptr);
   });
 }
 

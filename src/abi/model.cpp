@@ -1,6 +1,7 @@
 // Loads ONNX models, and lists what a graph takes and gives.
 #include "abi/arguments.h"
 #include "abi/graph.h"
+#include "abi/options.h"
 #include "tilework/onnx.h"
 
 using namespace tilework;
@@ -15,8 +16,7 @@ void load(infiniopGraph_t& result, const onnx::Source& source, uint64_t memory_l
   for (const char* name : std::span(fed, fed_count))
     names.insert(abi::read_text(name, "a fed name"));
   auto graph = std::make_unique<infiniopGraph>();
-  graph->model = onnx::import_model(
-      source, names, static_cast<int64_t>(std::min<uint64_t>(memory_limit, kSizeLimit)), *graph);
+  graph->model = onnx::import_model(source, names, abi::read_memory_limit(memory_limit), *graph);
   result = graph.release();
 }
 

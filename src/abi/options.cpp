@@ -1,6 +1,6 @@
 #include "abi/options.h"
 
-#include "tilework/conv2d.h"
+#include "tilework/graph.h"
 
 namespace tilework::abi {
 
@@ -18,6 +18,11 @@ bool read_algorithm(int32_t algorithm) {
           Status::kBadParam, "algorithm is ", algorithm,
           "; expected INFINIOP_CONV2D_AUTO or _DIRECT");
   return algorithm == INFINIOP_CONV2D_DIRECT;
+}
+
+int64_t read_memory_limit(uint64_t limit, int64_t device_bytes) {
+  if (limit == INFINIOP_MACHINE_MEMORY_LIMIT) limit = infiniopGetMachineMemory() + device_bytes;
+  return static_cast<int64_t>(std::min<uint64_t>(limit, kSizeLimit));
 }
 
 bool read_flag(int64_t value, std::string_view name) {

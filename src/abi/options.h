@@ -26,6 +26,9 @@ Activation read_activation(int32_t constant, float clip_min, float clip_max, dou
 // Whether it is INFINIOP_CONV2D_DIRECT.
 bool read_algorithm(int32_t algorithm);
 
+// In bytes, of the host's memory and of `device_bytes` more.
+int64_t read_memory_limit(uint64_t limit, int64_t device_bytes = 0);
+
 bool read_flag(int64_t value, std::string_view name);
 
 }  // namespace tilework::abi

@@ -1,6 +1,7 @@
-// The processor time that a control group allows.
+// The processor time and the memory that the machine and a control group allow.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace tilework::cpu {
@@ -8,5 +9,11 @@ namespace tilework::cpu {
 // In cores, rounded up: the least among the process's groups and their ancestors, in cgroup v1 and
 // v2. It is kMaxThreads where nothing limits it. `root` stands before /proc and /sys.
 int read_quota(const std::string& root);
+
+// In bytes: `memory` and `swap` together, as far as those groups allow them.
+int64_t read_memory_quota(const std::string& root, int64_t memory, int64_t swap);
+
+// That, of this machine, as it was at the first call.
+int64_t machine_memory() noexcept;
 
 }  // namespace tilework::cpu

@@ -1,6 +1,7 @@
 #include "graph/builder.h"
 
 #include "core/scalar.h"
+#include "graph/constants.h"
 
 namespace tilework::graph {
 namespace {
@@ -54,6 +55,27 @@ ValueId Builder::add_input(std::string_view name, DataType type, Inferred shape)
     throw;
   }
   return id;
+}
+
+ValueId Builder::add_borrowed_constant(const Tensor& tensor, const void* data) {
+  std::vector<int> order = first_axes(tensor.rank());  // in memory, the outermost first
+  if (tensor != Tensor::make("the constant", tensor.type, tensor.shape))
+    std::ranges::stable_sort(order, std::greater(), [&](int axis) { return tensor.strides[axis]; });
+  const Tensor stored = Operand{tensor}.permuted(order).tensor;
+  if (tensor.elements() == 0 || stored != Tensor::make("the constant", stored.type, stored.shape))
+    return add_constant(tensor, data);
+
+  const ValueId id = graph_.add({stored.type, stored.shape, borrow(data)});
+  if (std::ranges::is_sorted(order)) return id;
+  try {
+    Shape perm(order.size());
+    for (int i = 0; i < tensor.rank(); ++i) perm[order[i]] = i;
+    const std::array<Argument, 2> arguments{{{"x", std::vector{id}}, {"perm", Attribute(perm)}}};
+    return add_node(find_operator("Transpose"), "", arguments).outputs[0];
+  } catch (...) {
+    graph_.values.pop_back();
+    throw;
+  }
 }
 
 void Builder::add_output(std::string_view name, ValueId id) {

@@ -23,6 +23,10 @@ class Builder {
     return graph_.add_constant(tensor, data);
   }
   ValueId add_constant(Value value) { return graph_.add(std::move(value)); }  // shares its data
+
+  // Refers to `data` if its elements have no gaps, in whatever order of axes; else copies it.
+  ValueId add_borrowed_constant(const Tensor& tensor, const void* data);
+
   void add_output(std::string_view name, ValueId id);
 
   // An empty name is made up. A node with more outputs than `room` is refused.

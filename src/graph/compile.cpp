@@ -1,6 +1,7 @@
 // Lowers each node of a graph to steps.
 #include "core/workspace.h"
 #include "graph/passes/passes.h"
+#include "graph/weight.h"
 
 namespace tilework::graph {
 namespace {
@@ -24,7 +25,7 @@ class Compiler final : public Lowering {
     for (ValueId id = 0; id < graph_.values.size(); ++id) {
       const Value& value = graph_.values[id];
       if (value.is_stored())
-        operands_[id] = {value.tensor(), value.data.get(),
+        operands_[id] = {value.weight ? value.weight->layout() : value.tensor(), value.data.get(),
                          add({Home::kConstant, value.bytes(), 0, value.data, value.weight}), 0,
                          /*packable=*/true};
     }

@@ -95,6 +95,7 @@ class Budget {
     check(bytes);
     spent_ += bytes;
   }
+  void release(int64_t bytes) { spent_ -= std::min(bytes, spent_); }
 
  private:
   int64_t limit_, spent_ = 0;

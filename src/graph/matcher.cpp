@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/scalar.h"
+#include "graph/constants.h"
 
 namespace tilework::graph {
 namespace {
@@ -118,7 +119,9 @@ class Matcher {
       const Node* const reader = dead.back();
       dead.pop_back();
       for (const auto& input : reader->inputs) {
-        if (!input || --uses_.readers[*input] > 0 || !uses_.producer[*input]) continue;
+        if (!input || --uses_.readers[*input] > 0) continue;
+        drop_constant(graph_.values[*input], budget_);
+        if (!uses_.producer[*input]) continue;
         const Node& producer = graph_.nodes[*uses_.producer[*input]];
         if (std::ranges::all_of(producer.outputs,
                                 [&](ValueId id) { return uses_.readers[id] == 0; }))

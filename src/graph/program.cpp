@@ -34,13 +34,16 @@ void Program::run_step(const Step& step, Frame& frame, void* stream) const {
   at_node(step.node, step.op, [&] { step.plan->run(call); });
 }
 
-void Program::run(Frame& frame, void* stream, const Observer* observer) const {
+void Program::run(Frame& frame, void* stream, const Observer* observer,
+                  const Interrupter* interrupter) const {
   using Clock = std::chrono::steady_clock;
   const auto now = [&] {
     if (target.gpu) target.gpu->wait(stream);
     return Clock::now();
   };
   for (const Step& step : steps) {
+    if (interrupter != nullptr && (*interrupter)())
+      fail(Status::kExecutionFailed, "the run was stopped before node ", quoted_name(step.node));
     const Clock::time_point start = observer != nullptr ? now() : Clock::time_point();
     run_step(step, frame, stream);
     if (observer != nullptr)

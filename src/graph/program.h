@@ -35,6 +35,9 @@ struct Frame {
 
 using Observer = std::function<void(const Step& step, double seconds)>;
 
+// Asked before each step whether the run is to end there, with an error.
+using Interrupter = std::function<bool()>;
+
 struct Program {
   Target target;
   std::vector<Buffer> buffers;
@@ -46,7 +49,8 @@ struct Program {
 
   // Grows the frame if it must; otherwise allocates nothing.
   void reserve(Frame& frame) const;
-  void run(Frame& frame, void* stream, const Observer* observer = nullptr) const;
+  void run(Frame& frame, void* stream, const Observer* observer = nullptr,
+           const Interrupter* interrupter = nullptr) const;
   void run_step(const Step& step, Frame& frame, void* stream) const;
 };
 

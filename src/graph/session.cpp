@@ -1,6 +1,9 @@
 #include "graph/session.h"
 
+#include <set>
+
 #include "cpu/threads.h"
+#include "graph/constants.h"
 #include "graph/weight.h"
 
 namespace tilework::graph {
@@ -21,13 +24,44 @@ void require_cuda_kernels(const Graph& graph) {
   }
 }
 
-// Spends all that a run of the program needs.
+// Spends all that a run of the program needs, but for the graph's constants.
 Program compile_within(const Graph& graph, std::span<const Tensor> inputs, const Target& target,
                        Budget& budget) {
-  count_constants(graph, budget);
   Program program = compile(graph, inputs, target, budget);
   ConstantPlacer::count(program, budget);
   return program;
+}
+
+// For each value, whether it depends on an input, if only on its shape.
+std::vector<bool> depends_on_inputs(const Graph& graph) {
+  std::vector<bool> depends(graph.values.size());
+  for (const Terminal& input : graph.inputs) depends[input.value] = true;
+  for (const Node& node : graph.nodes) {
+    const bool any = std::ranges::any_of(node.inputs, [&](auto id) { return id && depends[*id]; });
+    for (const ValueId output : node.outputs) depends[output] = any;
+  }
+  return depends;
+}
+
+// The large constants that `optimised` has from its inputs' shapes, with their packed forms.
+std::map<const void*, int64_t> folded_from_shapes(const Graph& segment, const Graph& optimised,
+                                                  const Program& program) {
+  constexpr int64_t kFewestBytes = 4096;
+  const std::vector<bool> depends = depends_on_inputs(segment);
+  std::map<const void*, int64_t> folded;
+  for (ValueId id = 0; id < depends.size(); ++id) {
+    const Value& value = optimised.values[id];
+    if (depends[id] && value.data && value.bytes() >= kFewestBytes)
+      folded[value.data.get()] = value.bytes();
+  }
+  for (const Step& step : program.steps) {
+    for (const PackedInput& packed : step.plan->packed_inputs()) {
+      const Buffer& plain = program.buffers[step.inputs[packed.index].value().buffer];
+      if (const auto found = folded.find(plain.data.get()); found != folded.end())
+        found->second += packed.bytes;
+    }
+  }
+  return folded;
 }
 
 }  // namespace
@@ -36,7 +70,8 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
     : graph_(std::move(graph)),
       target_(std::move(target)),
       memory_limit_(memory_limit),
-      own_threads_(options.threads) {
+      own_threads_(options.threads),
+      slots_(/*on_host=*/!target_.gpu) {
   require(!graph_.outputs.empty(), Status::kBadParam, "the graph has no outputs");
   const cpu::OwnThreadCount scope(own_threads_);
   if (own_threads_ > 0) target_.machine.threads = cpu::thread_count();
@@ -48,6 +83,8 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   } else {
     find_weights(graph_);
   }
+  intern_constants(graph_);
+  constant_bytes_ = held_bytes(graph_);
   segments_ = cut_into_segments(graph_);
   entries_.resize(segments_.size());
 
@@ -59,6 +96,7 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   }
   // Where every shape is declared, whatever the first segment would refuse is refused now.
   Budget budget(memory_limit_);
+  budget.spend(constant_bytes_);
   if (tensors.size() == graph_.inputs.size())
     compile_within(segments_[0].graph, tensors, target_, budget);
 }
@@ -115,28 +153,57 @@ std::shared_ptr<const Session::Entry> Session::build(size_t segment, std::span<c
   const std::scoped_lock building(building_);
   if (auto built_meanwhile = find(segment, inputs)) return built_meanwhile;
   auto entry = std::make_shared<Entry>();
-  Graph graph = segments_[segment].graph;
+  const Graph& general = segments_[segment].graph;
+  Graph graph = general;
   entry->assumptions = assume(graph, inputs);
   specialise(graph, entry->assumptions, segments_[segment].decides_shape);
   optimise(graph, target_, memory_limit_);
+  intern_constants(graph);
   std::vector<Tensor> tensors;
   for (const Assumption& assumption : entry->assumptions) tensors.push_back(assumption.tensor);
   const int64_t before = budget.spent();
+  for (ValueId id = 0; id < graph.values.size(); ++id) {
+    if (id >= general.values.size() || !general.values[id].is_stored())
+      budget.spend(held_bytes(graph.values[id]));
+  }
   entry->program = compile_within(graph, tensors, target_, budget);
-  entry->bytes = budget.spent() - before;
+  entry->bytes = budget.spent() - before - entry->program.arena_bytes;
+  entry->folded = folded_from_shapes(general, graph, entry->program);
   placer_.place(entry->program);
 
+  Entries evicted;  // freed outside the lock
   const std::scoped_lock lock(mutex_);
-  Entries& entries = entries_[segment];
-  entries.push_front(entry);
-  if (entries.size() > kMostPrograms) entries.pop_back();
+  entries_[segment].push_front(entry);
+  evict(entries_[segment], evicted);
   return entry;
+}
+
+void Session::evict(Entries& entries, Entries& evicted) {
+  if (entries.size() > kMostPrograms)
+    evicted.splice(evicted.end(), entries, std::prev(entries.end()));
+  std::set<const void*> counted;  // programs share the constants that are equal
+  int64_t total = 0;
+  for (auto next = entries.begin(); next != entries.end();) {
+    const auto entry = next++;
+    int64_t own = 0;
+    for (const auto& [data, bytes] : (*entry)->folded) {
+      if (!counted.contains(data)) own += bytes;
+    }
+    if (entry != entries.begin()) {
+      if (total + own > kMostFoldedBytes) {
+        evicted.splice(evicted.end(), entries, entry);
+        continue;
+      }
+      total += own;
+    }
+    for (const auto& [data, bytes] : (*entry)->folded) counted.insert(data);
+  }
 }
 
 void Session::place_carried(const Graph& graph, const Program& program, Slot& slot) const {
   for (const Tensor& tensor : program.outputs) {
     const size_t index = slot.feeds.size() - graph_.inputs.size();
-    Carried& carried =
+    Slot::Carried& carried =
         index < slot.carried.size() ? slot.carried[index] : slot.carried.emplace_back();
     if (const int64_t bytes = tensor.extent().end; bytes > carried.bytes) {
       carried = {};
@@ -160,28 +227,28 @@ void Session::place_outputs(const Program& program, const Allocator& allocate, F
 }
 
 void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
-                  const Observer* observer) {
+                  const Observer* observer, const Interrupter* interrupter) {
   const cpu::OwnThreadCount scope(own_threads_);
-  // A failed run drops its slot, which the next one makes again.
-  std::list<Slot> mine;
   const bool capturing = target_.gpu && target_.gpu->is_capturing(stream);
-  if (!capturing) {
-    const std::scoped_lock lock(mutex_);
-    if (!idle_.empty()) mine.splice(mine.begin(), idle_, idle_.begin());
-  }
-  Slot& slot = mine.empty() ? mine.emplace_back() : mine.front();
+  SlotPool::Lease lease(slots_, capturing);
+  Slot& slot = lease.slot();
   Frame& frame = slot.frame;
   put_in_order(feeds, slot.feeds);
   slot.inputs.resize(segments_.size());
   Budget budget(memory_limit_);
+  budget.spend(constant_bytes_);
+  int64_t arena_bytes = 0, carried_bytes = 0;  // the segments take turns in one arena
 
   for (size_t i = 0; i < segments_.size(); ++i) {
     std::vector<Input>& inputs = slot.inputs[i];
     read_inputs(segments_[i], slot.feeds, target_, stream, inputs);
-    std::shared_ptr<const Entry>& entry = slot.entries.emplace_back(find(i, inputs));
+    std::shared_ptr<const Entry> entry = find(i, inputs);
     if (!entry) entry = build(i, inputs, budget);
     budget.spend(entry->bytes);
     const Program& program = entry->program;
+    slot.programs.emplace_back(entry, &program);
+    arena_bytes = std::max(arena_bytes, program.arena_bytes);
+    budget.check(arena_bytes);
 
     program.reserve(frame);
     frame.inputs.clear();
@@ -189,20 +256,17 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
     frame.outputs.clear();
     if (i + 1 < segments_.size()) {
       place_carried(segments_[i].graph, program, slot);
+      for (const Tensor& output : program.outputs) carried_bytes += output.extent().end;
     } else {
       place_outputs(program, allocate, frame);
     }
     if (target_.gpu && !capturing) {
-      slot.replayer.run({entry, &program}, frame, stream, observer);
+      slot.replayer.run(slot.programs.back(), frame, stream, observer);
     } else {
-      program.run(frame, stream, observer);
+      program.run(frame, stream, observer, interrupter);
     }
   }
-
-  if (!capturing) slot.entries.clear();
-  const std::scoped_lock lock(mutex_);
-  std::list<Slot>& home = capturing ? captured_ : idle_;
-  home.splice(home.begin(), mine);
+  lease.finish(arena_bytes + carried_bytes);
 }
 
 }  // namespace tilework::graph

@@ -10,7 +10,7 @@
 #include "core/fork_safe_mutex.h"
 #include "graph/feeds.h"
 #include "graph/passes/passes.h"
-#include "graph/replay.h"
+#include "graph/slots.h"
 
 namespace tilework::graph {
 
@@ -26,10 +26,13 @@ class Session {
  public:
   static constexpr size_t kMostPrograms = 16;  // of each segment
 
+  // Of what a segment's programs, besides the latest, have folded from their inputs' shapes.
+  static constexpr int64_t kMostFoldedBytes = int64_t{64} << 20;
+
   Session(Graph graph, Target target, int64_t memory_limit, const SessionOptions& options = {});
 
   void run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
-           const Observer* observer);
+           const Observer* observer, const Interrupter* interrupter = nullptr);
 
   // As it would run on `feeds`, or with none as far as the declared shapes allow.
   Graph optimised(std::span<const Feed> feeds) const;
@@ -38,29 +41,15 @@ class Session {
   struct Entry {
     std::vector<Assumption> assumptions;
     Program program;
-    int64_t bytes;  // that it counts against the memory limit
+    int64_t bytes;  // that it counts against the memory limit, beside its arena
+    std::map<const void*, int64_t> folded;  // the bytes of each constant that shapes decided
   };
   using Entries = std::list<std::shared_ptr<const Entry>>;  // the latest first
-
-  // The memory of a tensor that one segment hands to later ones.
-  struct Carried {
-    std::shared_ptr<std::byte> data;
-    int64_t bytes = 0;
-  };
-
-  // What one run at a time uses.
-  struct Slot {
-    Frame frame;
-    Replayer replayer;
-    std::vector<Feed> feeds;  // in the order that Segment::sources refer to
-    std::vector<Carried> carried;
-    std::vector<std::vector<Input>> inputs;             // of each segment
-    std::vector<std::shared_ptr<const Entry>> entries;  // of the segments so far
-  };
 
   void put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds) const;
   std::shared_ptr<const Entry> find(size_t segment, std::span<const Input> inputs);
   std::shared_ptr<const Entry> build(size_t segment, std::span<const Input> inputs, Budget budget);
+  static void evict(Entries& entries, Entries& evicted);
   void place_carried(const Graph& graph, const Program& program, Slot& slot) const;
   void place_outputs(const Program& program, const Allocator& allocate, Frame& frame) const;
 
@@ -68,16 +57,17 @@ class Session {
   std::vector<Segment> segments_;
   Target target_;
   int64_t memory_limit_;
+  int64_t constant_bytes_ = 0;  // of graph_
   int own_threads_;
   std::map<std::string_view, size_t> input_by_name_;
 
   ForkSafeMutex building_;  // guards the placer and the weights
   ConstantPlacer placer_;
 
-  ForkSafeMutex mutex_;           // guards the lists
+  ForkSafeMutex mutex_;           // guards the entries
   std::vector<Entries> entries_;  // of each segment
-  std::list<Slot> idle_;
-  std::list<Slot> captured_;  // which callers' CUDA graphs may use at any time
+
+  SlotPool slots_;
 };
 
 }  // namespace tilework::graph

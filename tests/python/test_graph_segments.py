@@ -75,7 +75,7 @@ def test_non_zero_of_a_constant_or_a_shape_is_folded():
 def test_the_memory_limit_covers_all_segments_and_a_refusal_spoils_nothing():
     g = tw.Graph()
     g.output("y", positives(g, g.input("x", "float32", [50_000])))
-    session = tw.Session(g, memory_limit=700_000)
-    with pytest.raises(MemoryError, match="memory limit of 700000"):
+    session = tw.Session(g, memory_limit=620_000)
+    with pytest.raises(MemoryError, match="memory limit of 620000"):
         session.run({"x": np.ones(50_000, np.float32)})
     assert session.run({"x": np.float32(np.arange(50_000) == 7)})["y"].tolist() == [1]

@@ -6,6 +6,7 @@ from helpers import normal, parse, python
 
 import onnx
 from bench import engines
+from tilework import _native
 from tilework.onnx import Backend, UnsupportedModelError, load
 
 W = normal(6, 4, 3, 2)
@@ -153,7 +154,7 @@ def test_a_model_in_hugging_faces_cache(external, tmp_path):
 def test_the_memory_limit_comes_before_any_allocation(external):
     model = onnx.load(external, load_external_data=False)
     model.graph.initializer[0].dims[0] = 2**40
-    with pytest.raises(MemoryError, match="memory limit of 4294967296"):
+    with pytest.raises(MemoryError, match=f"memory limit of {_native.machine_memory()}"):
         load(model)
     with pytest.raises(MemoryError, match=r"ConstantOfShape_0.*memory limit"):
         load(parse("y = ConstantOfShape (s)", s=[2**20, 2**20]))

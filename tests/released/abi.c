@@ -108,6 +108,9 @@ infiniopStatus_t infiniopAddGraphInput(infiniopGraph_t graph, infiniopValue_t* v
                                        const int64_t* shape);
 infiniopStatus_t infiniopAddGraphConstant(infiniopGraph_t graph, infiniopValue_t* value,
                                           infiniopTensorDescriptor_t tensor, const void* data);
+infiniopStatus_t infiniopAddGraphBorrowedConstant(infiniopGraph_t graph, infiniopValue_t* value,
+                                                  infiniopTensorDescriptor_t tensor,
+                                                  const void* data);
 infiniopStatus_t infiniopAddGraphNode(infiniopGraph_t graph, infiniopValue_t* outputs,
                                       uint64_t* output_count, const char* op, const char* name,
                                       const infiniopArgument_t* arguments, uint64_t argument_count);
@@ -121,6 +124,13 @@ infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_
 infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
                                                   infiniopSession_t* session, infiniopGraph_t graph,
                                                   const infiniopSessionOptions_t* options);
+uint64_t infiniopGetMachineMemory(void);
+infiniopStatus_t infiniopRunSessionUntilStopped(infiniopSession_t session,
+                                                const infiniopFeed_t* feeds, uint64_t feed_count,
+                                                infiniopAllocateOutput_t allocate,
+                                                infiniopReportStep_t report,
+                                                int (*should_stop)(void* context), void* context,
+                                                void* stream);
 infiniopStatus_t infiniopDestroySession(infiniopSession_t session);
 infiniopStatus_t infiniopRunSession(infiniopSession_t session, const infiniopFeed_t* feeds,
                                     uint64_t feed_count, infiniopAllocateOutput_t allocate,
@@ -545,6 +555,7 @@ VALUE(INFINIOP_MAX_RANK, 16);
 VALUE(INFINIOP_MAX_THREADS, 1024);
 VALUE(INFINIOP_UNKNOWN, -1);
 VALUE(INFINIOP_DEFAULT_MEMORY_LIMIT, 4294967296);
+VALUE(INFINIOP_MACHINE_MEMORY_LIMIT, UINT64_MAX);
 VALUE(STATUS_SUCCESS, 0);
 VALUE(STATUS_EXECUTION_FAILED, 1);
 VALUE(STATUS_BAD_PARAM, 2);

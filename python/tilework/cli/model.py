@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from tilework import Session, TensorType, onnx
-from tilework._session import DEFAULT_MEMORY_LIMIT
+from tilework import Session, TensorType, _native, onnx
 from tilework.cli import npy
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -45,9 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory-limit",
         type=int,
-        default=DEFAULT_MEMORY_LIMIT,
         metavar="BYTES",
-        help="for the model's tensors (default: 4 GiB)",
+        help="for the model's tensors (default: the machine's memory)",
     )
 
 
@@ -111,11 +109,12 @@ def _given_inputs(declared: Mapping[str, TensorType], arguments: list[str]) -> A
     return inputs
 
 
-def _random(name: str, declared: TensorType, size: int, memory_limit: int) -> NDArray[Any]:
+def _random(name: str, declared: TensorType, size: int, memory_limit: int | None) -> NDArray[Any]:
     if declared.shape is None:
         raise ValueError(f"input {name!r} has no declared rank; give it a file or a --shape")
     shape = [size if each is None else each for each in declared.shape]
-    if math.prod(shape) * declared.dtype.itemsize > memory_limit:
+    limit = _native.machine_memory() if memory_limit is None else memory_limit
+    if math.prod(shape) * declared.dtype.itemsize > limit:
         raise MemoryError(f"input {name!r} of shape {shape} would exceed the memory limit")
     random = np.random.default_rng(0)
     if declared.dtype.kind in "iub":

@@ -63,7 +63,9 @@ class InferenceSession:
         _, limit, _, _ = read_settings("cpu", self._options.memory_limit, threads, "auto")
         source = Source(path_or_bytes, limit)
         graph = source.read()
-        start = functools.partial(open_session, source, graph, memory_limit=limit, threads=threads)
+        start = functools.partial(
+            open_session, source, graph, memory_limit=self._options.memory_limit, threads=threads
+        )
         outputs = {each.name: each for each in _describe(graph, True)}
         self._inputs = _describe(graph, False)
         self._outputs = [outputs[name.decode()] for name in graph._native.listed_outputs()]

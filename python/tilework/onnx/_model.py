@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias
 from tilework import _native
 from tilework._conv2d import Algorithm
 from tilework._graph import Graph
-from tilework._session import DEFAULT_MEMORY_LIMIT, NodeTime, Session, read_settings
+from tilework._session import NodeTime, Session, read_settings
 from tilework._typing import Array
 
 
@@ -27,7 +27,7 @@ def load(
     model: Model,
     device: str = "cpu",
     *,
-    memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    memory_limit: int | None = None,
     threads: int | None = None,
     algorithm: Algorithm = "auto",
 ) -> Session:

@@ -3,8 +3,6 @@
 import enum
 from dataclasses import dataclass, field
 
-from tilework._session import DEFAULT_MEMORY_LIMIT
-
 
 class GraphOptimizationLevel(enum.IntEnum):
     ORT_DISABLE_ALL = 0
@@ -24,7 +22,7 @@ class SessionOptions:
     """Only `intra_op_num_threads` and Tilework's own `memory_limit` have an effect."""
 
     intra_op_num_threads: int = 0
-    memory_limit: int = DEFAULT_MEMORY_LIMIT
+    memory_limit: int | None = None
 
     inter_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL

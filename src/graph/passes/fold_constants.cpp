@@ -1,5 +1,7 @@
 #include "core/workspace.h"
+#include "graph/constants.h"
 #include "graph/passes/passes.h"
+#include "graph/weight.h"
 
 namespace tilework::graph {
 namespace {
@@ -11,6 +13,32 @@ bool is_fixed(const Graph& graph, const Node& node) {
     if (!value.data && !(node.port(i).shape_only && value.known())) return false;
   }
   return true;
+}
+
+// Computes a node of a branch that may never run, so that all programs share its results. It leaves
+// one that fails, or that makes much more than it reads, until the branch is taken.
+bool fold_in_branch(Graph& graph, Node node, const cpu::Machine& machine, Budget& budget) {
+  if (!is_fixed(graph, node) || node.is("DequantizeLinear")) return false;
+  node.guard.reset();
+  int64_t room = kLongestList;
+  for (const auto& input : node.inputs) {
+    if (input && graph.values[*input].data) room += 2 * graph.values[*input].bytes();
+  }
+  const Budget before = budget;
+  try {
+    std::vector<Value> outputs = graph.infer(node);
+    for (const Value& output : outputs) {
+      if (!output.known() || (room -= output.bytes()) < 0) return false;
+    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      graph.values[node.outputs[i]] = std::move(outputs[i]);
+    evaluate(graph, node, machine, budget);
+    return true;
+  } catch (const Error&) {
+    for (const ValueId id : node.outputs) graph.values[id] = {graph.values[id].type};
+    budget = before;
+    return false;
+  }
 }
 
 }  // namespace
@@ -52,8 +80,15 @@ void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budge
   program.run(frame, nullptr);
 }
 
-void fold_constants(Graph& graph, const cpu::Machine& machine, int64_t most_dequantised,
-                    Budget& budget) {
+void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised, Budget& budget) {
+  const std::vector<bool> is_weight =
+      target.gpu ? std::vector<bool>(graph.values.size()) : find_transposed_weights(graph);
+  Uses uses(graph);
+  const auto drop_inputs = [&](const Node& node) {
+    for (const auto& input : node.inputs) {
+      if (input && --uses.readers[*input] == 0) drop_constant(graph.values[*input], budget);
+    }
+  };
   std::vector<Node> kept;
   kept.reserve(graph.nodes.size());
   for (Node& node : graph.nodes) {
@@ -65,16 +100,23 @@ void fold_constants(Graph& graph, const cpu::Machine& machine, int64_t most_dequ
       }
       node.guard.reset();
     }
-    const bool fixed = !node.guard && is_fixed(graph, node);
+    const bool folds = !is_weight[node.outputs[0]];
+    if (folds && node.guard && fold_in_branch(graph, node, target.machine, budget)) {
+      drop_inputs(node);
+      continue;
+    }
+    const bool fixed = folds && !node.guard && is_fixed(graph, node);
     at_node(node.name, node.op->name(), [&] {
       std::vector<Value> outputs = graph.infer(node);
       for (size_t i = 0; i < outputs.size(); ++i)
         graph.values[node.outputs[i]] = std::move(outputs[i]);
-      for (size_t i = 0; fixed && i < outputs.size(); ++i)
+      if (!fixed || stays_quantised(graph, node, most_dequantised)) return;
+      for (size_t i = 0; i < outputs.size(); ++i)
         budget.check(graph.values[node.outputs[i]].bytes());
     });
     if (fixed && !stays_quantised(graph, node, most_dequantised)) {
-      evaluate(graph, node, machine, budget);
+      evaluate(graph, node, target.machine, budget);
+      drop_inputs(node);
     } else {
       kept.push_back(std::move(node));
     }

@@ -6,9 +6,9 @@
 namespace tilework::graph {
 
 // Infers every shape again, and computes the nodes whose inputs are all fixed. It leaves any
-// DequantizeLinear whose result has more than `most_dequantised` elements.
-void fold_constants(Graph& graph, const cpu::Machine& machine, int64_t most_dequantised,
-                    Budget& budget);
+// DequantizeLinear whose result has more than `most_dequantised` elements, and on the CPU the
+// Transposes of weights.
+void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised, Budget& budget);
 bool stays_quantised(const Graph& graph, const Node& node, int64_t most_dequantised = kLongestList);
 
 // Gives data to the outputs of one node, by running it as a graph of its own.
@@ -31,9 +31,8 @@ void recognise_attention(Graph& graph, Budget& budget);
 // Moves nodes into the epilogues of layers.
 void fuse(Graph& graph, Budget& budget);
 
-// All of the above. The graph's constants count against `memory_limit`.
+// All of the above. The graph's live constants count against `memory_limit`.
 void optimise(Graph& graph, const Target& target, int64_t memory_limit);
-void count_constants(const Graph& graph, Budget& budget);
 
 // The place of a value within the result of a Concat, where its node can write it straight away.
 struct Part {
@@ -46,9 +45,10 @@ std::vector<std::optional<Part>> find_parts(const Graph& graph);  // for each va
 void plan_memory(Program& program);
 
 // Packs the constants that plans ask for, and copies the constants that steps read to a GPU. Each
-// form of a constant is made once for all the programs that are alive.
+// form of a constant is made once for all the programs that are alive, and on the CPU is interned.
 class ConstantPlacer {
  public:
+  // Spends each packed form once, less the plain weights that such forms replace.
   static void count(const Program& program, Budget& budget);
   void place(Program& program);
 

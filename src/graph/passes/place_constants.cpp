@@ -1,14 +1,29 @@
+#include <set>
 #include <utility>
 
+#include "graph/constants.h"
 #include "graph/passes/passes.h"
 #include "graph/weight.h"
 
 namespace tilework::graph {
 
 void ConstantPlacer::count(const Program& program, Budget& budget) {
+  std::set<std::tuple<size_t, int64_t, Shape, std::string_view>> forms;
+  std::map<size_t, int64_t> replaced;  // the bytes of each weight's buffer
   for (const Step& step : program.steps) {
-    for (const PackedInput& packed : step.plan->packed_inputs())
+    for (const PackedInput& packed : step.plan->packed_inputs()) {
+      const Operand& input = step.inputs[packed.index].value();
+      if (!forms.emplace(input.buffer, input.offset, input.tensor.strides, packed.form).second)
+        continue;
+      const Buffer& plain = program.buffers[input.buffer];
+      if (plain.weight && !plain.weight->kept() && !packed.verbatim.empty()) {
+        const int64_t bytes = std::min(input.tensor.elements() * size_of(input.type()),
+                                       plain.bytes - replaced[input.buffer]);
+        replaced[input.buffer] += bytes;
+        budget.release(bytes);
+      }
       at_node(step.node, step.op, [&] { budget.spend(packed.bytes); });
+    }
   }
 }
 
@@ -26,7 +41,7 @@ ConstantPlacer::Data ConstantPlacer::find_or_make(const Data& plain, const Shape
 }
 
 ConstantPlacer::Data ConstantPlacer::on_target(const Buffer& buffer, const Target& target) {
-  if (buffer.weight) return buffer.weight->plain();
+  if (buffer.weight) return buffer.weight->interned_plain();
   if (!target.gpu) return buffer.data;
   return find_or_make(buffer.data, {}, "", [&] {
     const auto copy = target.allocate(buffer.bytes);
@@ -50,11 +65,15 @@ void ConstantPlacer::place(Program& program) {
         Shape layout = input->tensor.strides;
         layout.push_back(offset);
         placed = find_or_make(plain.weight ? plain.weight : plain.data, layout, packed->form, [&] {
-          const Data made = step.plan->pack_input(
-              i, static_cast<const std::byte*>(on_target(plain, target).get()) + offset,
-              target.gpu ? target.gpu->own_stream() : nullptr);
-          return plain.weight ? plain.weight->leave_to({step.plan, i, made}, input->tensor, offset)
-                              : made;
+          const Data from = plain.weight ? nullptr : on_target(plain, target);
+          const auto* start = static_cast<const std::byte*>(
+              plain.weight ? plain.weight->plain().get() : from.get());
+          auto made = std::static_pointer_cast<const std::byte>(step.plan->pack_input(
+              i, start + offset, target.gpu ? target.gpu->own_stream() : nullptr));
+          if (target.gpu) return made;
+          return plain.weight ? plain.weight->add_packed({step.plan, i, std::move(made)},
+                                                         input->tensor, offset)
+                              : intern(std::move(made), packed->bytes);
         });
       } else {
         placed = on_target(plain, target);

@@ -62,6 +62,9 @@ class MatMul final : public Plan {
     constexpr int64_t kBytesWorthThreads = 65536;
     const int64_t bytes = packed_b_[0].bytes, parts = layout_.parts();
     auto packed = allocate_lines(bytes);
+    // Sessions share packed forms that are equal, so each matrix's padding is too.
+    for (int64_t end = bytes; end > 0; end -= layout_.bytes())
+      std::fill_n(packed.get() + end - kCacheLine, kCacheLine, std::byte{0});
     cpu::parallel_for(bytes > kBytesWorthThreads ? machine_.threads : 1,
                       problem_.b_matrices.elements() * parts, [&](int64_t item, int /*thread*/) {
                         const int64_t offset =
