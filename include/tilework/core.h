@@ -109,8 +109,8 @@ INFINIOP_API int infiniopLastErrorIsBadIndex(void);
 INFINIOP_API infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text);
 
 /* The process-wide CPU thread count. 0 goes back to the default: OMP_NUM_THREADS, or else OpenMP's
- * count within the affinity mask and the cgroup's CPU quota. A descriptor never uses more threads
- * than were set when it was created. */
+ * count within the affinity mask's cores and the cgroup's CPU quota. A descriptor never uses more
+ * threads than were set when it was created. */
 INFINIOP_API infiniopStatus_t infiniopSetNumThreads(int threads);
 INFINIOP_API int infiniopGetNumThreads(void);
 

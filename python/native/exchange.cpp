@@ -58,6 +58,7 @@ void Exchange::move_to(int device, const char* op) {
     feeds_.push_back({array.name, &tensor, array.data});
   }
   if (offered_) require_beside(*offered_, place_, op);
+  recent_thread_count();  // for a thread that has yet to learn PyTorch's
   choose_threads(like_);
 }
 

@@ -24,10 +24,12 @@ std::unordered_map<std::string_view, std::list<Entry>::iterator> by_key;
 
 thread_local std::shared_ptr<const Plan> latest;
 
-// Reading the count takes a system call, so keys do that once in each tick of the kernel's clock.
-struct {
+// Reading the count takes a system call, so a thread does that once in each tick of the kernel's
+// clock.
+thread_local struct {
   int64_t tick = -1;
   int count = 0;
+  bool follows_torch = false;
 } known_threads;
 
 // Address space for a thread's workspace. Its pages come as they are touched and then stay, so a
@@ -56,16 +58,36 @@ class Reserve {
 
 thread_local Reserve reserve;
 
+// PyTorch passes its count on to a thread's OpenMP settings only when that thread first asks for
+// it.
+void follow_torch() {
+  if (known_threads.follows_torch) return;
+  const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  // Its dictionary, since it may be halfway through its import.
+  if (!module.is_valid() || !PyModule_Check(module.ptr())) return;
+  const nb::handle ask = PyDict_GetItemString(PyModule_GetDict(module.ptr()), "get_num_threads");
+  if (!ask.is_valid()) return;
+  known_threads.follows_torch = true;
+  ask();
+}
+
 }  // namespace
 
-int read_thread_count() { return known_threads.count = infiniopGetNumThreads(); }
+int read_thread_count() {
+  follow_torch();
+  return known_threads.count = infiniopGetNumThreads();
+}
 
-Key::Key(const char* op) {
+int recent_thread_count() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  if (std::exchange(known_threads.tick, now.tv_nsec) != now.tv_nsec) read_thread_count();
+  auto& known = known_threads;
+  return std::exchange(known.tick, now.tv_nsec) != now.tv_nsec ? read_thread_count() : known.count;
+}
+
+Key::Key(const char* op) {
   add_word(reinterpret_cast<intptr_t>(op));
-  add_word(known_threads.count);
+  add_word(recent_thread_count());
 }
 
 void Key::add_layout(const Layout* layout) {

@@ -26,6 +26,9 @@ struct Plan {
 // Also brings the count that keys hold up to date.
 int read_thread_count();
 
+// The calling thread's count, as it was a few milliseconds ago at most.
+int recent_thread_count();
+
 // Everything that a plan depends on, as a string of words.
 class Key {
  public:

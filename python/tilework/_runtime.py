@@ -11,8 +11,8 @@ CPU = -1  # as the native module numbers devices
 def set_num_threads(n: int) -> None:
     """Sets the CPU thread count.
 
-    0 goes back to the default: `OMP_NUM_THREADS`, or else the cores that the affinity mask and the
-    cgroup's CPU quota allow.
+    0 goes back to the default: `OMP_NUM_THREADS`, or else the physical cores that the affinity mask
+    and the cgroup's CPU quota allow.
     """
     _native.set_num_threads(n)
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 
 #include "core/integer.h"
 #include "core/workspace.h"
+#include "cpu/float_mode.h"
 #include "cpu/threads.h"
 
 namespace tilework::cpu {
@@ -35,6 +37,26 @@ class Job {
     return done;
   }
 
+  // The same for a thread other than the caller, whose floating-point settings it takes meanwhile.
+  void help(int thread) {
+    const uint64_t own = float_mode();
+    if (own != float_mode_) set_float_mode(float_mode_);
+    work(thread);
+    if (own != float_mode_) set_float_mode(own);
+  }
+
+  // A thread number that no other helper has had, or 0 if none is left. It is `worker` + 1 if it
+  // can be.
+  int claim_thread(int worker) {
+    for (int i = 0; i < threads_ - 1; ++i) {
+      const int helper = (worker + i) % (threads_ - 1);
+      const uint64_t bit = uint64_t{1} << helper % 64;
+      std::atomic<uint64_t>& word = claimed_[helper / 64];
+      if ((word.fetch_or(bit, std::memory_order_relaxed) & bit) == 0) return helper + 1;
+    }
+    return 0;
+  }
+
  private:
   // A run of consecutive items. A thread starts on its own, so that it sees the same data from call
   // to call, and then helps with the others, so that a slow core does not hold up the call.
@@ -49,6 +71,8 @@ class Job {
   int threads_, queue_count_;
   ItemFunction function_;
   const void* context_;
+  uint64_t float_mode_ = float_mode();
+  std::array<std::atomic<uint64_t>, kMaxThreads / 64> claimed_{};
   std::array<Queue, kMaxQueues> queues_;
 };
 

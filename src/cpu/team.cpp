@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <bit>
 #include <chrono>
 #include <climits>
 
@@ -46,30 +47,54 @@ Team::~Team() {
 }
 
 void Team::run(Job& job) {
-  hire(job.threads() - 1);
-  job_ = &job;
-  gate_.store(kOpen, std::memory_order_release);
+  const int index = claim_gate();
+  if (index == kGates) {
+    job.work(0);
+    return;
+  }
+  const int helpers = job.threads() - 1, wanted = wanted_ += helpers;
+  if (wanted > worker_count_) {
+    const int free_cores = cores_ - std::popcount(claimed_.load());
+    start_workers(std::max(helpers, std::min(wanted, free_cores)));
+  }
+  Gate& gate = gates_[index];
+  gate.job = &job;
+  gate.state.store(kOpen, std::memory_order_release);
   announce();
   const Clock::time_point start = Clock::now();
   const int64_t done = job.work(0);
-  if (gate_.fetch_sub(kOpen) == kOpen) return;
-
-  // A worker that takes much longer over an item than the caller did has lost its core. It can
-  // have this one.
-  const Clock::time_point now = Clock::now();
-  const Clock::time_point deadline = now + 50us + 2 * (now - start) / std::max<int64_t>(done, 1);
-  while (Clock::now() < deadline) {
-    if (spin([&] { return gate_ == 0; })) return;
+  if (gate.state.fetch_sub(kOpen) != kOpen) {
+    // A worker that takes much longer over an item than the caller did has lost its core. It can
+    // have this one.
+    const Clock::time_point now = Clock::now();
+    await_workers(gate, now + 50us + 2 * (now - start) / std::max<int64_t>(done, 1));
   }
-  for (uint32_t gate = gate_ |= kCallerSleeps; gate >= kWorker; gate = gate_)
-    sleep_while(gate_, gate);
+  wanted_ -= helpers;
+  claimed_ &= ~(uint64_t{1} << index);
 }
 
-void Team::hire(int count) try {
-  while (std::ssize(workers_) < count) {
-    workers_.emplace_back([this, thread = static_cast<int>(workers_.size()) + 1,
-                           seen = announcements_.load()] { serve(thread, seen); });
+void Team::await_workers(Gate& gate, Clock::time_point spin_until) {
+  while (Clock::now() < spin_until) {
+    if (spin([&] { return gate.state == 0; })) return;
   }
+  for (uint32_t state = gate.state |= kCallerSleeps; state >= kWorker; state = gate.state)
+    sleep_while(gate.state, state);
+}
+
+// kGates if none is free.
+int Team::claim_gate() {
+  uint64_t claimed = claimed_;
+  int index = std::countr_one(claimed);
+  while (index < kGates && !claimed_.compare_exchange_weak(claimed, claimed | uint64_t{1} << index))
+    index = std::countr_one(claimed);
+  return index;
+}
+
+void Team::start_workers(int count) try {
+  if (count <= worker_count_) return;
+  const std::scoped_lock lock(starting_);
+  for (int worker = worker_count_; worker < count; worker_count_ = ++worker)
+    workers_.emplace_back([this, worker, seen = announcements_.load()] { serve(worker, seen); });
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
@@ -78,12 +103,19 @@ void Team::announce() {
   if (sleepers_ > 0) wake(announcements_);
 }
 
-void Team::serve(int thread, uint32_t seen) {
+// Only as many workers as the jobs want look at them, so a lone caller always has the same ones.
+// Each begins at a gate of its own.
+void Team::serve(int worker, uint32_t seen) {
   while (!dismissed_) {
     seen = await_news(seen);
-    if (!enter()) continue;
-    if (thread < job_->threads()) job_->work(thread);
-    if (gate_.fetch_sub(kWorker) == kWorker + kCallerSleeps) wake(gate_);
+    if (worker >= wanted_) continue;
+    const int gates = kGates - std::countl_zero(claimed_.load());
+    for (int i = 0; i < gates; ++i) {
+      Gate& gate = gates_[(worker + i) % gates];
+      if (!gate.enter()) continue;
+      if (const int thread = gate.job->claim_thread(worker); thread != 0) gate.job->help(thread);
+      gate.leave();
+    }
   }
 }
 
@@ -100,12 +132,16 @@ uint32_t Team::await_news(uint32_t seen) {
   return announcements_;
 }
 
-bool Team::enter() {
-  uint32_t gate = gate_;
-  while ((gate & kOpen) != 0) {
-    if (gate_.compare_exchange_weak(gate, gate + kWorker)) return true;
+bool Team::Gate::enter() {
+  uint32_t found = state;
+  while ((found & kOpen) != 0) {
+    if (state.compare_exchange_weak(found, found + kWorker)) return true;
   }
   return false;
+}
+
+void Team::Gate::leave() {
+  if (state.fetch_sub(kWorker) == kWorker + kCallerSleeps) wake(state);
 }
 
 }  // namespace tilework::cpu

@@ -5,8 +5,10 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <memory>
 #include <utility>
 
+#include "cpu/cores.h"
 #include "cpu/quota.h"
 #include "cpu/team.h"
 
@@ -18,12 +20,65 @@ using namespace std::chrono_literals;
 
 std::atomic<int> chosen_threads{0};
 
-bool is_count_given = false;
+// 0 unless it is a count.
+int read_omp_num_threads() {
+  const char* setting = std::getenv("OMP_NUM_THREADS");
+  const int64_t count = setting != nullptr ? std::strtol(setting, nullptr, 10) : 0;
+  return static_cast<int>(std::clamp<int64_t>(count, 0, kMaxThreads));
+}
+
+int count_at_load = 0;
 int quota = kMaxThreads;
 [[gnu::constructor]] void read_limits() {
-  const char* setting = std::getenv("OMP_NUM_THREADS");
-  is_count_given = setting != nullptr && std::strtol(setting, nullptr, 10) > 0;
+  count_at_load = read_omp_num_threads();
   quota = read_quota("");
+}
+
+// Those that calls may use. OMP_PROC_BIND ties the caller to the first of OpenMP's places.
+int available_cores() {
+  Processors processors = Processors::of_this_thread();
+  if (omp_get_proc_bind() != omp_proc_bind_false) {
+    std::array<int, Processors::kMost> numbers;
+    for (int place = 0; place < omp_get_num_places(); ++place) {
+      const int count = omp_get_place_num_procs(place);
+      if (count > Processors::kMost) continue;
+      omp_get_place_proc_ids(place, numbers.data());
+      for (int i = 0; i < count; ++i) processors.add(numbers[i]);
+    }
+  }
+  const int cores = count_cores(processors);
+  return std::min(cores > 0 ? cores : omp_get_num_procs(), quota);
+}
+
+// OpenMP reads OMP_NUM_THREADS when it loads, which may be with PyTorch, before the variable is
+// set.
+struct Setting {
+  int count = 0;  // 0 without the variable
+  // If OpenMP has missed it, a thread's count below this one has been lowered on purpose. Else 0.
+  int untouched = 0;
+};
+
+// What OpenMP started with: only a new thread is sure to have it still.
+int initial_openmp_count() {
+  int count = omp_get_max_threads();
+  try {
+    std::thread([&] { count = omp_get_max_threads(); }).join();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+  return count;
+}
+
+const Setting& setting() {
+  static std::once_flag once;
+  static Setting read;
+  std::call_once(once, [] {
+    const int now = read_omp_num_threads();
+    read.count = now > 0 ? now : count_at_load;
+    if (read.count == 0) return;
+    const int initial = std::min(initial_openmp_count(), kMaxThreads);
+    if (initial != read.count) read.untouched = std::min(initial, available_cores());
+  });
+  return read;
 }
 
 struct Caller {
@@ -40,27 +95,66 @@ std::atomic<bool> forked{false};
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
 }
 
-Team& own_team() {
-  union Holder {
-    Holder() : team() {}
-    Holder(const Holder&) = delete;
-    Holder& operator=(const Holder&) = delete;
-    ~Holder() {
-      caller.is_ending = true;
-      if (!forked) team.~Team();
-    }
-    Team team;
+// Workers inherit their affinity mask, so the callers that have one mask share one team. It ends
+// with the last of them.
+std::shared_ptr<Team> team_for(const Processors& mask) {
+  struct Entry {
+    Processors mask;
+    std::weak_ptr<Team> team;
   };
-  static thread_local Holder holder;
-  return holder.team;
+  static std::mutex mutex;
+  static std::vector<Entry>* teams = nullptr;  // kept for threads that outlive the statics
+  const std::scoped_lock lock(mutex);
+  if (teams == nullptr) teams = new std::vector<Entry>;
+  std::erase_if(*teams, [](const Entry& entry) { return entry.team.expired(); });
+  for (const Entry& entry : *teams) {
+    if (auto team = entry.mask == mask ? entry.team.lock() : nullptr) return team;
+  }
+  auto team = std::make_shared<Team>(std::min(count_cores(mask), quota));
+  teams->push_back({mask, team});
+  return team;
 }
+
+// A calling thread's share in its team.
+class Membership {
+ public:
+  Membership() : team_() {}
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+  ~Membership() {
+    caller.is_ending = true;
+    if (!forked) team_.~shared_ptr();
+  }
+
+  // Null if there is no memory for one. The mask takes a system call, and so is read seldom.
+  Team* team(Clock::time_point now) try {
+    if (team_ && now < next_look_) return team_.get();
+    next_look_ = now + 100ms;
+    const Processors mask = Processors::of_this_thread();
+    if (!team_ || mask != mask_) team_ = team_for(mask);
+    mask_ = mask;
+    return team_.get();
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+
+ private:
+  union {
+    std::shared_ptr<Team> team_;
+  };
+  Processors mask_;
+  Clock::time_point next_look_;
+};
 
 // What has been asked for, whatever the cores.
 int requested_threads() {
   if (forked || caller.is_ending) return 1;
   if (caller.own_threads > 0) return caller.own_threads;
-  const int chosen = chosen_threads.load(std::memory_order_relaxed);
-  return chosen > 0 ? chosen : std::min(omp_get_max_threads(), kMaxThreads);
+  if (const int chosen = chosen_threads.load(std::memory_order_relaxed); chosen > 0) return chosen;
+  const int openmp = std::min(omp_get_max_threads(), kMaxThreads);
+  const auto [count, untouched] = setting();
+  if (untouched == 0) return openmp;
+  return openmp < untouched ? std::min(openmp, count) : count;
 }
 
 // An OpenMP region waits for every thread of its team, and so for a whole time slice if one has no
@@ -70,7 +164,7 @@ void run_on_openmp(Job& job, Clock::time_point start) {
   int64_t done = 0;
 #pragma omp parallel num_threads(job.threads())
   if (const int thread = omp_get_thread_num(); thread != 0) {
-    job.work(thread);
+    job.help(thread);
   } else {
     const Clock::time_point begun = Clock::now();
     done = job.work(0);
@@ -85,9 +179,9 @@ void run_on_openmp(Job& job, Clock::time_point start) {
 
 int thread_count() {
   const int threads = requested_threads();
-  if (threads == 1 || caller.own_threads > 0 || chosen_threads > 0 || is_count_given)
+  if (threads == 1 || caller.own_threads > 0 || chosen_threads > 0 || setting().count > 0)
     return threads;
-  return std::min({threads, omp_get_num_procs(), quota});
+  return std::min(threads, available_cores());
 }
 
 void set_thread_count(int threads) { chosen_threads = threads; }
@@ -114,11 +208,12 @@ void run_items(int threads, int64_t items, ItemFunction function, const void* co
   Job job(count, items, function, context);
   // OMP_PROC_BIND ties the caller to one core, and with it any thread that the caller starts.
   const bool is_bound = omp_get_proc_bind() != omp_proc_bind_false;
-  if (caller.shares_openmp || is_bound) {
-    const Clock::time_point now = Clock::now();
-    if (is_bound || now >= caller.openmp_resumes) return run_on_openmp(job, now);
-  }
-  own_team().run(job);
+  const Clock::time_point now = Clock::now();
+  if (is_bound || (caller.shares_openmp && now >= caller.openmp_resumes))
+    return run_on_openmp(job, now);
+  static thread_local Membership membership;
+  if (Team* const team = membership.team(now)) return team->run(job);
+  job.work(0);
 }
 
 }  // namespace tilework::cpu

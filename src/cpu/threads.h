@@ -10,8 +10,8 @@ inline constexpr int kMaxThreads = 1024;
 
 int thread_count();
 
-// 0 is the default: OpenMP's count, within the affinity mask and the cgroup's quota unless
-// OMP_NUM_THREADS gave it.
+// 0 is the default: OMP_NUM_THREADS, or else OpenMP's count within the cores of the affinity mask
+// and the cgroup's quota.
 void set_thread_count(int threads);
 
 // While one lives, this thread's calls ignore the process's count in favour of `threads`, if not 0.

@@ -4,14 +4,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <latch>
+#include <set>
 #include <thread>
 
 #include "core/fork_safe_mutex.h"
+#include "cpu/cores.h"
 #include "cpu/quota.h"
+#include "cpu/team.h"
 #include "support/fixtures.h"
 
 namespace tests {
@@ -40,6 +44,22 @@ TEST_P(ParallelFor, RunsEachItemOnceWhateverTheCountWasBefore) {
   }
 }
 
+TEST_P(ParallelFor, HelpersTakeTheCallersRoundingForOneCall) {
+  const Threads two(2);
+  for (const int mode : {FE_TONEAREST, FE_UPWARD, FE_TONEAREST}) {
+    std::latch both(2);
+    std::vector<float> sums(2);
+    const volatile float tiny = 1e-20f;
+    std::fesetround(mode);
+    cpu::parallel_for(2, 2, [&](int64_t, int thread) {
+      sums[thread] = 1 + tiny;
+      both.arrive_and_wait();
+    });
+    std::fesetround(FE_TONEAREST);
+    EXPECT_EQ(sums, std::vector(2, mode == FE_UPWARD ? 0x1.000002p0f : 1));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(SharingOpenMP, ParallelFor, testing::Bool());
 
 std::atomic<bool> is_held{false};
@@ -65,6 +85,48 @@ TEST(Team, DoesNotWaitForAWorkerThatCannotRun) {
   EXPECT_EQ(threads, std::vector(8, 0));
 }
 
+TEST(Team, GivesEachThreadNumberOfAJobToOneThreadAmongManyCallers) {
+  cpu::Team team(12);
+  std::vector<std::jthread> callers(6);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
+      for (int call = 0; call < 200; ++call) {
+        struct Record {
+          std::vector<int> runs;
+          std::vector<std::set<std::thread::id>> users;
+        } record{std::vector<int>(1 + call % 23), decltype(Record::users)(2 + call % 3)};
+        const auto note = [](const void* context, int64_t item, int thread) {
+          auto& into = *static_cast<Record*>(const_cast<void*>(context));
+          ++into.runs[item];
+          into.users.at(thread).insert(std::this_thread::get_id());
+          std::this_thread::yield();
+        };
+        cpu::Job job(2 + call % 3, std::ssize(record.runs), note, &record);
+        team.run(job);
+        ASSERT_EQ(record.runs, std::vector(record.runs.size(), 1));
+        for (const auto& users : record.users) ASSERT_LE(users.size(), 1U);
+      }
+    });
+  }
+}
+
+TEST(Team, HelpsSeveralCallersAtOnceWhereThereAreCores) {
+  cpu::Team team(6);
+  std::latch all(6);
+  const auto meet = [](const void* context, int64_t, int) {
+    static_cast<std::latch*>(const_cast<void*>(context))->arrive_and_wait();
+  };
+  std::vector<std::jthread> callers(3);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
+      cpu::Job job(2, 2, meet, &all);
+      team.run(job);
+    });
+  }
+  callers.clear();
+  EXPECT_TRUE(all.try_wait());
+}
+
 TEST(ForkSafeMutex, IsFreeInAChild) {
   TILEWORK_CPU_ONLY();
   ForkSafeMutex outer, inner;
@@ -88,15 +150,56 @@ TEST(ForkSafeMutex, IsFreeInAChild) {
   EXPECT_EQ(status, 0);
 }
 
-int quota_with(const std::map<std::string, std::string>& files) {
+using Files = std::map<std::string, std::string>;
+
+template <class Read>
+auto read_from(const Files& files, const Read& read) {
   const std::string root = testing::TempDir() + "tilework_quota_" + std::to_string(getpid());
   for (const auto& [path, content] : files) {
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
     std::ofstream(root + path) << content << '\n';
   }
-  const int quota = cpu::read_quota(root);
+  auto result = read(root);
   std::filesystem::remove_all(root);
-  return quota;
+  return result;
+}
+
+int quota_with(const Files& files) { return read_from(files, cpu::read_quota); }
+
+TEST(Cores, SiblingsCountOnce) {
+  Files files;
+  const std::array lists{"0,4", "1,5", "2-3", "2-3", "0,4", "1,5"};
+  for (size_t i = 0; i < lists.size(); ++i)
+    files[text("/sys/devices/system/cpu/cpu", i, "/topology/thread_siblings_list")] = lists[i];
+  const std::vector<int> core_of =
+      read_from(files, [](const std::string& root) { return cpu::read_cores(root, 7); });
+  const auto cores = [&](std::initializer_list<int> numbers) {
+    cpu::Processors processors;
+    for (const int number : numbers) processors.add(number);
+    return processors.count_cores(core_of);
+  };
+  EXPECT_EQ(cores({0, 1, 2, 3, 4, 5}), 3);
+  EXPECT_EQ(cores({0, 4}), 1);
+  EXPECT_EQ(cores({3, 4, 5}), 3);
+  EXPECT_EQ(cores({0, 6, 2000}), 3);
+}
+
+TEST(Quota, OfMemoryIsTheLeastOfTheMachineAndItsGroups) {
+  const auto bytes_with = [](const Files& files) {
+    return read_from(
+        files, [](const std::string& root) { return cpu::read_memory_quota(root, 9000, 500); });
+  };
+  EXPECT_EQ(bytes_with({}), 9500);
+  EXPECT_EQ(bytes_with({{"/proc/self/cgroup", "0::/pod/a"},
+                        {"/sys/fs/cgroup/pod/memory.max", "4000"},
+                        {"/sys/fs/cgroup/pod/a/memory.max", "max"},
+                        {"/sys/fs/cgroup/pod/a/memory.swap.max", "0"}}),
+            4000);
+  EXPECT_EQ(bytes_with({{"/proc/self/cgroup", "4:memory:/a"},
+                        {"/sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712"},
+                        {"/sys/fs/cgroup/memory/a/memory.limit_in_bytes", "3000"},
+                        {"/sys/fs/cgroup/memory/a/memory.memsw.limit_in_bytes", "3200"}}),
+            3200);
 }
 
 TEST(Quota, IsTheLeastOfAGroupAndItsAncestorsRoundedUp) {
