@@ -6,6 +6,7 @@ import pytest
 from helpers import GPU, needs_gpu, normal, parse
 
 import tilework.onnx as ort
+from tilework import _native
 
 
 def script(ort, model):
@@ -90,6 +91,16 @@ def test_a_feed_takes_the_place_of_an_initializer():
     assert session.profile({"x": x, "w": w})[0].op == "Conv2D"
     with pytest.raises(ValueError, match=r'input "w" has shape \[3, 4, 2, 3\]'):
         session.run({"x": x, "w": w.swapaxes(2, 3)})
+
+
+def test_only_an_input_with_a_default_can_be_fed_instead():
+    model = with_defaults()
+    for name in ("x", "c"):
+        with pytest.raises(ValueError, match=f"no input '{name}' with a default"):
+            _native.Graph(model.SerializeToString(), False, 2**20, ("w", name))
+    model.ir_version = 3  # which lists every initializer as an input
+    with pytest.raises(ValueError, match='there is no input "s"'):
+        ort.load(model).run({"x": normal(2, 4, 9, 8), "s": [7, -1]})
 
 
 def test_a_feed_never_meets_another_model_than_was_loaded(tmp_path, monkeypatch):
