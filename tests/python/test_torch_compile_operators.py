@@ -206,6 +206,14 @@ def test_the_nearest_pixel_where_a_scale_barely_changes_the_size(dynamic):
     check(resizes, torch.float32, [(2, 5, 3, 4), (2, 3, 140, 2), (1, 1, 2, 4)], dynamic=dynamic)
 
 
+def test_a_tie_between_two_nearest_pixels():
+    def resize(x):
+        image = x.contiguous(memory_format=torch.channels_last)
+        return [F.interpolate(each, (3, 246), mode="nearest-exact") for each in (x, image)]
+
+    check([resize], torch.float32, [(1, 5, 2, 4)])
+
+
 def poisoned(x):
     return x.masked_fill(x > 1, math.nan)
 
@@ -221,6 +229,7 @@ LEFT = {
         (x * 300).sum(1, dtype=torch.uint8),
         (x > 0).to(torch.uint8).copy_(x * 300),
     ),
+    "kernel that PyTorch picks": lambda x: F.interpolate(x[..., :4], scale_factor=(1, 2.2)),
     "round its exponent": lambda x: x.sign() ** (2**24 + 1),
     "lose digits": lambda x: torch.addmm(
         x[0, 0, :, :1].half() * 1e-3, x[0, 0].half(), x[0, 1].T.half(), beta=1e5

@@ -78,8 +78,9 @@ def _interpolate(b: Builder, x: fx.Node, _: Any, scales: list[float] | None, *se
     ratios = _ratios(wanted, given)
     sizes = {"sizes": b.integers(wanted)} if ratios is None else {"scales": ratios}
     if mode in _NEAREST:
+        factors = [scales[i] if scales else None for i in range(len(axes))]
         require(
-            not any(map(_may_ignore_scale, scales or (), given, wanted)),
+            not any(map(partial(_kernels_differ, mode), factors, given, wanted)),
             "which pixel is nearest depends on the kernel that PyTorch picks",
         )
         if ratios is not None and scales in (None, ratios) and all(map(_is_power_of_two, ratios)):
@@ -89,7 +90,7 @@ def _interpolate(b: Builder, x: fx.Node, _: Any, scales: list[float] | None, *se
         # PyTorch's own rounding decides which pixel is nearest.
         y = b.value(x)
         for i, axis in enumerate(axes):
-            pick = partial(_nearest, mode, scales[i] if scales else None)
+            pick = partial(_nearest, mode, factors[i])
             indices = b.computed(pick, given[i], wanted[i], length=wanted[i])
             y = b.add("Gather", data=y, indices=indices, axis=axis)
         return y
@@ -109,11 +110,17 @@ def _interpolate(b: Builder, x: fx.Node, _: Any, scales: list[float] | None, *se
     )
 
 
-def _may_ignore_scale(scale: float, given: Any, wanted: Any) -> bool:
-    """Some of PyTorch's kernels do where a size stays or doubles, which then moves a pixel."""
-    if isinstance(given, int):
-        return given > 1 and any(are_equal(wanted, n * given) and scale != n for n in (1, 2))
-    return 1 < scale < 1.5 or 2 < scale < 2.5  # for the sizes from 2 on
+def _kernels_differ(mode: str, scale: float | None, given: Any, wanted: Any) -> bool:
+    """Some of PyTorch's ignore the scale where a size stays or doubles, or break ties otherwise."""
+    if not isinstance(given, int) or not isinstance(wanted, int):
+        return scale is not None and (1 < scale < 1.5 or 2 < scale < 2.5)  # for sizes from 2 on
+    if given > 1 and any(wanted == n * given and scale not in (None, n) for n in (1, 2)):
+        return True
+    places = torch.arange(given, dtype=torch.float32, device="cpu").expand(1, 4, 1, given)
+    image = places.contiguous(memory_format=torch.channels_last)
+    with torch._C._DisablePythonDispatcher():  # under which tracing runs formulas, not kernels
+        picked = F.interpolate(image, None if scale else (1, wanted), scale and (1.0, scale), mode)
+        return not torch.equal(picked[0, 0, 0].long(), _nearest(mode, scale, given, wanted))
 
 
 def _is_power_of_two(number: int) -> bool:
