@@ -61,6 +61,8 @@ class Walk {
   template <class Body>
   TILEWORK_INLINE void each(const Body& body) const {
     int64_t index = 0;
+    // A loop of four instructions would run at half speed wherever it straddles a cache line.
+#pragma GCC unroll 2
     for (; index + kStep <= length_; index += kStep) body(whole(index));
     if constexpr (IsRow) {
       if (index < length_) body(last(index));

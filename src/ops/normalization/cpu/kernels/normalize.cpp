@@ -96,12 +96,25 @@ template <class Format, bool Centres>
         Centres ? spread_of(walk, in) : Spread{.squares = sum_of_squares(walk, in.x)};
     const Floats variance = spread.squares * (1 / static_cast<float>(in.length));
     const Floats factor = 1 / square_root(variance + in.epsilon);
-    walk.each([&](auto at) {
-      Floats y = (at.read(in.x) - spread.centre - spread.rest) * factor;
-      if (in.scale != nullptr) y *= at.look_up(in.scale);
-      if (in.bias != nullptr) y += at.look_up(in.bias);
-      at.write(in.y, y);
-    });
+    const Floats centre = spread.centre, offset = -spread.rest * factor;
+    // A loop for each case, since a test for each vector costs as much as its arithmetic.
+    const auto write = [&](const auto& finish) {
+      walk.each([&](auto at) {
+        const Floats x = at.read(in.x);
+        at.write(in.y, finish(at, Centres ? multiply_add(x - centre, factor, offset) : x * factor));
+      });
+    };
+    if (in.scale == nullptr && in.bias == nullptr) {
+      write([](auto /*at*/, Floats y) { return y; });
+    } else if (in.bias == nullptr) {
+      write([&](auto at, Floats y) { return y * at.look_up(in.scale); });
+    } else if (in.scale == nullptr) {
+      write([&](auto at, Floats y) { return y + at.look_up(in.bias); });
+    } else {
+      write([&](auto at, Floats y) {
+        return multiply_add(y, at.look_up(in.scale), at.look_up(in.bias));
+      });
+    }
   });
 }
 
