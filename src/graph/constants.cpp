@@ -44,6 +44,7 @@ struct Interned {
   Bytes memory;
   int64_t bytes;
   std::optional<Pool::iterator> place;
+  std::map<std::string, std::weak_ptr<const void>> derived;  // under the pool's lock
 
   void operator()(const std::byte* data) {
     if (place) {
@@ -92,6 +93,21 @@ void intern_constants(Graph& graph) {
   for (Value& value : graph.values) {
     if (value.data) value.data = intern(std::move(value.data), value.bytes());
   }
+}
+
+Derived derive(const Bytes& data, const std::string& key, const std::function<Derived()>& make) {
+  Interned* const block = std::get_deleter<Interned>(data);
+  if (block == nullptr) return make();
+  {
+    const std::scoped_lock lock(pool_mutex);
+    if (Derived found = block->derived[key].lock()) return found;
+  }
+  Derived made = make();
+  const std::scoped_lock lock(pool_mutex);
+  std::weak_ptr<const void>& shared = block->derived[key];
+  if (Derived made_meanwhile = shared.lock()) return made_meanwhile;
+  shared = made;
+  return made;
 }
 
 int64_t held_bytes(const Value& value) {

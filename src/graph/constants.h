@@ -17,6 +17,11 @@ Bytes intern(Bytes data, int64_t bytes);
 bool is_interned(const Bytes& data);
 void intern_constants(Graph& graph);
 
+// What `make` gives for these bytes, such as their copy on a GPU. If they are interned, all
+// sessions that ask with the same `key` share one result while it is alive.
+using Derived = std::shared_ptr<const void>;
+Derived derive(const Bytes& data, const std::string& key, const std::function<Derived()>& make);
+
 // The memory that a value's storage takes, which is none if it is borrowed.
 int64_t held_bytes(const Value& value);
 

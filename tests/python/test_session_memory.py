@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import FLOATS, ROOT, channels_last, normal, parse, python, to_torch
+from helpers import FLOATS, ROOT, channels_last, needs_gpu, normal, parse, python, to_torch
 
 import tilework as tw
 import tilework.onnx
@@ -117,6 +117,66 @@ for count in (1, 6):
 """)
     assert 40 < first < 60  # the weights have 48
     assert second < first + 10
+
+
+def test_every_packed_form_is_shared_whatever_the_heap_held():
+    """Bytes that packing left unwritten would make equal weights differ."""
+    code = """
+class Heap(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+libc = ctypes.CDLL(None)
+libc.mallinfo2.restype = Heap
+
+def in_use():
+    counts = libc.mallinfo2().counts
+    return counts[4] + counts[7]
+
+def check(op, x, weight, **attributes):
+    ports = ("a", "b") if "MatMul" in op else ("x", "filter")
+    sessions = []
+    for garbage in (1, 2):
+        before = in_use()
+        libc.mallopt(-6, garbage)  # M_PERTURB
+        g = tw.Graph()
+        operands = g.input("x", x.dtype, x.shape), g.constant(weight, copy=False)
+        g.output("y", g.add(op, **dict(zip(ports, operands)), **attributes))
+        sessions.append(tw.Session(g))
+        del g, operands
+        sessions[-1].run({"x": x})
+        libc.mallopt(-6, 0)
+        if garbage == 1:
+            alone = in_use()
+            own = alone - before
+    if in_use() - alone > own - weight.nbytes * 0.9:
+        print(op, x.dtype, x.shape, weight.shape)
+
+for dtype in (np.float32, np.float16, ml_dtypes.bfloat16):
+    for shape in [(301, 203), (3, 131, 201)]:
+        check("MatMul", normal(5, shape[-2], dtype=dtype), normal(*shape, dtype=dtype))
+    for shape, groups in [((101, 99, 3, 3), 1), ((301, 203, 1, 1), 1), ((3, 2001, 3, 3), 1),
+                          ((1001, 1, 7, 7), 1001), ((150, 41, 1, 7), 2), ((401, 3, 7, 7), 1)]:
+        for size in (7, 20):
+            x = normal(1, shape[1] * groups, size, size, dtype=dtype)
+            check("Conv2D", x, normal(*shape, dtype=dtype), groups=groups)
+bytes_of = lambda *shape: (30 * normal(*shape)).astype(np.int8)
+check("MatMulInteger", bytes_of(5, 301), bytes_of(301, 203))
+check("ConvInteger", bytes_of(1, 99, 7, 7), bytes_of(101, 99, 3, 3))
+"""
+    assert python(PRELUDE + code) == ""
+
+
+@needs_gpu
+def test_sessions_on_cuda_share_only_equal_weights():
+    weight, inputs = normal(96, 80), {"x": np.eye(96, dtype=np.float32)}
+    edited = weight.copy()
+    edited[-1, -1] = -37.5
+    weights = [weight, edited, weight, weight.T.copy().T]
+    sessions = [tw.Session(product(each, copy=True), "cuda") for each in weights]
+    while sessions:
+        for session, expected in zip(sessions, weights, strict=True):
+            np.testing.assert_allclose(session.run(inputs)["y"], expected, 1e-3)
+        del sessions[0], weights[0]
 
 
 def test_programs_do_not_pile_up_what_they_fold_from_shapes():

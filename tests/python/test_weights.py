@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import assert_convolves, channels_last, normal, python
+from helpers import FLOATS, assert_convolves, channels_last, normal, python
 
 import tilework as tw
 
@@ -51,6 +51,26 @@ def test_a_matrix_outlives_the_programs_that_packed_it():
     for rows in [*range(20), 1, 0, 2]:
         a = normal(rows, 130)
         np.testing.assert_allclose(session.run({"x": a})["y"], a @ b, 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_weight_that_several_layers_read_survives_each_of_their_forms(dtype, transposed):
+    weight = normal(203, 131, dtype=dtype)
+
+    def make(copy):
+        g = tw.Graph()
+        x, w = g.input("x", dtype, [None, 131]), g.constant(weight, copy=copy)
+        y = g.add("Gemm", a=x, b=w, transpose_b=1)
+        if transposed:
+            g.output("z", g.add("MatMul", a=x, b=g.add("Transpose", x=w)))
+        g.output("y", g.add("MatMul", a=y, b=w))
+        return tw.Session(g)
+
+    session, borrowing = make(copy=True), make(copy=False)
+    for rows in [*range(1, 19), 1]:
+        inputs = {"x": normal(rows, 131, dtype=dtype)}
+        np.testing.assert_equal(session.run(inputs), borrowing.run(inputs))
 
 
 def test_packing_adds_little_to_the_peak():

@@ -83,6 +83,12 @@ void ByteMatrices::pack(int64_t part, const Source& source, std::byte* packed) c
     if (column < columns.size()) source(part / panels(), columns.begin + column, put);
     column_sums_.in(packed)[first_column(part) + column] = sum;
   }
+  if (part > 0) return;
+  // Sessions share packed forms that are equal, so the padding is too.
+  const int64_t row_bytes = 4 * matrices_ * padded_columns_;
+  std::fill(packed + panels_.offset + row_bytes * words_, packed + column_sums_.offset,
+            std::byte{0});
+  std::fill(packed + column_sums_.offset + row_bytes, packed + bytes(), std::byte{0});
 }
 
 }  // namespace tilework::cpu::gemm

@@ -45,7 +45,7 @@ std::vector<std::optional<Part>> find_parts(const Graph& graph);  // for each va
 void plan_memory(Program& program);
 
 // Packs the constants that plans ask for, and copies the constants that steps read to a GPU. Each
-// form of a constant is made once for all the programs that are alive, and on the CPU is interned.
+// form of a constant is made once for all the programs that are alive, and sessions share it.
 class ConstantPlacer {
  public:
   // Spends each packed form once, less the plain weights that such forms replace.
@@ -59,9 +59,10 @@ class ConstantPlacer {
   };
   using Key = std::tuple<const void*, Shape, std::string>;  // data, strides and offset, form
 
-  Data find_or_make(const Data& plain, const Shape& layout, const std::string& form,
-                    const std::function<Data()>& make);
+  Data find_or_make(const Buffer& buffer, const Shape& layout, const std::string& form,
+                    const Target& target, const std::function<Data()>& make);
   Data on_target(const Buffer& buffer, const Target& target);
+  Data pack(const Step& step, size_t index, const Buffer& buffer, const Target& target);
 
   std::map<Key, Entry> entries_;
 };

@@ -1,5 +1,4 @@
 #include <set>
-#include <utility>
 
 #include "graph/constants.h"
 #include "graph/passes/passes.h"
@@ -27,14 +26,19 @@ void ConstantPlacer::count(const Program& program, Budget& budget) {
   }
 }
 
-ConstantPlacer::Data ConstantPlacer::find_or_make(const Data& plain, const Shape& layout,
-                                                  const std::string& form,
+ConstantPlacer::Data ConstantPlacer::find_or_make(const Buffer& buffer, const Shape& layout,
+                                                  const std::string& form, const Target& target,
                                                   const std::function<Data()>& make) {
+  const Data plain = buffer.weight ? buffer.weight : buffer.data;
   Entry& entry = entries_[{plain.get(), layout, form}];
   Data placed = entry.placed.lock();
   // Once a constant has gone, another may come to lie at its address.
   if (!placed || entry.plain.expired()) {
-    placed = make();
+    // A GPU's memory cannot be compared, so it is shared by what it was made from.
+    const auto gpu = reinterpret_cast<intptr_t>(target.gpu.get());
+    placed = target.gpu ? derive(std::static_pointer_cast<const std::byte>(plain),
+                                 text(gpu, " ", layout, form), make)
+                        : make();
     entry = {plain, placed};
   }
   return placed;
@@ -43,12 +47,28 @@ ConstantPlacer::Data ConstantPlacer::find_or_make(const Data& plain, const Shape
 ConstantPlacer::Data ConstantPlacer::on_target(const Buffer& buffer, const Target& target) {
   if (buffer.weight) return buffer.weight->interned_plain();
   if (!target.gpu) return buffer.data;
-  return find_or_make(buffer.data, {}, "", [&] {
+  return find_or_make(buffer, {}, "", target, [&] {
     const auto copy = target.allocate(buffer.bytes);
     target.gpu->upload(copy.get(), buffer.data.get(), buffer.bytes, target.gpu->own_stream());
     target.gpu->wait(target.gpu->own_stream());
     return copy;
   });
+}
+
+ConstantPlacer::Data ConstantPlacer::pack(const Step& step, size_t index, const Buffer& buffer,
+                                          const Target& target) {
+  const Operand& input = step.inputs[index].value();
+  const auto pack_from = [&](const Data& plain) {
+    return std::static_pointer_cast<const std::byte>(
+        step.plan->pack_input(index, static_cast<const std::byte*>(plain.get()) + input.offset,
+                              target.gpu ? target.gpu->own_stream() : nullptr));
+  };
+  Bytes made = pack_from(buffer.weight ? buffer.weight->plain() : on_target(buffer, target));
+  if (target.gpu) return made;
+  if (buffer.weight)
+    return buffer.weight->add_packed({step.plan, index, std::move(made)}, input.tensor,
+                                     input.offset);
+  return intern(std::move(made), step.plan->packed_input(index)->bytes);
 }
 
 void ConstantPlacer::place(Program& program) {
@@ -61,20 +81,11 @@ void ConstantPlacer::place(Program& program) {
       const Buffer& plain = program.buffers[input->buffer];
       Data placed;
       if (const PackedInput* packed = step.plan->packed_input(i)) {
-        const int64_t offset = std::exchange(input->offset, 0);
         Shape layout = input->tensor.strides;
-        layout.push_back(offset);
-        placed = find_or_make(plain.weight ? plain.weight : plain.data, layout, packed->form, [&] {
-          const Data from = plain.weight ? nullptr : on_target(plain, target);
-          const auto* start = static_cast<const std::byte*>(
-              plain.weight ? plain.weight->plain().get() : from.get());
-          auto made = std::static_pointer_cast<const std::byte>(step.plan->pack_input(
-              i, start + offset, target.gpu ? target.gpu->own_stream() : nullptr));
-          if (target.gpu) return made;
-          return plain.weight ? plain.weight->add_packed({step.plan, i, std::move(made)},
-                                                         input->tensor, offset)
-                              : intern(std::move(made), packed->bytes);
-        });
+        layout.push_back(input->offset);
+        placed = find_or_make(plain, layout, packed->form, target,
+                              [&] { return pack(step, i, plain, target); });
+        input->offset = 0;
       } else {
         placed = on_target(plain, target);
       }
