@@ -132,7 +132,7 @@ infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
             ", or 0 for the process's count");
     const graph::SessionOptions checked{.threads = given.threads,
                                         .direct = abi::read_algorithm(given.algorithm)};
-    const Target target = Handle::of(handle).now();
+    const Target target = abi::Handle::of(handle).now();
     // A GPU refuses by itself what does not fit it, where the host might end the process.
     constexpr int64_t kAnyGpuBytes = int64_t{1} << 40;
     result = new infiniopSession(

@@ -60,7 +60,7 @@ ValueId Builder::add_input(std::string_view name, DataType type, Inferred shape)
 ValueId Builder::add_borrowed_constant(const Tensor& tensor, const void* data) {
   std::vector<int> order = first_axes(tensor.rank());  // in memory, the outermost first
   if (tensor != Tensor::make("the constant", tensor.type, tensor.shape))
-    std::ranges::stable_sort(order, std::greater(), [&](int axis) { return tensor.strides[axis]; });
+    std::ranges::sort(order, std::greater(), [&](int axis) { return tensor.strides[axis]; });
   const Tensor stored = Operand{tensor}.permuted(order).tensor;
   if (tensor.elements() == 0 || stored != Tensor::make("the constant", stored.type, stored.shape))
     return add_constant(tensor, data);

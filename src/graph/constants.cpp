@@ -96,7 +96,7 @@ void intern_constants(Graph& graph) {
 }
 
 Derived derive(const Bytes& data, const std::string& key, const std::function<Derived()>& make) {
-  Interned* const block = std::get_deleter<Interned>(data);
+  auto* const block = std::get_deleter<Interned>(data);
   if (block == nullptr) return make();
   {
     const std::scoped_lock lock(pool_mutex);

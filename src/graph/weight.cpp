@@ -12,7 +12,8 @@
 namespace tilework::graph {
 namespace {
 
-constexpr int64_t kMostValues = int64_t{1} << 30;
+constexpr int kPositionBits = 30;
+constexpr int64_t kMostValues = int64_t{1} << kPositionBits;
 constexpr int64_t kFewestValues = 4096;
 
 bool may_be_weight(const Value& value) {
@@ -58,7 +59,7 @@ Bytes Weight::unpack() const {
   auto* const values = reinterpret_cast<Bits*>(plain.get());
 
   std::map<int64_t, std::vector<std::shared_ptr<const void>>> digits;  // of each part
-  for (int shift = 0; (count - 1) >> shift > 0; shift += kDigitBits) {
+  for (int shift = 0; shift < kPositionBits && (count - 1) >> shift > 0; shift += kDigitBits) {
     for (int64_t i = 0; i < count; ++i)
       values[i] = static_cast<Bits>(kFirstLabel + (i >> shift) % kBase);
     for (const auto& [offset, part] : parts_)

@@ -70,6 +70,20 @@ def test_a_borrowed_constant_of_any_layout_has_its_values(array):
     np.testing.assert_array_equal(tw.Session(g).run({"x": np.float32(-2)})["y"], -2 * array)
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("copy", [False, True])
+def test_constants_at_one_address_keep_their_own_shapes(device, copy):
+    whole = normal(96, 80)
+    parts = [whole[:40], whole, whole.reshape(80, 96), whole.T]
+    g, inputs = tw.Graph(), {}
+    for i, part in enumerate(parts):
+        inputs[f"x{i}"] = np.eye(len(part), dtype=np.float32)
+        x, constant = g.input(f"x{i}", "float32", None), g.constant(part, copy=copy)
+        g.output(f"y{i}", g.add("Add", a=g.add("MatMul", a=x, b=constant), b=constant))
+    for y, part in zip(tw.Session(g, device).run(inputs).values(), parts, strict=True):
+        np.testing.assert_allclose(y, 2 * part, 1e-3)
+
+
 def test_a_session_keeps_a_borrowed_array_alive_and_no_longer():
     weight, x = normal(96, 80), normal(3, 96)
     expected, alive = x @ weight, weakref.ref(weight)

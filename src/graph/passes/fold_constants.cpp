@@ -28,7 +28,8 @@ bool fold_in_branch(Graph& graph, Node node, const cpu::Machine& machine, Budget
   try {
     std::vector<Value> outputs = graph.infer(node);
     for (const Value& output : outputs) {
-      if (!output.known() || (room -= output.bytes()) < 0) return false;
+      if (!output.known() || output.bytes() > room) return false;
+      room -= output.bytes();
     }
     for (size_t i = 0; i < outputs.size(); ++i)
       graph.values[node.outputs[i]] = std::move(outputs[i]);

@@ -57,7 +57,7 @@ class ConstantPlacer {
   struct Entry {
     std::weak_ptr<const void> plain, placed;
   };
-  using Key = std::tuple<const void*, Shape, std::string>;  // data, strides and offset, form
+  using Key = std::tuple<const void*, Shape, std::string>;  // data, its layout, form
 
   Data find_or_make(const Buffer& buffer, const Shape& layout, const std::string& form,
                     const Target& target, const std::function<Data()>& make);

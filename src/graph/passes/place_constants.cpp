@@ -47,7 +47,7 @@ ConstantPlacer::Data ConstantPlacer::find_or_make(const Buffer& buffer, const Sh
 ConstantPlacer::Data ConstantPlacer::on_target(const Buffer& buffer, const Target& target) {
   if (buffer.weight) return buffer.weight->interned_plain();
   if (!target.gpu) return buffer.data;
-  return find_or_make(buffer, {}, "", target, [&] {
+  return find_or_make(buffer, {buffer.bytes}, "", target, [&] {
     const auto copy = target.allocate(buffer.bytes);
     target.gpu->upload(copy.get(), buffer.data.get(), buffer.bytes, target.gpu->own_stream());
     target.gpu->wait(target.gpu->own_stream());
@@ -81,8 +81,11 @@ void ConstantPlacer::place(Program& program) {
       const Buffer& plain = program.buffers[input->buffer];
       Data placed;
       if (const PackedInput* packed = step.plan->packed_input(i)) {
-        Shape layout = input->tensor.strides;
-        layout.push_back(input->offset);
+        // Constants of other types and shapes may be borrowed from, or interned at, one address.
+        const Tensor& view = input->tensor;
+        Shape layout{static_cast<int64_t>(view.type), input->offset};
+        layout.insert(layout.end(), view.shape.begin(), view.shape.end());
+        layout.insert(layout.end(), view.strides.begin(), view.strides.end());
         placed = find_or_make(plain, layout, packed->form, target,
                               [&] { return pack(step, i, plain, target); });
         input->offset = 0;
