@@ -188,7 +188,8 @@ class Session {
   void read(const nb::dict& inputs, Exchange& exchange) const {
     for (const auto [key, value] : inputs) {
       const char* name = read_text(key, {"Session", "an input's name"});
-      const auto type = input_types_.find(std::string_view(name));
+      const auto type =
+          is_array(value) ? input_types_.end() : input_types_.find(std::string_view(name));
       exchange.add(
           read_array(value, {"Session", name},
                      type != input_types_.end() ? std::optional(type->second) : std::nullopt));

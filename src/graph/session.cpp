@@ -101,21 +101,27 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
     compile_within(segments_[0].graph, tensors, target_, budget);
 }
 
+size_t Session::find_input(std::string_view name) const {
+  if (const auto found = input_by_name_.find(name); found != input_by_name_.end())
+    return found->second;
+  fail(Status::kBadParam, "there is no input ", quoted_name(name), "; expected ",
+       graph_.inputs.empty() ? "none" : listed(graph_.inputs, [](const Terminal& input) {
+         return quoted_name(input.name);
+       }));
+}
+
 void Session::put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds) const {
   feeds.assign(graph_.inputs.size(), {});
   const auto is_given = [](const Feed& feed) { return feed.name.data() != nullptr; };
   for (const Feed& feed : given) {
-    const auto found = input_by_name_.find(feed.name);
-    if (found == input_by_name_.end()) {
-      fail(Status::kBadParam, "there is no input ", quoted_name(feed.name), "; expected ",
-           graph_.inputs.empty() ? "none" : listed(graph_.inputs, [](const Terminal& input) {
-             return quoted_name(input.name);
-           }));
-    }
-    if (is_given(feeds[found->second]))
+    // Feeds mostly come in the graph's order, and there may be hundreds.
+    auto index = static_cast<size_t>(&feed - given.data());
+    if (index >= feeds.size() || graph_.inputs[index].name != feed.name)
+      index = find_input(feed.name);
+    if (is_given(feeds[index]))
       fail(Status::kBadParam, "input ", quoted_name(feed.name), " is given twice");
     check_data("input", feed.name, feed.type, feed.shape, feed.data, target_);
-    feeds[found->second] = feed;
+    feeds[index] = feed;
   }
   for (size_t i = 0; i < feeds.size(); ++i) {
     if (!is_given(feeds[i]))

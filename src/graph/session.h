@@ -46,6 +46,7 @@ class Session {
   };
   using Entries = std::list<std::shared_ptr<const Entry>>;  // the latest first
 
+  size_t find_input(std::string_view name) const;
   void put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds) const;
   std::shared_ptr<const Entry> find(size_t segment, std::span<const Input> inputs);
   std::shared_ptr<const Entry> build(size_t segment, std::span<const Input> inputs, Budget budget);
