@@ -61,8 +61,17 @@ class Meter {
     const WinogradKernels& kernels = TILEWORK_FOR_ISA(machine_.isa, kWinograd);
     const int64_t words = kVectors * lanes_, pitch = odd_lines(words);
     const WinogradInput input{memory_.get(), 24 * pitch, 4 * pitch, {0, 6}, {0, 6},
-                              kVectors,      out_,       pitch,     lanes_};
-    const WinogradOutput output{in_, pitch, kVectors, in_, nullptr, out_, 4 * pitch, pitch, 4, 4};
+                              words,         out_,       pitch,     lanes_};
+    const std::vector<float> ones(words, 1.0f);  // a bias that leaves no output in doubt
+    const WinogradOutput output{.products = in_,
+                                .point_pitch = pitch,
+                                .vectors = kVectors,
+                                .panel = {in_, ones.data(), in_, nullptr},
+                                .y = out_,
+                                .row_pitch = 4 * pitch,
+                                .column_pitch = pitch,
+                                .rows = 4,
+                                .columns = 4};
     const auto filter = [&] {
       for (int row = 0; row < 6; ++row) kernels.filter(in_, words, row, out_, pitch);
     };

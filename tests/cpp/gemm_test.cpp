@@ -30,8 +30,8 @@ TEST(Gemm, EveryRegisterTileOfEveryKernelIsExact) {
                      {words_of(left), words});
         kernel->pack({p.b.data(), m.type, m.b.row * step, m.b.column, m.b.row}, words, width,
                      {words_of(right), width});
-        multiply_rows(*kernel, words_of(left), words, rows, words,
-                      {words_of(right), width, nullptr}, {.data = words_of(sums), .pitch = width});
+        multiply_rows(*kernel, words_of(left), words, rows, words, {words_of(right), width, {}},
+                      {.data = words_of(sums), .pitch = width});
         kernel->store(
             words_of(sums), width, rows, width,
             {.y = p.y.data(), .row_stride = m.y.row, .column_stride = m.y.column, .type = m.type});

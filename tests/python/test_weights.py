@@ -12,7 +12,7 @@ import tilework as tw
 def session_of(op, x, port, weight, **attributes):
     """Nothing else holds the weight, since the graph goes."""
     g = tw.Graph()
-    g.output("y", g.add(op, **{x: g.input("x", "float32", None), port: weight}, **attributes))
+    g.output("y", g.add(op, **{x: g.input("x", weight.dtype, None), port: weight}, **attributes))
     return tw.Session(g)
 
 
@@ -22,13 +22,13 @@ def session_of(op, x, port, weight, **attributes):
         ((70, 67, 3, 3), 1, 1),
         ((70, 67, 1, 1), 0, 1),
         ((38, 21, 5, 5), 0, 2),
-        ((2, 600, 3, 3), 1, 1),
+        ((3, 601, 3, 3), 1, 1),
     ],
 )
-def test_a_filter_survives_every_order_of_forms(shape, pads, groups):
-    filter, taps = normal(*shape), shape[2] - 2 * pads
+def test_a_filter_survives_every_order_of_forms(shape, pads, groups, dtype):
+    filter, taps = normal(*shape, dtype=dtype), shape[2] - 2 * pads
     sizes = [(taps, taps), (taps + 5, taps + 2), (taps + 16, taps + 19), (taps + 9, taps)]
-    images = [normal(1, shape[1] * groups, *size) for size in sizes]
+    images = [normal(1, shape[1] * groups, *size, dtype=dtype) for size in sizes]
     images.append(channels_last(images[2]))
 
     def make():
@@ -38,7 +38,7 @@ def test_a_filter_survives_every_order_of_forms(shape, pads, groups):
     for x, y in zip(images, fresh, strict=True):
         assert_convolves(y, x, filter, pads=(pads,) * 4, groups=groups)
     assert len({make().profile({"x": x})[0].plan.split(",")[0] for x in images}) > 1
-    for order in itertools.permutations(range(len(images)), 3):
+    for order in itertools.permutations(range(len(images)), 3 if dtype == np.float32 else 2):
         session = make()
         for i in order:
             np.testing.assert_array_equal(session.run({"x": images[i]})["y"], fresh[i])
@@ -73,22 +73,29 @@ def test_a_weight_that_several_layers_read_survives_each_of_their_forms(dtype, t
         np.testing.assert_equal(session.run(inputs), borrowing.run(inputs))
 
 
-def test_packing_adds_little_to_the_peak():
-    code = """
+@pytest.mark.parametrize(
+    ("op", "x", "port", "shape"),
+    [("MatMul", "a", "b", [1, 1024]), ("Conv2D", "x", "filter", [1, 1024, 3, 2])],
+)
+def test_packing_adds_little_to_the_peak(op, x, port, shape, dtype):
+    code = f"""
+import ml_dtypes
 import numpy as np
 import tilework as tw
 
 def peak():
     return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
+x = np.ones({shape}, "{np.dtype(dtype).name}")
+weight = np.broadcast_to(x.dtype.type(2**-10), (1024, 1024, 1, 1)[: x.ndim])
 before, g = peak(), tw.Graph()
-y = g.input("x", "float32", [1, 1024])
+y = g.input("x", x.dtype, x.shape)
 for _ in range(32):
-    y = g.add("MatMul", a=y, b=np.broadcast_to(np.float32(2**-10), (1024, 1024)))
+    y = g.add("{op}", {x}=y, {port}=weight)
 g.output("y", y)
 session = tw.Session(g)
 del g, y
-print(session.run({"x": np.ones((1, 1024), np.float32)})["y"].min(), (peak() - before) / 2**17)
+print(session.run(dict(x=x))["y"].min(), (peak() - before) / 2**15 / x.itemsize)
 """
     value, copies = map(float, python(code).split())
     assert value == 1

@@ -24,7 +24,8 @@ void ByteMatrices::multiply(const ByteRows& a, const std::byte* packed, int64_t 
                             bool prefetches_next, float* sums) const {
   const int64_t width = width_of(part);
   const Word* const words = panels_.in(packed) + first_column(part) * words_;
-  const Panel panel{words, width, prefetches_next ? words + width * words_ : nullptr};
+  const Panel panel{
+      words, width, {prefetches_next ? words + width * words_ : nullptr, width * words_ * 4}};
   if (kernel_->recoded != nullptr) return kernel_->recoded->multiply(a, words_, panel, sums);
   multiply_rows(*kernel_, a.words, a.pitch, a.count, words_, panel, {.data = sums, .pitch = width});
 }

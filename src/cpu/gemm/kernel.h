@@ -58,14 +58,16 @@ struct TileOutput {
   const float* partial = nullptr;  // the sums over earlier parts of the reduction
   int64_t partial_pitch = 0;
   const float* scale = nullptr;
+  const float* column_factor = nullptr;  // only with the bias of the same axis
   const float* column_bias = nullptr;
+  const float* row_factor = nullptr;
   const float* row_bias = nullptr;
   const float* residual = nullptr;
   int64_t residual_pitch = 0;
   const Activation* activation = nullptr;
   int64_t ahead = 0;  // if not 0, the tile this many words on is prefetched
 
-  // The same output, `rows` down and `columns` across. The biases do not move.
+  // The same output, `rows` down and `columns` across. The factors and biases do not move.
   TileOutput shifted(int64_t rows, int64_t columns) const {
     TileOutput out = *this;
     out.data += rows * pitch + columns;
@@ -75,10 +77,13 @@ struct TileOutput {
   }
 };
 
-// A tile prefetches the next panel as it goes, `step` bytes for every kUnroll steps of its tiles.
+// A tile prefetches the next weights as it goes, `step` bytes for every kUnroll steps of its tiles.
+// Plain weights come in runs: at the end of one, it skips the gap before the next.
 struct Lookahead {
-  const void* next = nullptr;
+  uintptr_t next = 0;
   int64_t step = 0;
+  uintptr_t run_end = UINTPTR_MAX;
+  int64_t gap = 0, run_stride = 0;
 };
 inline constexpr int kUnroll = 4;
 
@@ -119,6 +124,7 @@ struct IndexedOperands {
   const int64_t* offsets = nullptr;
   int64_t depth = 0;
   int64_t tiles = 0;
+  Lookahead ahead;
 };
 
 template <class Operands>
@@ -179,6 +185,22 @@ inline const Kernel& kernel_for(Isa isa, DataType type, int64_t depth) {
 inline const Kernel& byte_kernel(Isa isa) {
   const bool has_dot = isa == Isa::kAvx512Vnni || isa == Isa::kAvx512Bf16 || isa == Isa::kNeonDot;
   return has_dot ? TILEWORK_FOR_ISA(isa, kByteDotKernel) : TILEWORK_FOR_ISA(isa, kByteKernel);
+}
+
+// The type in which packed weights are kept. 16-bit values that the tiles would take as f32 stay as
+// they are, and are widened a panel at a time.
+inline DataType kept_type(const Kernel& kernel, DataType weights) {
+  return kernel.operand == DataType::kF32 ? weights : DataType::kF32;
+}
+
+// Between words and kept weights, with the f32 kernel. The words are read in whole vectors.
+inline void narrow(const Kernel& f32, const Word* words, int64_t count, DataType type,
+                   std::byte* kept) {
+  f32.store(words, 0, 1, count, {.y = kept, .column_stride = size_of(type), .type = type});
+}
+inline void widen(const Kernel& f32, const std::byte* kept, DataType type, int64_t count,
+                  Word* words) {
+  f32.pack({kept, type, 0, size_of(type)}, 1, count, {words, 0});
 }
 
 // A pitch of at least `words` at which consecutive rows fall in different cache sets.

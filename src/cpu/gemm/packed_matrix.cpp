@@ -16,6 +16,7 @@ constexpr int64_t kStripWords = 16;
 PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
     : kernel_(&kernel_for(machine.isa, product.a_type(), product.depth)),
       type_(product.type),
+      kept_(gemm::kept_type(*kernel_, type_)),
       strides_(product.b),
       columns_(product.columns),
       words_(product.depth / kernel_->depth_step) {
@@ -25,7 +26,7 @@ PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
   chunk_words_ = std::min(
       words, round_up(even_piece(words, std::min(fitting, kLongestChunk)), kernel_->lanes));
   chunks_ = ceil_div(words, chunk_words_);
-  flags_ = saturating_product({width_of({0, columns_}), words_, 4});
+  flags_ = saturating_product({width_of({0, columns_}), words_, size_of(kept_)});
   bytes_ = round_up(flags_ + (kernel_->may_underflow != nullptr ? parts() : 0), kCacheLine);
 }
 
@@ -52,10 +53,33 @@ void PackedMatrix::pack(const std::byte* b, Range words, Range columns, Word* ou
   }
 }
 
+Upcoming PackedMatrix::plain(const std::byte* b, Range words, Range columns) const {
+  const int64_t step = kernel_->depth_step;
+  return Upcoming::of({b + strides_.offset(words.begin * step, columns.begin), type_, strides_.row,
+                       strides_.column},
+                      words.size() * step, columns.size());
+}
+
 void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed) const {
   const Range columns = piece(columns_, panel_width(), part / chunks_),
               words = chunk(part % chunks_);
-  Word* const out = reinterpret_cast<Word*>(packed) + offset(columns.begin, part % chunks_);
+  if (part == 0) {  // equal matrices are then equal in every byte
+    const int64_t end = flags_ + (kernel_->may_underflow != nullptr ? parts() : 0);
+    std::fill(packed + end, packed + bytes_, std::byte{0});
+  }
+  std::byte* kept = packed + offset(columns.begin, part % chunks_);
+  if (kept_ != DataType::kF32) {
+    std::array<Word, kStripWords * kMaxTileVectors * 16> strip;
+    for (int64_t word = words.begin; word < words.end; word += kStripWords) {
+      const Range some{word, std::min(word + kStripWords, words.end)};
+      const int64_t count = some.size() * width_of(columns);
+      pack(b, some, columns, strip.data(), 0);
+      narrow(*kernel_, strip.data(), count, kept_, kept);
+      kept += count * size_of(kept_);
+    }
+    return;
+  }
+  Word* const out = reinterpret_cast<Word*>(kept);
   pack(b, words, columns, out, 0);
   if (kernel_->may_underflow == nullptr) return;
   packed[flags_ + part] =
@@ -64,16 +88,16 @@ void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed
 
 std::string PackedMatrix::form() const {
   return text("panels of ", panel_width(), " in vectors of ", kernel_->lanes, ", chunks of ",
-              chunk_words_, " ", kernel_->name, " words");
+              chunk_words_, " ", kernel_->name, " words kept as ", kept_);
 }
 
 int64_t PackedMatrix::offset(int64_t column, int64_t chunk) const {
-  return column * words_ +
-         chunk * chunk_words_ * width_of({column, std::min(column + panel_width(), columns_)});
+  const int64_t width = width_of({column, std::min(column + panel_width(), columns_)});
+  return (column * words_ + chunk * chunk_words_ * width) * size_of(kept_);
 }
 
-const Word* PackedMatrix::find(const std::byte* packed, int64_t column, int64_t chunk) const {
-  return reinterpret_cast<const Word*>(packed) + offset(column, chunk);
+const std::byte* PackedMatrix::find(const std::byte* packed, int64_t column, int64_t chunk) const {
+  return packed + offset(column, chunk);
 }
 
 }  // namespace tilework::cpu::gemm

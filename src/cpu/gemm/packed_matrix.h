@@ -4,14 +4,14 @@
 // chunks, short enough that a panel's chunk stays in cache while the rows pass it. Both cuts depend
 // on b alone, so a row of y has the same bits whichever other rows there are.
 //
-// A packed matrix is [panel][word][column], and then, if the kernel has may_underflow(), a byte for
-// each panel's chunk that tells whether it holds there.
+// A packed matrix is [panel][word][column] in kept_type(), and then, if the kernel has
+// may_underflow(), a byte for each panel's chunk that tells whether it holds there.
 #pragma once
 
 #include <string>
 
 #include "core/matrix_product.h"
-#include "cpu/gemm/kernel.h"
+#include "cpu/gemm/panel.h"
 
 namespace tilework::cpu::gemm {
 
@@ -30,15 +30,19 @@ class PackedMatrix {
   // Packs the panels of `columns`, which begins one, `panel_pitch` words apart.
   void pack(const std::byte* b, Range words, Range columns, Word* out, int64_t panel_pitch) const;
 
+  // What pack() would read.
+  Upcoming plain(const std::byte* b, Range words, Range columns) const;
+
   // The whole matrix is packed in parts that may run on any threads.
   int64_t bytes() const { return bytes_; }
   int64_t panel_words() const { return flags_ / 4; }  // of all the panels together
+  DataType kept_type() const { return kept_; }
   int64_t parts() const { return ceil_div(columns_, panel_width()) * chunks_; }
   void pack_part(const std::byte* b, int64_t part, std::byte* packed) const;
   std::string form() const;
 
   // Of the panel that begins at `column`. The second needs a kernel that has may_underflow().
-  const Word* find(const std::byte* packed, int64_t column, int64_t chunk) const;
+  const std::byte* find(const std::byte* packed, int64_t column, int64_t chunk) const;
   bool may_underflow(const std::byte* packed, int64_t column, int64_t chunk) const {
     return packed[flags_ + column / panel_width() * chunks_ + chunk] != std::byte{0};
   }
@@ -47,7 +51,7 @@ class PackedMatrix {
   int64_t offset(int64_t column, int64_t chunk) const;
 
   const Kernel* kernel_;
-  DataType type_;
+  DataType type_, kept_;
   MatrixStrides strides_;
   int64_t columns_, words_, chunk_words_, chunks_;
   int64_t flags_, bytes_;

@@ -5,10 +5,23 @@
 
 namespace tilework::cpu::gemm {
 
+// Weights to prefetch: runs of bytes, packed or as the caller has them.
+struct Upcoming {
+  const void* data = nullptr;
+  int64_t run_bytes = 0;
+  int64_t runs = 1, run_stride = 0;
+
+  // Those of a matrix, if either of its axes is contiguous.
+  static Upcoming of(const Source& matrix, int64_t rows, int64_t columns);
+
+  // One of `count` even parts.
+  Upcoming part(int64_t count, int64_t index) const;
+};
+
 struct Panel {
   const Word* words;
-  int64_t width;     // in whole vectors' lanes
-  const Word* next;  // a panel of this size to prefetch meanwhile, or null
+  int64_t width;  // in whole vectors' lanes
+  Upcoming next;  // prefetched meanwhile
 };
 
 // Row r of the left side is `depth` words at a + r * pitch.
@@ -20,7 +33,12 @@ struct Series {
   int64_t count, a_step, panel_step, output_step;
 };
 
-// Each panel is prefetched during the product before it, and `panel.next` during the last.
+// Where products are short or one tile high, each tile runs through the whole series in one call.
+constexpr bool runs_tile_by_tile(int64_t rows, int64_t depth) {
+  return rows <= kTileRows || depth <= 32;
+}
+
+// `panel.next` is prefetched over the whole series.
 void multiply_series(const Kernel& kernel, const Word* a, int64_t pitch, int64_t rows,
                      int64_t depth, const Panel& panel, const TileOutput& out,
                      const Series& series);
@@ -34,20 +52,20 @@ struct EvenTiles {
   int64_t larger;  // the first tiles, which have one row more
 };
 
-// Prefetches the next panel over several calls of the kernels.
+// Spreads a prefetch over several calls of the kernels.
 class Prefetcher {
  public:
-  // Spreads `depth` rows over `steps` steps of the tiles, as far as the kernels can.
-  static int64_t step(int64_t width, int64_t depth, int64_t steps) {
-    return steps <= depth * kUnroll ? width * 4 : ceil_div(depth * width * 4 * kUnroll, steps);
-  }
-
-  Prefetcher(const Panel& panel, int64_t step)
-      : ahead_(panel.next != nullptr ? Lookahead{panel.next, step} : Lookahead{panel.words, 0}) {}
+  // Over `steps` steps of tiles that can fetch `most` bytes in kUnroll of them. Where nothing is
+  // upcoming, they touch `idle`.
+  Prefetcher(const Upcoming& next, int64_t steps, int64_t most, const void* idle);
+  Prefetcher(const Panel& panel, int64_t steps)
+      : Prefetcher(panel.next, steps, panel.width * 4, panel.words) {}
 
   Lookahead take(int64_t steps) {
     const Lookahead taken = ahead_;
-    ahead_.next = static_cast<const char*>(taken.next) + steps / kUnroll * taken.step;
+    ahead_.next += steps / kUnroll * ahead_.step;
+    for (; ahead_.next >= ahead_.run_end; ahead_.run_end += ahead_.run_stride)
+      ahead_.next += ahead_.gap;
     return taken;
   }
 

@@ -90,7 +90,7 @@ class Streamed final : public Product {
       : Product(shape, machine, blocking_of(shape, form, f32_kernel(machine.isa))),
         form_(form),
         // A packed b is one panel of one vector.
-        b_(shape.packed_b ? MatrixStrides{f32_.lanes * 4, 4} : shape.b),
+        b_(shape.packed_b ? MatrixStrides{f32_.lanes * shape.bytes(), shape.bytes()} : shape.b),
         add_(form == Form::kRowsOfB ? scaled_rows_kernel(machine.isa) : dots_kernel(machine.isa)),
         few_count_(form == Form::kDotsWithA ? shape.columns : shape.rows),
         chunk_(round_up(even_piece(shape.depth, kFewValues / few_count_), 16)),
@@ -124,7 +124,7 @@ class Streamed final : public Product {
                  .many_step = 1};
       Source few{a, shape_.a_type(), shape_.a.row, shape_.a.column};
       if (form_ == Form::kDotsWithA) {
-        few = {b, shape_.packed_b ? DataType::kF32 : shape_.type, b_.column, b_.row};
+        few = {b, shape_.type, b_.column, b_.row};
         in.many = a;
         in.type = shape_.a_type();
         in.many_stride = shape_.a.row;
@@ -141,7 +141,7 @@ class Streamed final : public Product {
       const Range live{columns.begin + done,
                        std::min(columns.begin + done + f32_.panel_width(), columns.end)};
       const Factors none{
-          .kernel = &f32_, .a = sums, .panel = {sums, round_up(live.size(), f32_.lanes), nullptr}};
+          .kernel = &f32_, .a = sums, .panel = {sums, round_up(live.size(), f32_.lanes), {}}};
       finish(data, rows, live, none,
              {.data = sums + done,
               .pitch = pitch,

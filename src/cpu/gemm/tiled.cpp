@@ -1,7 +1,8 @@
 // The product by register tiles, for any shape and strides.
 //
 // For each chunk of the reduction, a block's rows of `a` stay in L2 while the panels of b pass
-// them. Unless b is packed already, its panels are packed a group at a time, just before their use.
+// them. Unless b is packed already, its panels are packed a group at a time, just before their use,
+// and the next group is prefetched while the tiles multiply by this one.
 #include "cpu/cost.h"
 #include "cpu/gemm/packed_matrix.h"
 #include "cpu/gemm/product.h"
@@ -63,11 +64,12 @@ class Tiled final : public Product {
         b_(b),
         reads_a_in_place_(has_packed_form(shape, b.kernel())),
         a_pitch_(reads_a_in_place_ ? shape.a.row / 4 : unaliased_pitch(b.chunk_words())),
-        group_columns_(shape.b.column == shape.bytes()
+        group_columns_(!shape.packed_b && shape.b.column == shape.bytes()
                            ? std::min(kGroupColumns, blocking_.most_columns())
                            : b.panel_width()) {
     if (!reads_a_in_place_) rows_ = scratch_.reserve<Word>({blocking_.most_rows(), a_pitch_});
-    if (!shape.packed_b) group_ = scratch_.reserve<Word>({group_columns_, b.chunk_words()});
+    if (!shape.packed_b || b.kept_type() != DataType::kF32)
+      group_ = scratch_.reserve<Word>({group_columns_, b.chunk_words()});
     sums_ = scratch_.reserve<float>(
         {blocking_.most_rows(), b.chunks() > 1 ? blocking_.most_columns() : b.panel_width()});
   }
@@ -133,19 +135,34 @@ class Tiled final : public Product {
   // Panels must be asked for in order.
   Panel fetch_panel(const MatrixOperands& data, Range block, Range live, int64_t chunk,
                     std::byte* scratch) const {
+    const int64_t width = b_.width_of(live), in_group = (live.begin - block.begin) % group_columns_;
+    const auto group_at = [&](int64_t first) {
+      return Range{first, std::min(first + group_columns_, block.end)};
+    };
+    const Range group = group_at(live.begin - in_group);
+    const bool ends_chunk = group.end == block.end;
+    const Range next_group = group_at(ends_chunk ? block.begin : group.end);
+    const int64_t next_chunk = chunk + (ends_chunk ? 1 : 0);
+    Word* const staged = group_.in(scratch);
+    Upcoming next;
     if (shape_.packed_b) {
-      const Word* const next = live.end < block.end      ? b_.find(data.b, live.end, chunk)
-                               : chunk + 1 < b_.chunks() ? b_.find(data.b, block.begin, chunk + 1)
-                                                         : nullptr;
-      return {b_.find(data.b, live.begin, chunk), b_.width_of(live), next};
+      const DataType kept = b_.kept_type();
+      if (next_chunk < b_.chunks()) {
+        next = {b_.find(data.b, next_group.begin, next_chunk),
+                b_.chunk(next_chunk).size() * b_.width_of(next_group) * size_of(kept)};
+      }
+      const std::byte* const panel = b_.find(data.b, live.begin, chunk);
+      if (kept == DataType::kF32) return {reinterpret_cast<const Word*>(panel), width, next};
+      widen(f32_, panel, kept, b_.chunk(chunk).size() * width, staged);
+      return {staged, width, next};
     }
-    const int64_t in_group = (live.begin - block.begin) % group_columns_;
-    if (in_group == 0) {
-      b_.pack(data.b, b_.chunk(chunk),
-              {live.begin, std::min(live.begin + group_columns_, block.end)}, group_.in(scratch),
-              b_.panel_width() * b_.chunk_words());
+    if (in_group == 0)
+      b_.pack(data.b, b_.chunk(chunk), group, staged, b_.panel_width() * b_.chunk_words());
+    if (next_chunk < b_.chunks()) {
+      next = b_.plain(data.b, b_.chunk(next_chunk), next_group)
+                 .part(ceil_div(group.size(), b_.panel_width()), in_group / b_.panel_width());
     }
-    return {group_.in(scratch) + in_group * b_.chunk_words(), b_.width_of(live), nullptr};
+    return {staged + in_group * b_.chunk_words(), width, next};
   }
 
   PackedMatrix b_;

@@ -69,6 +69,21 @@ std::optional<Node> with_batch_norm(const Match& match) {
   return layer;
 }
 
+// For what cannot be folded, such as weights that each run is given.
+std::optional<Node> with_statistics(const Match& match) {
+  const std::optional<Node> layer = open_layer(match);
+  if (!layer) return std::nullopt;
+  std::vector<std::optional<ValueId>> inputs = layer->inputs;
+  inputs.insert(inputs.end(), match.root.inputs.begin() + 1, match.root.inputs.end());
+  Node fused = match.make_node("Conv2DBatchNormalization", std::move(inputs));
+  fused.name = layer->name;
+  for (const AttributePort& port : layer->op->attributes)
+    fused.attributes.replace(port.name, layer->attributes[port.name]);
+  fused.attributes.replace("epsilon", match.root.attributes["epsilon"]);
+  write_activation(fused.attributes, read_activation(match.root.attributes));
+  return fused;
+}
+
 // Zeros around an image become the layer's own padding.
 std::optional<Node> with_padding(const Match& match) {
   constexpr int64_t kMostPad = 0x7fffffff;
@@ -143,6 +158,7 @@ std::optional<Node> with_requantisation(const Match& match) {
 // With an f32 result so far. Its bias and its residual follow.
 #define TILEWORK_INTEGER_LAYER(ops) "layer: " ops "(_, _, _, b, _, _, none, none"
 #define TILEWORK_ANY_INTEGER_LAYER TILEWORK_INTEGER_LAYER("QLinearConv|QLinearMatMul")
+#define TILEWORK_CONVOLUTIONS "Conv|Conv2D|Conv2DBatchNormalization"
 #define TILEWORK_CONSTANT_LAYER "layer: Conv2D(_, filter: const, offset: const?, none)"
 
 constexpr std::array kFusions{
@@ -153,11 +169,11 @@ constexpr std::array kFusions{
     Rule{"Mul(" TILEWORK_CONSTANT_LAYER ", constant: const)", with_folded<fold_factor>},
     Rule{"Add(" TILEWORK_CONSTANT_LAYER ", constant: const)", with_folded<fold_term>},
     Rule{"Add(layer: MatMul(_, b, none, none), bias)", with_bias},
-    Rule{"Add(layer: Conv|Conv2D|MatMul(_, _, _, none), residual)", with_residual},
-    Rule{"Clip(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm|BatchNormalization(), "
+    Rule{"Add(layer: " TILEWORK_CONVOLUTIONS "|MatMul(_, _, _, none), residual)", with_residual},
+    Rule{"Clip(layer: " TILEWORK_CONVOLUTIONS "|ConvTranspose|MatMul|Gemm|BatchNormalization(), "
          "min: const?, max: const?)",
          with_clip},
-    Rule{"_(layer: Conv|Conv2D|ConvTranspose|MatMul|Gemm())", with_curve},
+    Rule{"_(layer: " TILEWORK_CONVOLUTIONS "|ConvTranspose|MatMul|Gemm())", with_curve},
     Rule{"Add(" TILEWORK_INTEGER_LAYER("QLinearMatMul") ", none, none), bias)",
          if_has_epilogue<with_column_bias>},
     Rule{"Add(" TILEWORK_INTEGER_LAYER("QLinearConv") ", none, none), bias: const)",
@@ -168,14 +184,20 @@ constexpr std::array kFusions{
     Rule{"_(" TILEWORK_ANY_INTEGER_LAYER "))", if_has_epilogue<with_curve>},
     Rule{"y: QuantizeLinear(" TILEWORK_ANY_INTEGER_LAYER ", _, none), scale: const, zero: const?)",
          with_requantisation},
+    Rule{"BatchNormalization(layer: Conv2D(_, _, _, none))", with_statistics},
 };
+// No CUDA kernel has a factor in its epilogue.
+constexpr auto kGpuFusions = std::span(kFusions).first<kFusions.size() - 1>();
 
 #undef TILEWORK_CONSTANT_LAYER
+#undef TILEWORK_CONVOLUTIONS
 #undef TILEWORK_ANY_INTEGER_LAYER
 #undef TILEWORK_INTEGER_LAYER
 
 }  // namespace
 
-void fuse(Graph& graph, Budget& budget) { apply_rules<kFusions>(graph, budget); }
+void fuse(Graph& graph, bool on_gpu, Budget& budget) {
+  (on_gpu ? apply_rules<kGpuFusions> : apply_rules<kFusions>)(graph, budget);
+}
 
 }  // namespace tilework::graph

@@ -30,7 +30,7 @@ void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
   remove_dead_nodes(graph);
   if (target.gpu == nullptr) recognise_attention(graph, budget);
   sweep();
-  fuse(graph, budget);
+  fuse(graph, target.gpu != nullptr, budget);
   remove_dead_nodes(graph);
 }
 

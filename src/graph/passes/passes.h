@@ -29,7 +29,7 @@ void recognise_formulas(Graph& graph, bool on_gpu, Budget& budget);
 void recognise_attention(Graph& graph, Budget& budget);
 
 // Moves nodes into the epilogues of layers.
-void fuse(Graph& graph, Budget& budget);
+void fuse(Graph& graph, bool on_gpu, Budget& budget);
 
 // All of the above. The graph's live constants count against `memory_limit`.
 void optimise(Graph& graph, const Target& target, int64_t memory_limit);

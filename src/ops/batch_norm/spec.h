@@ -23,6 +23,7 @@ struct Affine {
 struct Problem {
   std::array<Tensor, 4> statistics;
   double epsilon;
+  std::optional<Tensor> offset;  // on a CPU, a fifth input: what is added to x first
 };
 
 }  // namespace tilework::batch_norm

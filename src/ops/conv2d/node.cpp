@@ -1,5 +1,6 @@
-// Conv2D in a graph.
+// Conv2D in a graph, alone or with a BatchNormalization in its epilogue.
 #include "ops/activation.h"
+#include "ops/batch_norm/coefficients.h"
 #include "ops/conv2d/plan.h"
 #include "ops/registry.h"
 #include "ops/sliding.h"
@@ -7,7 +8,7 @@
 namespace tilework::conv2d {
 namespace {
 
-constexpr std::array kAttributes{
+constexpr std::array kNormalisedAttributes{
     kStrides,
     kPads,
     kDilations,
@@ -16,7 +17,9 @@ constexpr std::array kAttributes{
     kActivation,
     kSlope,
     AttributePort{"algorithm", AttributeKind::kText, "auto"},
+    batch_norm::kEpsilon,
 };
+constexpr auto kAttributes = std::span(kNormalisedAttributes).first<8>();
 
 Sliding sliding_of(const Arguments& in) {
   require_ranks(in[kX].tensor, in[kFilter].tensor);
@@ -69,13 +72,56 @@ void lower(const Arguments& in, Lowering& out) {
            {&in[kX], &in[kFilter], in.optional(kBias), in.optional(kResidual)}, {&out.output(0)});
 }
 
-constexpr std::array kOperators{Operator{.prototype = &kPrototype,
-                                         .attributes = kAttributes,
-                                         .infer_shapes = one_shape<infer>,
-                                         .lower = lower,
-                                         .layout = Prefers::kChannelsLast,
-                                         .writes_slices = true,
-                                         .on_cuda = true}};
+// activation(batch_norm(conv + bias) + residual)
+constexpr size_t kStatistics = 4;
+constexpr std::array kNormalisedInputs{
+    kInputs[kX],
+    kInputs[kFilter],
+    kInputs[kBias],
+    kInputs[kResidual],
+    Port{.name = "scale", .types = kFloats},
+    Port{.name = "shift", .types = kFloats},
+    Port{.name = "mean", .types = kFloats},
+    Port{.name = "variance", .types = kFloats},
+};
+constexpr Prototype kNormalised{"Conv2DBatchNormalization", kNormalisedInputs, kOutputs};
+
+Arguments without_statistics(const Arguments& in) {
+  return {kPrototype, in.attributes, Inputs(in.inputs.begin(), in.inputs.begin() + kStatistics)};
+}
+
+Inferred infer_normalised(const Arguments& in) {
+  Inferred shape = infer(without_statistics(in));
+  batch_norm::require_statistics(in, kStatistics, in.shape(kFilter)[0]);
+  return shape;
+}
+
+void lower_normalised(const Arguments& in, Lowering& out) {
+  Problem problem =
+      check(without_statistics(in).tensors(), out.output_tensors(), read(in, sliding_of(in)));
+  const auto [factor, shift] =
+      batch_norm::coefficients(in, kStatistics, in.optional(kBias), {in.shape(kFilter)[0]}, out);
+  problem.bias = shift.tensor;
+  problem.has_factor = true;
+  out.emit(out.target.plan(problem),
+           {&in[kX], &in[kFilter], &shift, in.optional(kResidual), &factor}, {&out.output(0)});
+}
+
+constexpr std::array kOperators{
+    Operator{.prototype = &kPrototype,
+             .attributes = kAttributes,
+             .infer_shapes = one_shape<infer>,
+             .lower = lower,
+             .layout = Prefers::kChannelsLast,
+             .writes_slices = true,
+             .on_cuda = true},
+    Operator{.prototype = &kNormalised,
+             .attributes = kNormalisedAttributes,
+             .infer_shapes = one_shape<infer_normalised>,
+             .lower = lower_normalised,
+             .layout = Prefers::kChannelsLast,
+             .writes_slices = true},
+};
 
 }  // namespace
 

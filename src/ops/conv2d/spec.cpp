@@ -5,18 +5,6 @@
 namespace tilework::conv2d {
 namespace {
 
-constexpr std::array kInputs{
-    Port{.name = "x", .types = kFloats},
-    Port{.name = "filter", .types = kFloats, .same_type_as = kX, .packs = true},
-    Port{.name = "bias", .types = kFloats, .same_type_as = kX, .optional = true},
-    Port{.name = "residual",
-         .types = kFloats,
-         .same_type_as = kX,
-         .optional = true,
-         .in_place = true},
-};
-constexpr std::array kOutputs{Port{.name = "y", .types = kFloats, .same_type_as = kX}};
-
 constexpr int64_t kLargestAttribute = std::numeric_limits<int32_t>::max();
 
 void check_range(std::string_view name, std::span<const int64_t> values, int64_t least) {

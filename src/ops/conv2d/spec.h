@@ -9,7 +9,19 @@
 namespace tilework::conv2d {
 
 extern const Prototype kPrototype;
-enum Input : uint8_t { kX, kFilter, kBias, kResidual };
+enum Input : uint8_t { kX, kFilter, kBias, kResidual, kFactor };
+
+inline constexpr std::array kInputs{
+    Port{.name = "x", .types = kFloats},
+    Port{.name = "filter", .types = kFloats, .same_type_as = kX, .packs = true},
+    Port{.name = "bias", .types = kFloats, .same_type_as = kX, .optional = true},
+    Port{.name = "residual",
+         .types = kFloats,
+         .same_type_as = kX,
+         .optional = true,
+         .in_place = true},
+};
+inline constexpr std::array kOutputs{Port{.name = "y", .types = kFloats, .same_type_as = kX}};
 
 struct Attributes {
   std::array<int64_t, 2> strides{1, 1};
@@ -31,6 +43,8 @@ struct Problem {
   Tensor x, filter, y;
   std::optional<Tensor> bias, residual;
   Attributes attributes;
+  // On a CPU: a fifth input multiplies each output channel's sums. It and the bias are f32 lists.
+  bool has_factor = false;
 };
 
 Problem check(const Tensors& inputs, const Tensors& outputs, const Attributes& attributes);

@@ -67,6 +67,7 @@ TEST(Conv2D, MaskedInputsMeetTheRuleOfTheirAlgorithm) {
           nearby[at] = std::max(nearby[at], scale[at + down * kSide + across]);
         }
       }
+      nearby[at] = std::min(nearby[at], 16 * scale[at]);
     }
     EXPECT_TRUE(passes_precision(F32, y.values(), golden, nearby));
 

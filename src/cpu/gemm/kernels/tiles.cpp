@@ -6,7 +6,7 @@
 // leaves a general register for each row's pointer.
 #include <span>
 
-#include "cpu/gemm/kernel.h"
+#include "cpu/gemm/kernels/prefetch.h"
 #include "cpu/simd/epilogue.h"
 
 namespace tilework::cpu::gemm::TILEWORK_ISA {
@@ -83,10 +83,7 @@ struct Tile {
   TILEWORK_INLINE void run(const Word* const (&a)[Rows], int64_t k, int64_t end, const Word*& b,
                            Lookahead& ahead) {
     for (; k + kUnroll <= end; k += kUnroll, b += kUnroll * kWidth) {
-      const auto* next = static_cast<const char*>(ahead.next);
-      TILEWORK_UNROLL
-      for (int byte = 0; byte < kWidth * 4; byte += 64) __builtin_prefetch(next + byte, 0, 2);
-      ahead.next = next + ahead.step;
+      prefetch<kWidth * 4>(ahead);
       TILEWORK_UNROLL
       for (int u = 0; u < kUnroll; ++u) step(a, k + u, b + u * kWidth);
       keep(k);
@@ -111,6 +108,18 @@ struct Tile {
     }
   }
 
+  // pick(list, row, column) is the list's entry for that sum.
+  template <class Pick>
+  TILEWORK_INLINE void shift(const float* factor, const float* bias, const Pick& pick) {
+    if (factor == nullptr) {
+      each([&](Floats& sum, int64_t row, int64_t column) { sum += pick(bias, row, column); });
+    } else {
+      each([&](Floats& sum, int64_t row, int64_t column) {
+        sum = multiply_add(sum, pick(factor, row, column), pick(bias, row, column));
+      });
+    }
+  }
+
   // The tile lies `row` down and `column` across in the output; the biases do not move with it.
   TILEWORK_INLINE void finish(const TileOutput& out, int64_t row, int64_t column) {
     const auto put = [](Floats& sum, float* to) { store(to, sum); };
@@ -121,10 +130,12 @@ struct Tile {
       each([scale = *out.scale](Floats& sum, int64_t, int64_t) { sum *= scale; });
     }
     if (const float* bias = out.column_bias) {
-      each([=](Floats& sum, int64_t, int64_t column) { sum += load(bias + column); });
+      shift(out.column_factor, bias,
+            [](const float* list, int64_t, int64_t column) { return load(list + column); });
     }
     if (const float* bias = out.row_bias) {
-      each([=](Floats& sum, int64_t row, int64_t) { sum += broadcast(bias[row]); });
+      shift(out.row_factor, bias,
+            [](const float* list, int64_t row, int64_t) { return broadcast(list[row]); });
     }
     if (out.residual != nullptr) over(out.residual, out.residual_pitch, row, column, add);
     activate(sums, out.activation);
@@ -188,6 +199,7 @@ template <int Rows, int Vectors, class Product>
   const Word* a[Rows];
   TILEWORK_UNROLL
   for (int row = 0; row < Rows; ++row) a[row] = in.a + row * in.a_pitch;
+  Lookahead ahead = in.ahead;
   for (int64_t i = 0; i < in.tiles; ++i) {
     Tile<Rows, Vectors, Product> tile;
     const Word* b = in.b + i * tile.kWidth;
@@ -196,6 +208,7 @@ template <int Rows, int Vectors, class Product>
     const int64_t depth = in.depth;
     int64_t k = 0;
     for (; k + kUnroll <= depth; k += kUnroll) {
+      prefetch<64>(ahead);
       TILEWORK_UNROLL
       for (int u = 0; u < kUnroll; ++u) {
         const Word* row = b + offsets[k + u];

@@ -249,7 +249,7 @@ class Attention final : public Plan {
     for_each_panel(block.size(), [&](int64_t first, int64_t live, int64_t width) {
       if (block.begin + first >= keys.end || block.begin + first + live <= keys.begin) return;
       multiply_rows(gemm_, queries.data, queries.pitch, queries.count, size_,
-                    {keys_.in(scratch) + first * size_, width, nullptr},
+                    {keys_.in(scratch) + first * size_, width, {}},
                     {.data = scores_.in(scratch) + first, .pitch = score_pitch_});
     });
     return scores;
@@ -288,7 +288,7 @@ class Attention final : public Plan {
       const float* const panel =
           values_.in(scratch) + first * block_ + (keys.begin - block.begin) * width;
       multiply_rows(gemm_, weights.data, weights.pitch, weights.count, keys.size(),
-                    {panel, width, nullptr},
+                    {panel, width, {}},
                     {.data = sums.data + first,
                      .pitch = sums.pitch,
                      .partial = sums.data + first,

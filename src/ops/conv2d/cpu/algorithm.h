@@ -1,6 +1,8 @@
 // What Conv2D's CPU algorithms share: the workspace, the threads and the packing of the filter.
 #pragma once
 
+#include <utility>
+
 #include "core/workspace.h"
 #include "ops/conv2d/cpu/layer.h"
 #include "ops/conv2d/plan.h"
@@ -26,8 +28,8 @@ class Algorithm : public Plan {
     int64_t items = 0;      // calls of compute()
     int threads = 1;
     std::string packing;  // whatever shapes the packed filter, besides the filter itself
-    int64_t packed_words = 0;
-    int64_t plain_words = 0;  // the last of those, which no transform has touched
+    int64_t packed_bytes = 0;
+    int64_t plain_bytes = 0;  // the last of those, which no transform has touched
     int64_t pack_items = 0;   // calls of pack()
     // Pack a plain filter whole into the workspace, because many items read each part of it.
     bool pack_first = false;
@@ -37,21 +39,30 @@ class Algorithm : public Plan {
   void set_schedule(Schedule schedule);
 
   virtual std::string describe_tiling() const = 0;
-  virtual void pack(const std::byte* filter, int64_t item, float* packed,
+  virtual void pack(const std::byte* filter, int64_t item, std::byte* packed,
                     std::byte* scratch) const = 0;
   virtual void compute(const Operands& operands, int64_t item, std::byte* scratch) const = 0;
+
+  // Names a block of inputs. Items that differ only in their output channels read the same one.
+  using InputBlock = std::array<int64_t, 4>;
+
+  // Whether the thread's last item in this run had that block, which it notes for the next.
+  bool still_holds(const InputBlock& block, std::byte* scratch) const {
+    return std::exchange(*held_.in(scratch), block) == block;
+  }
 
   const Layer layer_;
   Reservation scratch_;  // of one thread; must not depend on the batch size
 
  private:
-  void pack_all(const std::byte* filter, float* packed, std::byte* scratch) const;
+  void pack_all(const std::byte* filter, std::byte* packed, std::byte* scratch) const;
 
+  Slot<InputBlock> held_ = scratch_.reserve<InputBlock>({1});
   Schedule schedule_;
   PackedInput filter_{};
   Reservation workspace_;
   Slot<std::byte> scratches_;
-  Slot<float> packed_;
+  Slot<std::byte> packed_;
 };
 
 struct Candidate {

@@ -19,7 +19,7 @@ class BiasOnly final : public Algorithm {
     return text("blocks of ", kChannelsPerItem, " channels");
   }
 
-  void pack(const std::byte* /*filter*/, int64_t /*item*/, float* /*packed*/,
+  void pack(const std::byte* /*filter*/, int64_t /*item*/, std::byte* /*packed*/,
             std::byte* /*scratch*/) const override {}
 
   void compute(const Operands& operands, int64_t item, std::byte* /*scratch*/) const override {

@@ -63,8 +63,8 @@ class ChannelGemm final : public Algorithm {
                   .items = grid_.items(),
                   .threads = grid_.threads(),
                   .packing = panels_.form(),
-                  .packed_words = panels_.packed_words(),
-                  .plain_words = panels_.packed_words(),
+                  .packed_bytes = panels_.packed_bytes(),
+                  .plain_bytes = panels_.packed_bytes(),
                   .pack_items = panels_.parts(),
                   .pack_first = pack_first_});
   }
@@ -94,10 +94,9 @@ class ChannelGemm final : public Algorithm {
         .cycles_for_channel_unit = layer_.packed || pack_first_ ? std::max(pack / 3, fetch) : pack};
   }
 
-  void pack(const std::byte* filter, int64_t item, float* packed,
-            std::byte* /*scratch*/) const override {
-    const FilterPanels::Part part = panels_.part(item);
-    panels_.pack(filter, part, packed + panels_.offset(part));
+  void pack(const std::byte* filter, int64_t item, std::byte* packed,
+            std::byte* scratch) const override {
+    panels_.keep(filter, panels_.part(item), packed, tiles_.panel(scratch));
   }
 
   void compute(const Operands& operands, int64_t item, std::byte* scratch) const override {

@@ -26,7 +26,9 @@ void ChannelTiles::reserve(Reservation& scratch, const BlockLimit& limit, int64_
   const int64_t channels = round_up(most_channels, panels_.panel_width());
   tiles_ = scratch.reserve<ListedTile>({TileList::capacity(limit.pixels())});
   if (!in_place_) window_ = scratch.reserve<float>({input_words(limit)});
-  if (!layer_->packed) panel_ = scratch.reserve<float>({panels_.part_words()});
+  if (!layer_->packed || panels_.is_narrow())
+    panel_ = scratch.reserve<float>({panels_.part_words()});
+  if (layer_->has_factor) factor_ = scratch.reserve<float>({channels});
   bias_ = scratch.reserve<float>({channels});
   sums_ = scratch.reserve<float>(
       {limit.pixels(), panels_.chunks() > 1 ? channels : panels_.panel_width()});
@@ -58,8 +60,9 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
   const int64_t base = item.group * layer.outputs;
   const int64_t panel_width = panels_.panel_width();
   const bool may_store_directly = layer.stores_directly(&Strides::channel) && layer.flat(block);
-  stage_bias(layer, operands, {base + item.channels.begin, base + item.channels.end},
-             bias_.in(scratch));
+  const Range all{base + item.channels.begin, base + item.channels.end};
+  if (layer.has_factor) stage_factor(layer, operands, all, factor_.in(scratch));
+  stage_bias(layer, operands, all, bias_.in(scratch));
   if (!in_place_) zero_padding(layer, window, window_.in(scratch), pitch_);
 
   const auto part_at = [&](int64_t channel, int64_t chunk) {
@@ -94,14 +97,15 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
                      .pitch = width,
                      .partial = chunk > 0 ? sums : nullptr,
                      .partial_pitch = width,
-                     .column_bias = chunk == 0 ? bias_.in(scratch) + done : nullptr};
+                     .column_factor = layer.has_factor ? factor_.in(scratch) + done : nullptr,
+                     .column_bias = last ? bias_.in(scratch) + done : nullptr};
       if (direct) aim_at_y(layer, operands, block, base + channel, &Strides::column, out);
 
-      const float* next = nullptr;
-      if (operands.packed != nullptr && part.channels.end < item.channels.end) {
-        next = operands.packed + panels_.offset(part_at(part.channels.end, chunk));
-      } else if (operands.packed != nullptr && !last) {
-        next = operands.packed + panels_.offset(part_at(item.channels.begin, chunk + 1));
+      gemm::Upcoming next;
+      if (part.channels.end < item.channels.end) {
+        next = panels_.upcoming(operands, part_at(part.channels.end, chunk));
+      } else if (!last) {
+        next = panels_.upcoming(operands, part_at(item.channels.begin, chunk + 1));
       }
       const gemm::Panel panel{panels_.fetch(operands, part, panel_.in(scratch)), width, next};
       if (tiles) {

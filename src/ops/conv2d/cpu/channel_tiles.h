@@ -23,6 +23,9 @@ class ChannelTiles {
 
   void reserve(Reservation& scratch, const BlockLimit& limit, int64_t most_channels);
 
+  // For FilterPanels, between calls of compute().
+  float* panel(std::byte* scratch) const { return panel_.in(scratch); }
+
   // The item's channels must begin at a panel.
   void compute(const Operands& operands, const Grid::Item& item, std::byte* scratch) const;
 
@@ -34,7 +37,7 @@ class ChannelTiles {
   bool in_place_;
   int64_t pitch_;  // of a staged pixel
   Slot<ListedTile> tiles_;
-  Slot<float> window_, panel_, bias_, sums_;
+  Slot<float> window_, panel_, factor_, bias_, sums_;
 };
 
 }  // namespace tilework::conv2d

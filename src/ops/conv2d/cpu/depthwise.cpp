@@ -95,13 +95,15 @@ class Depthwise final : public Algorithm {
     if (!is_depthwise(layer_)) spread_ = scratch_.reserve<float>({spread_words(limit_)});
     offsets_ = scratch_.reserve<int64_t>({layer_.inputs, layer_.taps()});
     weights_ = scratch_.reserve<float>({most_vectors_, weights_pitch_});
+    if (layer_.has_factor) factor_ = scratch_.reserve<float>({most_vectors_, lanes_});
     bias_ = scratch_.reserve<float>({most_vectors_, lanes_});
     sums_ = scratch_.reserve<float>({limit_.pixels(), staged_vectors_, lanes_});
     set_schedule({.name = kDepthwiseSlide.name,
                   .items = grid_.items(),
                   .threads = grid_.threads(),
-                  .packing = text("vectors of ", lanes_),
-                  .packed_words = saturating_product({ceil_div(channels_, lanes_), weights_pitch_}),
+                  .packing = text("vectors of ", lanes_, " kept as ", kept_),
+                  .packed_bytes = saturating_product(
+                      {ceil_div(channels_, lanes_), weights_pitch_, size_of(kept_)}),
                   .pack_items = ceil_div(channels_, lanes_)});
   }
 
@@ -153,9 +155,31 @@ class Depthwise final : public Algorithm {
     }
   }
 
-  void pack(const std::byte* filter, int64_t item, float* packed,
-            std::byte* /*scratch*/) const override {
-    pack_vector(filter, item, packed + item * weights_pitch_);
+  void pack(const std::byte* filter, int64_t item, std::byte* packed,
+            std::byte* scratch) const override {
+    pack_vector(filter, item, weights_.in(scratch));
+    narrow(*layer_.kernels.f32, weights_.in(scratch), weights_pitch_, kept_,
+           packed + item * weights_pitch_ * size_of(kept_));
+  }
+
+  // In f32, times their factors: the taps are too few to repay a multiplication of each sum.
+  const float* fetch_weights(const Operands& operands, Range channels, std::byte* scratch) const {
+    const int64_t first = channels.begin / lanes_, vectors = ceil_div(channels.size(), lanes_);
+    float* const weights = weights_.in(scratch);
+    if (operands.packed != nullptr) {
+      const std::byte* const kept = operands.packed + first * weights_pitch_ * size_of(kept_);
+      if (kept_ == DataType::kF32 && !layer_.has_factor)
+        return reinterpret_cast<const float*>(kept);
+      widen(*layer_.kernels.f32, kept, kept_, vectors * weights_pitch_, weights);
+    } else {
+      for (int64_t v = 0; v < vectors; ++v)
+        pack_vector(operands.filter, first + v, weights + v * weights_pitch_);
+    }
+    if (layer_.has_factor) {
+      stage_factor(layer_, operands, channels, factor_.in(scratch));
+      layer_.kernels.depthwise->scale(weights, weights_pitch_, vectors, factor_.in(scratch));
+    }
+    return weights;
   }
 
   // `slide` has its weights, bias and the block's first output; y and residual rows are given.
@@ -305,19 +329,11 @@ class Depthwise final : public Algorithm {
   void compute(const Operands& operands, int64_t index, std::byte* scratch) const override {
     const Grid::Item item = grid_.item(index);
     const Range channels = item.channels;
-    const int64_t first_vector = channels.begin / lanes_;
-    Slide slide{.weights = weights_.in(scratch),
+    Slide slide{.weights = fetch_weights(operands, channels, scratch),
                 .weights_pitch = weights_pitch_,
                 .group = layer_.inputs,
                 .input_pitch = layer_.taps() * lanes_,
                 .bias = bias_.in(scratch)};
-    if (operands.packed != nullptr) {
-      slide.weights = operands.packed + first_vector * weights_pitch_;
-    } else {
-      for (int64_t v = 0; v * lanes_ < channels.size(); ++v) {
-        pack_vector(operands.filter, first_vector + v, weights_.in(scratch) + v * weights_pitch_);
-      }
-    }
     stage_bias(layer_, operands, channels, bias_.in(scratch));
 
     const int64_t whole = in_place_ ? channels.size() / lanes_ : 0;
@@ -335,6 +351,7 @@ class Depthwise final : public Algorithm {
   }
 
   int64_t lanes_, channels_, weights_pitch_;
+  DataType kept_ = layer_.kept_type(*layer_.kernels.f32);
   bool in_place_;
   SlideKernels staged_kernels_, in_place_kernels_;
   int64_t most_vectors_, staged_vectors_;
@@ -343,7 +360,7 @@ class Depthwise final : public Algorithm {
   bool beyond_cache_ = cost::product(layer_.batch, layer_.x.sample) >
                        cost::product(layer_.machine.l3_bytes, 0.25);
   Range interior_rows_ = layer_.rows.interior();
-  Slot<float> window_, spread_, weights_, bias_, sums_;
+  Slot<float> window_, spread_, weights_, factor_, bias_, sums_;
   Slot<int64_t> offsets_;
 };
 

@@ -22,12 +22,19 @@ gemm::Destination destination(const Layer& layer, const Operands& operands, cons
 void stage_bias(const Layer& layer, const Operands& operands, Range channels, float* out) {
   const int64_t staged = operands.bias != nullptr ? channels.size() : 0;
   if (staged > 0) {
-    const Source from{operands.bias + channels.begin * layer.bias_stride, layer.type, 0,
+    const Source from{operands.bias + channels.begin * layer.bias_stride, layer.bias_type, 0,
                       layer.bias_stride};
     layer.kernels.f32->pack(from, 1, staged, {out, 0});
     for (int64_t i = 0; i < staged; ++i) out[i] += 0.0f;
   }
   std::fill(out + staged, out + round_up(channels.size(), layer.kernels.lanes), 0.0f);
+}
+
+void stage_factor(const Layer& layer, const Operands& operands, Range channels, float* out) {
+  float* const end = layer.has_factor
+                         ? std::copy_n(operands.factor + channels.begin, channels.size(), out)
+                         : std::fill_n(out, channels.size(), 1.0f);
+  std::fill(end, out + round_up(channels.size(), layer.kernels.lanes), 0.0f);
 }
 
 void finish_by_pixel(const Layer& layer, const Operands& operands, const Block& block,

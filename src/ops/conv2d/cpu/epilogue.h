@@ -1,4 +1,4 @@
-// The two ends of every sum: the bias that it starts from, and its way into y.
+// What follows every sum: its factor and bias, and its way into y.
 #pragma once
 
 #include "ops/conv2d/cpu/layer.h"
@@ -8,6 +8,9 @@ namespace tilework::conv2d {
 // Writes the bias of `channels`, or zeros, then zeros up to a whole vector. No value is -0, so a
 // sum has the same bits whether or not the zeros of the padding were added to it.
 void stage_bias(const Layer& layer, const Operands& operands, Range channels, float* out);
+
+// Writes the factors of `channels`, or ones, then zeros up to a whole vector.
+void stage_factor(const Layer& layer, const Operands& operands, Range channels, float* out);
 
 // The matrix in y whose first element is `pixel` columns into row `row` of the block.
 gemm::Destination destination(const Layer& layer, const Operands& operands, const Block& block,

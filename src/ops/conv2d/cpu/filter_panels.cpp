@@ -8,6 +8,7 @@ namespace tilework::conv2d {
 FilterPanels::FilterPanels(const Layer& layer, const gemm::Kernel& kernel, int64_t longest_chunk)
     : layer_(&layer),
       kernel_(&kernel),
+      kept_(layer.kept_type(kernel)),
       words_(layer.inputs / kernel.depth_step),
       padded_outputs_(round_up(layer.outputs, layer.kernels.lanes)) {
   const int64_t lanes = layer.kernels.lanes;
@@ -36,7 +37,7 @@ int64_t FilterPanels::packed_words() const {
 
 std::string FilterPanels::form() const {
   return text("panels of ", panel_width_, " in vectors of ", layer_->kernels.lanes, ", chunks of ",
-              chunk_words_, " ", kernel_->name, " words");
+              chunk_words_, " ", kernel_->name, " words kept as ", kept_);
 }
 
 void FilterPanels::pack(const std::byte* filter, const Part& part, float* out) const {
@@ -72,10 +73,56 @@ void FilterPanels::pack(const std::byte* filter, const Part& part, float* out) c
   }
 }
 
+const float* FilterPanels::keep(const std::byte* filter, const Part& part, std::byte* packed,
+                                float* scratch) const {
+  std::byte* const kept = packed + offset(part) * size_of(kept_);
+  float* const words = is_narrow() ? scratch : reinterpret_cast<float*>(kept);
+  pack(filter, part, words);
+  if (is_narrow()) narrow(*kernel_, words, words_of(part), kept_, kept);
+  return words;
+}
+
 const float* FilterPanels::fetch(const Operands& operands, const Part& part, float* scratch) const {
-  if (operands.packed != nullptr) return operands.packed + offset(part);
-  pack(operands.filter, part, scratch);
+  if (operands.packed == nullptr) {
+    pack(operands.filter, part, scratch);
+    return scratch;
+  }
+  const std::byte* const kept = operands.packed + offset(part) * size_of(kept_);
+  if (!is_narrow()) return reinterpret_cast<const float*>(kept);
+  widen(*kernel_, kept, kept_, words_of(part), scratch);
   return scratch;
+}
+
+gemm::Upcoming FilterPanels::upcoming(const Operands& operands, const Part& part) const {
+  if (operands.packed != nullptr)
+    return {operands.packed + offset(part) * size_of(kept_), words_of(part) * size_of(kept_)};
+  const Layer& layer = *layer_;
+  const int64_t step = kernel_->depth_step;
+  const std::byte* const first =
+      operands.filter + layer.filter.offset(part.group * layer.outputs + part.channels.begin,
+                                            part.words.begin * step, 0, 0);
+  if (layer.flat_filter()) {
+    return gemm::Upcoming::of({first, layer.type, layer.filter.column, layer.filter.sample},
+                              part.words.size() * step * layer.taps(), part.channels.size());
+  }
+  // In channels-last, the taps of one filter lie as evenly as the filters do.
+  if (!layer.flat_taps() || layer.filter.sample != layer.taps() * layer.filter.column) return {};
+  return gemm::Upcoming::of({first, layer.type, layer.filter.channel, layer.filter.column},
+                            part.words.size() * step, part.channels.size() * layer.taps());
+}
+
+Source FilterPanels::weights(const Operands& operands, const Part& part, int64_t channel,
+                             int64_t row, int64_t column) const {
+  const Layer& layer = *layer_;
+  if (operands.packed == nullptr) {
+    return {operands.filter + layer.filter.offset(part.group * layer.outputs + channel,
+                                                  part.words.begin, row, column),
+            layer.type, 0, layer.filter.channel};
+  }
+  const int64_t width = width_of(part.channels), tap = row * layer.columns.taps + column;
+  const int64_t first =
+      offset(part) + tap * part.words.size() * width + channel - part.channels.begin;
+  return {operands.packed + first * size_of(kept_), kept_, 0, width * size_of(kept_)};
 }
 
 double FilterPanels::pack_cycles() const {

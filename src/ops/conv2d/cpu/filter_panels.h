@@ -2,9 +2,11 @@
 //
 // A panel is a register tile's width of output channels, zero-filled to whole vectors. The input
 // words are cut into chunks, small enough that a panel's chunk stays in cache while the pixels
-// pass it. A packed filter is [group][panel][chunk][tap][word][output channel].
+// pass it. A packed filter is [group][panel][chunk][tap][word][output channel], in the
+// layer's kept type.
 #pragma once
 
+#include "cpu/gemm/panel.h"
 #include "ops/conv2d/cpu/layer.h"
 
 namespace tilework::conv2d {
@@ -37,17 +39,35 @@ class FilterPanels {
   int64_t parts() const { return layer_->groups * panels() * chunks(); }
   Part part(int64_t index) const;
 
-  int64_t offset(const Part& part) const;
+  int64_t offset(const Part& part) const;  // in words
+  int64_t words_of(const Part& part) const {
+    return layer_->taps() * part.words.size() * width_of(part.channels);
+  }
   int64_t part_words() const {
     return saturating_product({layer_->taps(), chunk_words_, panel_width_});
   }
   int64_t packed_words() const;
+  int64_t packed_bytes() const { return saturating_product({packed_words(), size_of(kept_)}); }
   std::string form() const;
 
   void pack(const std::byte* filter, const Part& part, float* out) const;
 
-  // The part within the packed filter if there is one, or else packed now into `scratch`.
+  // Whether the next two need `scratch`, of part_words(), where there is a packed filter.
+  bool is_narrow() const { return kept_ != DataType::kF32; }
+
+  // Packs the part into its place in a packed filter, and gives its words.
+  const float* keep(const std::byte* filter, const Part& part, std::byte* packed,
+                    float* scratch) const;
+
+  // The part's words: within the packed filter if they are there, or else made now in `scratch`.
   const float* fetch(const Operands& operands, const Part& part, float* scratch) const;
+
+  // What fetch() would read.
+  gemm::Upcoming upcoming(const Operands& operands, const Part& part) const;
+
+  // A row of the weights that one of the part's channels has at one tap. Words must be f32.
+  Source weights(const Operands& operands, const Part& part, int64_t channel, int64_t row,
+                 int64_t column) const;
 
   // The cycles that pack() takes for one group.
   double pack_cycles() const;
@@ -55,6 +75,7 @@ class FilterPanels {
  private:
   const Layer* layer_;
   const gemm::Kernel* kernel_;
+  DataType kept_;
   int64_t words_, panel_width_, padded_outputs_, chunk_words_;
 };
 

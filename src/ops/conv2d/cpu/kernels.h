@@ -58,6 +58,9 @@ struct DepthwiseKernels {
   // to[pixel][j][lane] = from[pixel][first_input[lane] + j] for j < depth.
   void (*spread)(const float* from, int64_t from_pitch, const int32_t* first_input, int64_t depth,
                  int64_t pixels, float* to, int64_t to_pitch);
+
+  // Multiplies weights[vector][pitch] by that vector of factors.
+  void (*scale)(float* weights, int64_t pitch, int64_t vectors, const float* factors);
 };
 
 // Windows of f32 planes with contiguous rows, each convolved with a filter of its own. Rows outside
@@ -94,6 +97,15 @@ struct PlaneFilter {
 using PlaneKernel = void(const Planes&);
 using ChoosePlaneKernel = PlaneKernel*(const PlaneFilter&);  // null if there is none
 
+// Of the terms that one of a tile's products sums, each the largest input that it is made from.
+struct Magnitudes {
+  float sum = 0, largest = 0;
+
+  // What the product's rounding error grows with, for weights of 1. Each of the terms that follow a
+  // large one is rounded at its size.
+  float size(float root_of_terms) const { return std::max(sum, 5 * largest * root_of_terms); }
+};
+
 // A 6x6 tile of input pixels with adjacent channels; what lies outside rows x columns is zero.
 struct WinogradInput {
   const std::byte* x;
@@ -101,7 +113,7 @@ struct WinogradInput {
   int64_t column_stride;
   Range rows;
   Range columns;
-  int64_t vectors;
+  int64_t channels;  // read and written in whole vectors
   float* transformed;
   int64_t point_pitch, vector_pitch;
 };
@@ -112,10 +124,28 @@ struct FourTiles {
 
   const float* inputs;  // [vector of channels][point][tile][lane]
   Range channels;       // the chunk's inputs; the products of earlier ones are added to
-  const float* taps;    // [tap][input][width], and then the chunk to prefetch
+  const float* taps;    // [tap][input][width]
   int64_t width;
   float* products;  // [point][tile][width]
   int64_t point_pitch;
+  gemm::Lookahead ahead;  // a step for each input channel, row of points and vector of outputs
+};
+
+// Measures an output's own scale, conv(|x|, |filter|) + |bias|, as far as it has to.
+class ScaleProbe {
+ public:
+  // The channel counts from the panel's first.
+  virtual bool reaches(int64_t row, int64_t column, int64_t channel, float least) const = 0;
+
+ protected:
+  ~ScaleProbe() = default;
+};
+
+// What an output transform does to one panel's sums, and what it judges them by.
+struct PanelEpilogue {
+  const float *factor, *bias;
+  const float* largest_weight;  // of each channel's filter, times its factor
+  const ScaleProbe* probe;
 };
 
 // The first rows x columns pixels of a 4x4 output tile.
@@ -123,7 +153,9 @@ struct WinogradOutput {
   const float* products;  // [point][channel]
   int64_t point_pitch;
   int64_t vectors;
-  const float* bias;
+  PanelEpilogue panel;
+  float input_size;   // Magnitudes::size()
+  int64_t top, left;  // for the probe
   const Activation* activation;
   float* y;
   int64_t row_pitch;
@@ -133,13 +165,13 @@ struct WinogradOutput {
 };
 
 struct WinogradKernels {
-  void (*input)(DataType type, const WinogradInput&);
+  Magnitudes (*input)(DataType type, const WinogradInput&);
 
   // Turns taps[9][words] into row `row` of the 6x6 points, transformed[6][point_pitch].
   void (*filter)(const float* taps, int64_t words, int64_t row, float* transformed,
                  int64_t point_pitch);
 
-  // False if any value was not finite before the activation.
+  // False, at once, if the tile must be computed directly.
   bool (*output)(const WinogradOutput&);
 
   // Gives the same bits as `filter` and then the GEMM's tiles. May be null.
@@ -147,7 +179,7 @@ struct WinogradKernels {
 };
 
 // Runs of words, each transformed along the inputs that lie `step` apart. Whole vectors are read
-// and written.
+// and written. After the last point comes the largest magnitude of those inputs.
 struct LineInput {
   const float* x = nullptr;
   int64_t step;
@@ -161,7 +193,10 @@ struct LineInput {
 struct LineOutput {
   const float* products;  // [point][run][channel]
   int64_t point_pitch, width, runs;
-  const float* bias;
+  PanelEpilogue panel;
+  const float* input_sizes;  // of each run
+  bool down;                 // a line's outputs are a column of the image
+  int64_t top, left;
   const Activation* activation;
   float* y;
   int64_t step, run_pitch, outputs;
@@ -174,13 +209,33 @@ struct LineKernels {
   void (*filter)(const float* taps, int64_t step, int64_t live, int64_t words, float* transformed,
                  int64_t point_pitch);
 
-  // False if any value was not finite before the activation.
+  // False, at once, if a line must be computed directly.
   bool (*output)(const LineOutput&);
 };
 using LineTable = std::array<LineKernels, 6>;  // for 2 to 7 taps
 
+// Magnitudes::size() of each line, whose terms are `runs` runs of words in each phase.
+struct LineSizes {
+  const float* values;
+  int64_t words, runs, run_pitch;
+  int64_t phases, phase_pitch;
+  int64_t lines, line_pitch;
+  float* sizes;
+};
+
+struct SizeKernels {
+  void (*measure_lines)(const LineSizes&);
+
+  // Raises each of largest[width] to the magnitudes in its column of matrix[rows][width].
+  void (*raise_to_columns)(const float* matrix, int64_t rows, int64_t width, float* largest);
+
+  // The sum of |x * weight| over a row of each, of one type. It may stop once it has `enough`.
+  float (*sum_terms)(const Source& x, const Source& weights, int64_t count, float enough);
+};
+
 TILEWORK_DECLARE_PER_ISA(extern const DepthwiseKernels kDepthwise; ChoosePlaneKernel plane_kernel;
-                         extern const WinogradKernels kWinograd; extern const LineTable kLines;)
+                         extern const WinogradKernels kWinograd; extern const LineTable kLines;
+                         extern const SizeKernels kSizes;)
 
 inline const DepthwiseKernels& depthwise_kernels(cpu::Isa isa) {
   return TILEWORK_FOR_ISA(isa, kDepthwise);
@@ -193,6 +248,7 @@ struct Kernels {
   ChoosePlaneKernel* plane_kernel;
   const WinogradKernels* winograd;
   const LineTable* lines;
+  const SizeKernels* sizes;
 
   // The output channels of a panel: the width of a tile of kTileRows rows.
   int64_t panel_width() const { return f32->panel_width(); }

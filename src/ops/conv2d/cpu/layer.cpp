@@ -36,7 +36,8 @@ Kernels kernels_for(cpu::Isa isa) {
           .depthwise = &depthwise_kernels(isa),
           .plane_kernel = TILEWORK_FOR_ISA(isa, plane_kernel),
           .winograd = &TILEWORK_FOR_ISA(isa, kWinograd),
-          .lines = &TILEWORK_FOR_ISA(isa, kLines)};
+          .lines = &TILEWORK_FOR_ISA(isa, kLines),
+          .sizes = &TILEWORK_FOR_ISA(isa, kSizes)};
 }
 
 }  // namespace
@@ -53,7 +54,9 @@ Layer::Layer(const Problem& problem, const cpu::Machine& machine)
       filter(Strides::of(problem.filter)),
       y(Strides::of(problem.y)),
       residual(Strides::of(problem.residual.value_or(problem.y))),
+      bias_type(problem.bias ? problem.bias->type : type),
       bias_stride(problem.bias ? problem.bias->byte_stride(0) : 0),
+      has_factor(problem.has_factor),
       has_residual(problem.residual.has_value()),
       activation(problem.attributes.activation),
       direct(problem.attributes.direct),

@@ -18,8 +18,9 @@ struct Block {
 struct Operands {
   const std::byte* x;
   const std::byte* filter;  // null when the caller gave a packed one
-  const float* packed;      // null when panels are packed as they are needed
+  const std::byte* packed;  // null when panels are packed as they are needed
   const std::byte* bias;
+  const float* factor;  // of each output channel's sums, or null
   const std::byte* residual;
   std::byte* y;
 };
@@ -35,8 +36,9 @@ struct Layer {
   Strides x, filter, y, residual;
   int64_t filter_offset = 0;  // of the first tap that was kept
   bool keeps_every_tap = true;
+  DataType bias_type;
   int64_t bias_stride = 0;
-  bool has_residual;
+  bool has_factor, has_residual;
   Activation activation;
   bool direct, packed, in_network;
   std::string filter_name;  // its type and shape, and the taps that were kept
@@ -54,6 +56,11 @@ struct Layer {
 
   // For the direct algorithms. A word of its reduction is adjacent input channels.
   const gemm::Kernel& gemm_kernel() const { return gemm::kernel_for(machine.isa, type, inputs); }
+
+  // Of a packed filter's plain part. One that is packed for a single call is in words.
+  DataType kept_type(const gemm::Kernel& kernel) const {
+    return packed ? gemm::kept_type(kernel, type) : DataType::kF32;
+  }
 
   // Whether the filter's taps, or its taps and input channels, lie at one stride: filter.column.
   bool flat_taps() const { return filter.row == columns.taps * filter.column; }

@@ -4,6 +4,7 @@
 // For each input word, a block stages one plane for each tap column and each phase of the row
 // stride, exactly as wide as the block. Every tap is then a fixed offset from the output's own
 // index, and vectors run on from one row into the next.
+#include "cpu/gemm/panel.h"
 #include "ops/conv2d/cpu/algorithm.h"
 #include "ops/conv2d/cpu/cost.h"
 #include "ops/conv2d/cpu/epilogue.h"
@@ -101,23 +102,25 @@ class PixelGemm final : public Algorithm {
         most_channels_(std::min(layer_.outputs,
                                 round_up(layer_.machine.l2_bytes / limit_.pixels(), tiling_.rows))),
         filter_in_place_(Model::reads_filter_in_place(layer_, tiling_)),
+        kept_(layer_.kept_type(tiling_.kernel)),
         grid_(layer_, shape()) {
     const int64_t depth = tiling_.chunk_words * layer_.taps();
     planes_ = scratch_.reserve<float>({planes_words(limit_)});
     offsets_ = scratch_.reserve<int64_t>({depth});
-    filter_rows_ = scratch_.reserve<float>({kTileRows, depth});
+    filter_rows_ = scratch_.reserve<float>({kTileRows, depth + layer_.kernels.lanes});
     bias_ = scratch_.reserve<float>({round_up(most_channels_, layer_.kernels.lanes)});
     sums_ = scratch_.reserve<float>(
         {tiling_.chunks > 1 ? most_channels_ : kTileRows, sums_pitch(limit_.pixels())});
-    const int64_t filter_words =
-        saturating_product({layer_.groups, layer_.outputs, tiling_.words, layer_.taps()});
+    const int64_t filter_bytes = saturating_product(
+        {layer_.groups, layer_.outputs, tiling_.words, layer_.taps(), size_of(kept_)});
     set_schedule({.name = kPixelGemm.name,
                   .items = grid_.items(),
                   .threads = grid_.threads(),
                   .packing = text("chunks of ", tiling_.chunk_words, " ", tiling_.kernel.name,
-                                  " words", tiling_.taps_innermost ? ", taps innermost" : ""),
-                  .packed_words = filter_words,
-                  .plain_words = filter_words,
+                                  " words kept as ", kept_,
+                                  tiling_.taps_innermost ? ", taps innermost" : ""),
+                  .packed_bytes = filter_bytes,
+                  .plain_bytes = filter_bytes,
                   .pack_items = tiling_.chunks,
                   .pack_first = !filter_in_place_ && layer_.pixels() > 4 * limit_.pixels()});
   }
@@ -248,21 +251,50 @@ class PixelGemm final : public Algorithm {
 
   // A packed filter is [chunk][output channel][step].
   int64_t packed_offset(int64_t channel, Range words) const {
-    return (words.begin * layer_.groups * layer_.outputs + channel * words.size()) * layer_.taps();
+    return (words.begin * layer_.groups * layer_.outputs + channel * words.size()) * layer_.taps() *
+           size_of(kept_);
   }
 
-  void pack(const std::byte* filter, int64_t item, float* packed,
-            std::byte* /*scratch*/) const override {
+  void pack(const std::byte* filter, int64_t item, std::byte* packed,
+            std::byte* scratch) const override {
     const Range words = piece(tiling_.words, tiling_.chunk_words, item);
-    stage_filter(filter, {0, layer_.groups * layer_.outputs}, words,
-                 packed + packed_offset(0, words));
+    const int64_t all = layer_.groups * layer_.outputs;
+    if (kept_ == DataType::kF32) {
+      return stage_filter(filter, {0, all}, words,
+                          reinterpret_cast<float*>(packed + packed_offset(0, words)));
+    }
+    for (int64_t first = 0; first < all; first += kTileRows) {
+      const Range channels{first, std::min(first + kTileRows, all)};
+      stage_filter(filter, channels, words, filter_rows_.in(scratch));
+      narrow(tiling_.kernel, filter_rows_.in(scratch),
+             channels.size() * words.size() * layer_.taps(), kept_,
+             packed + packed_offset(first, words));
+    }
+  }
+
+  // What fetch_filter() would read.
+  gemm::Upcoming upcoming(const Operands& operands, Range channels, Range words) const {
+    const int64_t depth = words.size() * layer_.taps();
+    if (channels.empty()) return {};
+    if (operands.packed != nullptr) {
+      return {operands.packed + packed_offset(channels.begin, words),
+              channels.size() * depth * size_of(kept_)};
+    }
+    if (!layer_.flat_filter()) return {};
+    return gemm::Upcoming::of({filter_at(operands.filter, channels.begin, words.begin), layer_.type,
+                               layer_.filter.column, layer_.filter.sample},
+                              depth * tiling_.kernel.depth_step, channels.size());
   }
 
   void fetch_filter(const Operands& operands, Range channels, Range words, std::byte* scratch,
                     gemm::IndexedOperands& in) const {
     in.a_pitch = in.depth;
     if (operands.packed != nullptr) {
-      in.a = operands.packed + packed_offset(channels.begin, words);
+      const std::byte* const kept = operands.packed + packed_offset(channels.begin, words);
+      in.a = reinterpret_cast<const float*>(kept);
+      if (kept_ == DataType::kF32) return;
+      widen(tiling_.kernel, kept, kept_, channels.size() * in.depth, filter_rows_.in(scratch));
+      in.a = filter_rows_.in(scratch);
     } else if (filter_in_place_) {
       in.a =
           reinterpret_cast<const float*>(filter_at(operands.filter, channels.begin, words.begin));
@@ -274,7 +306,8 @@ class PixelGemm final : public Algorithm {
   }
 
   // Multiplies the tiles that cover `pixels`, which begins at a whole vector.
-  void multiply(gemm::IndexedOperands in, int64_t rows, Range pixels, const TileOutput& out) const {
+  void multiply(gemm::IndexedOperands in, int64_t rows, Range pixels, const TileOutput& out,
+                gemm::Prefetcher& fetch) const {
     const auto& kernels = tiling_.kernel.indexed[rows - 1];
     const int64_t lanes = layer_.kernels.lanes;
     const int64_t widest = tiling_.kernel.widest[rows - 1];
@@ -285,6 +318,7 @@ class PixelGemm final : public Algorithm {
       const int64_t vectors = left >= 2 * widest ? widest : left > widest ? (left + 1) / 2 : left;
       in.b = planes + pixel;
       in.tiles = std::max<int64_t>(left / widest - (left % widest == 0 ? 0 : 1), 1);
+      in.ahead = fetch.take(in.tiles * in.depth);
       kernels[vectors - 1](in, out.shifted(0, pixel));
       pixel += in.tiles * vectors * lanes;
       left -= in.tiles * vectors;
@@ -328,20 +362,25 @@ class PixelGemm final : public Algorithm {
         channels = {channels.end, channels.end + rows};
         const int64_t done = channels.begin - all.begin;
         float* const sums = sums_.in(scratch) + (tiling_.chunks > 1 ? done * pitch : 0);
-        const TileOutput buffered{.data = sums,
-                                  .pitch = pitch,
-                                  .partial = chunk > 0 ? sums : nullptr,
-                                  .partial_pitch = pitch,
-                                  .row_bias = chunk == 0 ? bias_.in(scratch) + done : nullptr};
+        const TileOutput buffered{
+            .data = sums,
+            .pitch = pitch,
+            .partial = chunk > 0 ? sums : nullptr,
+            .partial_pitch = pitch,
+            .row_factor = layer_.has_factor ? operands.factor + channels.begin : nullptr,
+            .row_bias = last ? bias_.in(scratch) + done : nullptr};
         fetch_filter(operands, channels, words, scratch, in);
+        const Range next{channels.end, std::min(channels.end + rows, all.end)};
+        gemm::Prefetcher fetch(upcoming(operands, next, words),
+                               ceil_div(pixels, tile_width) * in.depth, kCacheLine, in.a);
         const int64_t split = last ? direct_pixels : 0;
         if (split > 0) {
           TileOutput direct = buffered;
           aim_at_y(layer_, operands, block, channels.begin, &Strides::channel, direct);
-          multiply(in, rows, {0, split}, direct);
+          multiply(in, rows, {0, split}, direct, fetch);
         }
         if (split == pixels) continue;
-        multiply(in, rows, {split, pixels}, buffered);
+        multiply(in, rows, {split, pixels}, buffered, fetch);
         if (last) finish_by_channel(layer_, operands, block, channels, sums, pitch, split);
       }
     }
@@ -351,6 +390,7 @@ class PixelGemm final : public Algorithm {
   BlockLimit limit_;
   int64_t most_channels_;
   bool filter_in_place_;
+  DataType kept_;
   Grid grid_;
   Slot<float> planes_, filter_rows_, bias_, sums_;
   Slot<int64_t> offsets_;

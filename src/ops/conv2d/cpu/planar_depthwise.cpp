@@ -82,6 +82,7 @@ class PlanarDepthwise final : public Algorithm {
         blocks_(saturating_product({layer_.batch, runs_, bands_, strips_})),
         margin_(round_up(reach(layer_.columns, strip_columns_), lanes_)),
         staged_(scratch_.reserve<float>({planes_ * band_words_ + 2 * margin_})),
+        weights_(scratch_.reserve<float>({planes_, layer_.taps()})),
         bias_(scratch_.reserve<float>({round_up(planes_, lanes_)})),
         sums_(scratch_.reserve<float>({planes_ * band_rows_ + 1, strip_columns_})) {
     const double cycles = cost::product(layer_.batch, channels_, plane_cycles(layer_));
@@ -90,9 +91,10 @@ class PlanarDepthwise final : public Algorithm {
     set_schedule({.name = kPlanarDepthwise.name,
                   .items = items_,
                   .threads = threads,
-                  .packed_words = saturating_product({channels_, layer_.taps()}),
-                  .pack_items = layer_.rows.taps,
-                  .pack_first = true});
+                  .packed_bytes = saturating_product({channels_, layer_.taps(), layer_.bytes()}),
+                  .pack_items = 1,
+                  .pack_first = !layer_.flat_filter() || layer_.filter.column != layer_.bytes() ||
+                                layer_.filter.sample != layer_.taps() * layer_.bytes()});
   }
 
  private:
@@ -114,13 +116,32 @@ class PlanarDepthwise final : public Algorithm {
                       std::min(fitting, ceil_div(channels_, 2 * int64_t{layer_.machine.threads})));
   }
 
-  // A packed filter is [channel][row][column].
-  void pack(const std::byte* filter, int64_t row, float* packed,
+  // A packed filter is [channel][row][column] in its own type, as a contiguous one lies.
+  void pack(const std::byte* filter, int64_t /*item*/, std::byte* packed,
             std::byte* /*scratch*/) const override {
-    const Strides& strides = layer_.filter;
-    layer_.kernels.f32->pack(
-        {filter + row * strides.row, layer_.type, strides.sample, strides.column}, channels_,
-        layer_.columns.taps, {packed + row * layer_.columns.taps, layer_.taps()});
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      for (int64_t row = 0; row < layer_.rows.taps; ++row) {
+        for (int64_t column = 0; column < layer_.columns.taps; ++column) {
+          packed = std::copy_n(filter + layer_.filter.offset(channel, 0, row, column),
+                               layer_.bytes(), packed);
+        }
+      }
+    }
+  }
+
+  // In f32, times their factors.
+  const float* fetch_weights(const Operands& operands, Range channels, float* staged) const {
+    const int64_t taps = layer_.taps();
+    const std::byte* const kept = (operands.packed != nullptr ? operands.packed : operands.filter) +
+                                  channels.begin * taps * layer_.bytes();
+    if (layer_.type == DataType::kF32 && !layer_.has_factor)
+      return reinterpret_cast<const float*>(kept);
+    widen(*layer_.kernels.f32, kept, layer_.type, channels.size() * taps, staged);
+    for (int64_t i = 0; layer_.has_factor && i < channels.size(); ++i) {
+      const float factor = operands.factor[channels.begin + i];
+      for (int64_t tap = 0; tap < taps; ++tap) staged[i * taps + tap] *= factor;
+    }
+    return staged;
   }
 
   // Copies the part of the window that is inside the image, without gaps, and points to the copy.
@@ -170,7 +191,6 @@ class PlanarDepthwise final : public Algorithm {
                   .live_columns = columns.inside(across.input),
                   .row_dilation = down.dilation,
                   .column_dilation = across.dilation,
-                  .weights = operands.packed + channels.begin * layer_.taps(),
                   .bias = bias_.in(scratch),
                   .y = sums_.in(scratch),
                   .y_plane_pitch = block.pixels(),
@@ -203,6 +223,7 @@ class PlanarDepthwise final : public Algorithm {
       planes.low = layer_.activation.coefficients.alpha;
       planes.high = layer_.activation.coefficients.beta;
     }
+    planes.weights = fetch_weights(operands, channels, weights_.in(scratch));
     stage_bias(layer_, operands, channels, bias_.in(scratch));
     choice_.kernel(planes);
     if (!writes_y_)
@@ -226,7 +247,7 @@ class PlanarDepthwise final : public Algorithm {
   int64_t strips_, bands_, planes_, runs_, blocks_, items_ = 0;
   int64_t margin_;  // that the kernel may read before and after the staged planes
   bool reads_x_ = reads_x(layer_), writes_y_ = writes_y(layer_);
-  Slot<float> staged_, bias_, sums_;
+  Slot<float> staged_, weights_, bias_, sums_;
 };
 
 std::optional<double> estimate(const Layer& layer) {

@@ -74,8 +74,7 @@ TileList::TileList(const Axis& rows, const Axis& columns, Block block, Steps ste
 void TileList::multiply(const gemm::Kernel& kernel, const float* a, int64_t tap_rows, int64_t words,
                         const gemm::Panel& panel, const TileOutput& out) const {
   const int64_t vectors = panel.width / kernel.lanes;
-  gemm::Prefetcher fetch(panel,
-                         gemm::Prefetcher::step(panel.width, tap_rows * tap_columns_, live_taps_));
+  gemm::Prefetcher fetch(panel, live_taps_ * words);
   for (auto first = tiles_.begin(); first != tiles_.end();) {
     const auto last = std::partition_point(
         first, tiles_.end(), [&](const ListedTile& tile) { return tile.rows == first->rows; });

@@ -4,10 +4,12 @@
 // panel of output channels at a time, it does 36 matrix products and transforms them back, so that
 // nothing but the filter is larger than the cache. Where few tiles share the filter, its transform
 // is redone in cache, which is cheaper than reading one that is four times the size.
+#include <cmath>
 #include <deque>
 
 #include "ops/conv2d/cpu/algorithm.h"
 #include "ops/conv2d/cpu/cost.h"
+#include "ops/conv2d/cpu/tile_check.h"
 #include "ops/conv2d/cpu/transformed_tiles.h"
 
 namespace tilework::conv2d {
@@ -133,14 +135,16 @@ class Winograd final : public Algorithm {
   explicit Winograd(const Layer& layer)
       : Algorithm(layer),
         panels_(layer_, *layer_.kernels.f32, kChunk),
+        lists_(layer_, panels_, scratch_),
         tiling_(layer_, panels_),
         tiles_(layer_.batch * tiling_.per_sample),
         in_place_(layer_.x.channel == layer_.bytes() && layer_.inputs % layer_.kernels.lanes == 0),
         is_fused_(tiling_.fuses_transform && tiles_ <= FourTiles::kCount),
         inputs_pitch_(odd_lines(tiling_.most * tiling_.tile_pitch)),
         products_pitch_(odd_lines(tiling_.most * panels_.panel_width())),
-        transformed_words_(
-            tiling_.stores_transform ? saturating_product({panels_.packed_words(), 4}) : 0),
+        table_offset_(tiling_.stores_transform ? saturating_product({panels_.packed_words(), 16})
+                                               : 0),
+        plain_offset_(table_offset_ + lists_.table_bytes()),
         split_(cpu::choose_split({.copies = layer_.groups,
                                   .row_units = std::max<int64_t>(tiles_, 1),
                                   .most_row_units = tiling_.most,
@@ -163,15 +167,15 @@ class Winograd final : public Algorithm {
     taps_ = scratch_.reserve<float>({panels_.part_words()});
     filter_row_ = scratch_.reserve<float>({kSide, odd_lines(panels_.chunk_words() * width)});
     products_ = scratch_.reserve<float>({kPoints, products_pitch_});
-    bias_ = scratch_.reserve<float>({width});
+    input_sizes_ = scratch_.reserve<Magnitudes>({tiling_.most});
     sums_ = scratch_.reserve<float>({tiling_.most, kTile * kTile, width});
     set_schedule(
         {.name = kWinogradGemm.name,
          .items = tiles_ > 0 ? split_.row_blocks * layer_.groups * split_.column_blocks : 0,
          .threads = split_.threads,
          .packing = text(panels_.form(), tiling_.stores_transform ? ", transformed" : ""),
-         .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
-         .plain_words = layer_.packed ? panels_.packed_words() : 0,
+         .packed_bytes = plain_offset_ + (layer_.packed ? panels_.packed_bytes() : 0),
+         .plain_bytes = layer_.packed ? panels_.packed_bytes() : 0,
          .pack_items = panels_.parts(),
          .pack_first = tiling_.stores_transform});
   }
@@ -214,22 +218,24 @@ class Winograd final : public Algorithm {
   }
 
   // A packed filter is [group][panel][point][input channel][output channel] if the transform is
-  // stored, followed by the plain panels if the caller's filter will not be at hand.
+  // stored, then the table of its largest weights, and then the plain panels if the caller's filter
+  // will not be at hand.
   int64_t transformed_offset(int64_t group, Range channels) const {
     return 4 * panels_.offset({group, channels, {}});
   }
 
-  void pack(const std::byte* filter, int64_t item, float* packed,
+  void pack(const std::byte* filter, int64_t item, std::byte* packed,
             std::byte* scratch) const override {
     const FilterPanels::Part part = panels_.part(item);
-    float* const taps =
-        layer_.packed ? packed + transformed_words_ + panels_.offset(part) : taps_.in(scratch);
-    panels_.pack(filter, part, taps);
+    const float* const taps =
+        layer_.packed ? panels_.keep(filter, part, packed + plain_offset_, taps_.in(scratch))
+                      : panels_.fetch({.filter = filter}, part, taps_.in(scratch));
+    lists_.tabulate(item, taps, packed + table_offset_);
     if (!tiling_.stores_transform) return;
     const int64_t width = panels_.width_of(part.channels);
     const int64_t pitch = layer_.inputs * width;
-    float* const out =
-        packed + transformed_offset(part.group, part.channels) + part.words.begin * width;
+    float* const out = reinterpret_cast<float*>(packed) +
+                       transformed_offset(part.group, part.channels) + part.words.begin * width;
     for (int row = 0; row < kSide; ++row) {
       layer_.kernels.winograd->filter(taps, part.words.size() * width, row,
                                       out + row * kSide * pitch, pitch);
@@ -253,7 +259,7 @@ class Winograd final : public Algorithm {
                            layer.x.offset(patch.block.sample, group * layer.inputs + channel, 0, 0);
       WinogradInput in{.row_stride = layer.x.row,
                        .column_stride = layer.x.column,
-                       .vectors = ceil_div(count, layer.kernels.lanes),
+                       .channels = count,
                        .transformed = inputs_.in(scratch) + patch.first * tile_pitch +
                                       channel / lanes * vector_pitch,
                        .point_pitch = point_pitch,
@@ -267,12 +273,15 @@ class Winograd final : public Algorithm {
         in.column_stride = step * 4;
         in.row_stride = columns.count * in.column_stride;
       }
+      Magnitudes* size = input_sizes_.in(scratch) + patch.first;
       for (int64_t row = 0; row < patch.tile_rows * kTile; row += kTile) {
         in.rows = Run{rows.start + row, 1, kSide}.inside(layer.rows.input);
-        for (int64_t column = 0; column < patch.tile_columns * kTile; column += kTile) {
+        for (int64_t column = 0; column < patch.tile_columns * kTile; column += kTile, ++size) {
           in.columns = Run{columns.start + column, 1, kSide}.inside(layer.columns.input);
           in.x = x + row * in.row_stride + column * in.column_stride;
-          layer.kernels.winograd->input(in_place_ ? layer.type : DataType::kF32, in);
+          const Magnitudes more =
+              layer.kernels.winograd->input(in_place_ ? layer.type : DataType::kF32, in);
+          *size = {size->sum + more.sum, std::max(size->largest, more.largest)};
           in.transformed += tile_pitch;
         }
       }
@@ -294,66 +303,87 @@ class Winograd final : public Algorithm {
   }
 
   void multiply_panel(const Operands& operands, const Operands& plain, int64_t tiles, int64_t group,
-                      Range channels, std::byte* scratch) const {
+                      Range channels, bool is_last, std::byte* scratch) const {
     const int64_t width = panels_.width_of(channels);
     if (tiling_.stores_transform) {
-      const float* filter = operands.packed + transformed_offset(group, channels);
+      const float* filter =
+          reinterpret_cast<const float*>(operands.packed) + transformed_offset(group, channels);
       const int64_t step = layer_.inputs * width;
-      return multiply({0, kPoints}, tiles, {0, layer_.inputs},
-                      {filter, width, filter + kPoints * step}, step, scratch);
+      // Short products go through all the points tile by tile, and so fetch a whole panel ahead.
+      const bool is_short = gemm::runs_tile_by_tile(tiles, layer_.inputs);
+      return multiply(
+          {0, kPoints}, tiles, {0, layer_.inputs},
+          {filter, width, {filter + (is_short ? kPoints : 1) * step, kPoints * step * 4}}, step,
+          scratch);
     }
     float* const transformed = filter_row_.in(scratch);
     for (int64_t chunk = 0; chunk < panels_.chunks(); ++chunk) {
       const Range words = piece(layer_.inputs, panels_.chunk_words(), chunk);
       const float* taps = panels_.fetch(plain, {group, channels, words}, taps_.in(scratch));
+      if (!layer_.packed) lists_.include({group, channels, words}, taps, scratch);
+      gemm::Upcoming next;
+      if (words.end < layer_.inputs) {
+        next = panels_.upcoming(
+            plain, {group, channels, piece(layer_.inputs, panels_.chunk_words(), chunk + 1)});
+      } else if (!is_last) {
+        next =
+            panels_.upcoming(plain, {group,
+                                     {channels.end, std::min(channels.end + width, layer_.outputs)},
+                                     piece(layer_.inputs, panels_.chunk_words(), 0)});
+      }
       if (is_fused_) {
         layer_.kernels.winograd->multiply_four(
-            {inputs_.in(scratch), words, taps, width, products_.in(scratch), products_pitch_});
+            {inputs_.in(scratch), words, taps, width, products_.in(scratch), products_pitch_,
+             gemm::Prefetcher(next, 6 * width / layer_.kernels.lanes * words.size() * gemm::kUnroll,
+                              2 * kCacheLine, taps)
+                 .take(0)});
         continue;
       }
       const int64_t size = words.size() * width;
       const int64_t pitch = odd_lines(size);
       for (int64_t row = 0; row < kSide; ++row) {
         layer_.kernels.winograd->filter(taps, size, row, transformed, pitch);
-        // The next chunk of a packed filter follows this one.
-        const float* next = layer_.packed ? taps + 9 * size + row * size * 3 / 2 : nullptr;
-        multiply({row * kSide, (row + 1) * kSide}, tiles, words, {transformed, width, next}, pitch,
-                 scratch);
+        multiply({row * kSide, (row + 1) * kSide}, tiles, words,
+                 {transformed, width, next.part(kSide, row)}, pitch, scratch);
       }
     }
   }
 
   void transform_outputs(const Operands& plain, const Patch& patch, int64_t group, Range channels,
-                         std::byte* scratch) const {
+                         PanelEpilogue lists, std::byte* scratch) const {
     const Lattice& lattice = *patch.lattice;
+    const Operands operands = lattice.shift(plain);
+    const Grid::Item item{patch.block, group, channels};
+    const OwnScale probe(lattice.layer, panels_, operands, item, lists);
+    lists.probe = &probe;
     const int64_t width = panels_.width_of(channels);
     const auto transform = [&](const Block& part, const TileTarget& target) {
       WinogradOutput out{.point_pitch = products_pitch_,
                          .vectors = width / layer_.kernels.lanes,
-                         .bias = bias_.in(scratch),
+                         .panel = lists,
                          .activation = target.activation,
                          .row_pitch = target.row_pitch,
                          .column_pitch = target.column_pitch};
-      bool finite = true;
       for (int64_t row = part.rows.begin; row < part.rows.end; row += kTile) {
-        const int64_t tile = patch.first +
-                             (row - patch.block.rows.begin) / kTile * patch.tile_columns +
-                             (part.columns.begin - patch.block.columns.begin) / kTile;
+        int64_t tile = patch.first + (row - patch.block.rows.begin) / kTile * patch.tile_columns +
+                       (part.columns.begin - patch.block.columns.begin) / kTile;
         out.products = products_.in(scratch) + tile * width;
         out.y = target.data + (row - part.rows.begin) * target.row_pitch;
         out.rows = std::min(kTile, part.rows.end - row);
-        for (int64_t left = part.columns.size(); left > 0; left -= kTile) {
-          out.columns = std::min(kTile, left);
-          finite &= layer_.kernels.winograd->output(out);
+        out.top = row;
+        for (out.left = part.columns.begin; out.left < part.columns.end; out.left += kTile) {
+          out.columns = std::min(kTile, part.columns.end - out.left);
+          out.input_size = input_sizes_.in(scratch)[tile++].size(root_of_inputs_);
+          if (!layer_.kernels.winograd->output(out)) return false;
           out.products += width;
           out.y += kTile * target.column_pitch;
         }
       }
-      return finite;
+      return true;
     };
     if (patch.block.pixels() == 0) return;
-    finish_tiles(lattice.layer, lattice.shift(plain), {patch.block, group, channels},
-                 {kTile, kTile}, lattice.direct, sums_.in(scratch), scratch, transform);
+    finish_tiles(lattice.layer, operands, item, {kTile, kTile}, lattice.direct, sums_.in(scratch),
+                 scratch, transform);
   }
 
   void compute(const Operands& operands, int64_t item, std::byte* scratch) const override {
@@ -362,29 +392,39 @@ class Winograd final : public Algorithm {
     const int64_t group = item % layer_.groups;
     const Range tiles = share(tiles_, split_.row_blocks, item / layer_.groups);
     Operands plain = operands;
-    plain.packed = layer_.packed ? operands.packed + transformed_words_ : nullptr;
+    plain.packed = layer_.packed ? operands.packed + plain_offset_ : nullptr;
+    const std::byte* const table =
+        operands.packed != nullptr ? operands.packed + table_offset_ : nullptr;
 
-    for_each_patch(tiles,
-                   [&](const Patch& patch) { transform_inputs(operands, patch, group, scratch); });
+    if (!still_holds({group, tiles.begin}, scratch)) {
+      std::fill_n(input_sizes_.in(scratch), tiles.size(), Magnitudes{});
+      for_each_patch(
+          tiles, [&](const Patch& patch) { transform_inputs(operands, patch, group, scratch); });
+    }
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const Range channels = piece(layer_.outputs, panels_.panel_width(), panel);
-      const int64_t base = group * layer_.outputs;
-      stage_bias(layer_, operands, {base + channels.begin, base + channels.end}, bias_.in(scratch));
-      multiply_panel(operands, plain, tiles.size(), group, channels, scratch);
+      lists_.begin(table, group, channels, scratch);
+      multiply_panel(operands, plain, tiles.size(), group, channels, panel + 1 == panels.end,
+                     scratch);
+      const PanelEpilogue lists = lists_.finish(operands, group, channels, scratch);
       for_each_patch(tiles, [&](const Patch& patch) {
-        transform_outputs(plain, patch, group, channels, scratch);
+        transform_outputs(plain, patch, group, channels, lists, scratch);
       });
     }
   }
 
   FilterPanels panels_;
+  PanelLists lists_;
   Tiling tiling_;
   int64_t tiles_;
   bool in_place_, is_fused_;
-  int64_t inputs_pitch_, products_pitch_, transformed_words_;
+  int64_t inputs_pitch_, products_pitch_;
+  int64_t table_offset_, plain_offset_;  // in a packed filter, in bytes
   cpu::Split split_;
+  float root_of_inputs_ = std::sqrt(static_cast<float>(layer_.inputs));
+  Slot<Magnitudes> input_sizes_;
   std::deque<Lattice> lattices_;  // they must not move
-  Slot<float> staged_, inputs_, taps_, filter_row_, products_, bias_, sums_;
+  Slot<float> staged_, inputs_, taps_, filter_row_, products_, sums_;
 };
 
 bool suits(const Axis& axis) {

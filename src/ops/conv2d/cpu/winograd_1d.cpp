@@ -6,6 +6,7 @@
 // short is zero at the point at infinity, and is left out there.
 #include "ops/conv2d/cpu/algorithm.h"
 #include "ops/conv2d/cpu/cost.h"
+#include "ops/conv2d/cpu/tile_check.h"
 #include "ops/conv2d/cpu/transformed_tiles.h"
 
 namespace tilework::conv2d {
@@ -116,6 +117,7 @@ class Winograd1d final : public Algorithm {
   explicit Winograd1d(const Layer& layer)
       : Algorithm(layer),
         panels_(layer_, *layer_.kernels.f32),
+        lists_(layer_, panels_, scratch_),
         direct_(layer_, panels_),
         tiling_(best_tiling(layer_, panels_).value()),
         kernels_((*layer_.kernels.lines)[tiling_.taps - 2]),
@@ -131,7 +133,8 @@ class Winograd1d final : public Algorithm {
                              })),
         pack_first_(tiling_.lines > 2 * limit_.pixels() || panels_.packed_words() <= 4096),
         products_pitch_(odd_lines(limit_.pixels() * panels_.panel_width())),
-        transformed_words_(transformed(panels_.packed_words())),
+        table_offset_(saturating_product({transformed(panels_.packed_words()), 4})),
+        plain_offset_(table_offset_ + lists_.table_bytes()),
         grid_(in_lines(), {.limit = limit_,
                            .column_unit = 1,
                            .groups = layer_.groups,
@@ -149,19 +152,20 @@ class Winograd1d final : public Algorithm {
     // The transform reads whole vectors.
     window_ =
         scratch_.reserve<float>({Window(layer_, largest).pixels() + layer_.kernels.lanes, slice_});
-    inputs_ = scratch_.reserve<float>({tiling_.points, point_pitch(largest)});
+    inputs_ = scratch_.reserve<float>({tiling_.points + 1, point_pitch(largest)});
     tiles_ = scratch_.reserve<ListedTile>({TileList::capacity(limit_.pixels())});
-    if (!layer_.packed) taps_ = scratch_.reserve<float>({panels_.part_words()});
+    if (!layer_.packed || panels_.is_narrow())
+      taps_ = scratch_.reserve<float>({panels_.part_words()});
     if (!layer_.packed) part_ = scratch_.reserve<float>({transformed(panels_.part_words())});
     products_ = scratch_.reserve<float>({tiling_.points, products_pitch_});
-    bias_ = scratch_.reserve<float>({width});
+    input_sizes_ = scratch_.reserve<float>({limit_.pixels()});
     sums_ = scratch_.reserve<float>({largest.pixels(), width});
     set_schedule({.name = kWinograd1d.name,
                   .items = grid_.items(),
                   .threads = grid_.threads(),
                   .packing = text(form(), ", ", panels_.form()),
-                  .packed_words = transformed_words_ + (layer_.packed ? panels_.packed_words() : 0),
-                  .plain_words = layer_.packed ? panels_.packed_words() : 0,
+                  .packed_bytes = plain_offset_ + (layer_.packed ? panels_.packed_bytes() : 0),
+                  .plain_bytes = layer_.packed ? panels_.packed_bytes() : 0,
                   .pack_items = panels_.parts(),
                   .pack_first = pack_first_});
   }
@@ -203,7 +207,7 @@ class Winograd1d final : public Algorithm {
   }
 
   // A transformed filter has the parts of a plain one, each [point][phase][tap across][word][lane].
-  // A packed filter ends with the plain parts.
+  // The table of its largest weights follows, and a packed filter ends with the plain parts.
   int64_t transformed(int64_t plain_words) const {
     return saturating_product({plain_words / tiling_.along.taps, tiling_.products});
   }
@@ -224,13 +228,15 @@ class Winograd1d final : public Algorithm {
     }
   }
 
-  void pack(const std::byte* filter, int64_t item, float* packed,
+  void pack(const std::byte* filter, int64_t item, std::byte* packed,
             std::byte* scratch) const override {
     const FilterPanels::Part part = panels_.part(item);
-    const int64_t offset = panels_.offset(part);
-    float* const taps = layer_.packed ? packed + transformed_words_ + offset : taps_.in(scratch);
-    panels_.pack(filter, part, taps);
-    transform_part(taps, part, packed + transformed(offset));
+    const float* const taps =
+        layer_.packed ? panels_.keep(filter, part, packed + plain_offset_, taps_.in(scratch))
+                      : panels_.fetch({.filter = filter}, part, taps_.in(scratch));
+    lists_.tabulate(item, taps, packed + table_offset_);
+    transform_part(taps, part,
+                   reinterpret_cast<float*>(packed) + transformed(panels_.offset(part)));
   }
 
   void transform_inputs(const Operands& operands, const Block& block, int64_t group,
@@ -264,20 +270,45 @@ class Winograd1d final : public Algorithm {
     }
   }
 
+  void measure_inputs(const Block& block, std::byte* scratch) const {
+    const auto [along, across] = oriented(tiling_.down, block.rows, block.columns);
+    const WindowAxis window(tiling_.across, across);
+    const bool one_run = window.tap_step * pitch_ == layer_.inputs;
+    const int64_t pitch = phase_pitch(block);
+    LineSizes in{.values = inputs_.in(scratch) + tiling_.points * point_pitch(block),
+                 .words = layer_.inputs * (one_run ? tiling_.across.taps : 1),
+                 .runs = one_run ? 1 : tiling_.across.taps,
+                 .run_pitch = window.tap_step * pitch_,
+                 .phases = tiling_.phases,
+                 .phase_pitch = pitch,
+                 .lines = across.size(),
+                 .line_pitch = window.output_step * pitch_,
+                 .sizes = input_sizes_.in(scratch)};
+    for (int64_t first = 0; first < along.size(); first += kTile, in.sizes += in.lines) {
+      layer_.kernels.sizes->measure_lines(in);
+      in.values += tiling_.phases * pitch;
+    }
+  }
+
   // Products are [point][tile][output across][lane].
   void multiply(const Operands& operands, const TileList& tiles, int64_t inputs_pitch,
-                const FilterPanels::Part& part, std::byte* scratch) const {
+                const FilterPanels::Part& part, const gemm::Upcoming& next_part,
+                std::byte* scratch) const {
     const float* filter = part_.in(scratch);
     if (operands.packed != nullptr) {
-      filter = operands.packed + transformed(panels_.offset(part));
+      filter = reinterpret_cast<const float*>(operands.packed) + transformed(panels_.offset(part));
     } else {
       panels_.pack(operands.filter, part, taps_.in(scratch));
+      lists_.include(part, taps_.in(scratch), scratch);
       transform_part(taps_.in(scratch), part, part_.in(scratch));
     }
     const int64_t width = panels_.width_of(part.channels);
     for (int64_t point = 0; point < tiling_.points; ++point) {
       const int64_t phases = point + 1 < tiling_.points ? tiling_.phases : tiling_.full_phases;
-      const float* next = filter + phases * tiling_.across.taps * part.words.size() * width;
+      const int64_t words = phases * tiling_.across.taps * part.words.size() * width;
+      const gemm::Upcoming next = operands.packed != nullptr
+                                      ? gemm::Upcoming{filter + words, words * 4}
+                                      : next_part.part(tiling_.points, point);
       float* const products = products_.in(scratch) + point * products_pitch_;
       tiles.multiply(panels_.kernel(),
                      inputs_.in(scratch) + point * inputs_pitch + part.words.begin, phases,
@@ -286,37 +317,46 @@ class Winograd1d final : public Algorithm {
                       .pitch = width,
                       .partial = part.words.begin > 0 ? products : nullptr,
                       .partial_pitch = width});
-      filter = next;
+      filter += words;
     }
   }
 
   bool transform_outputs(const Block& whole, const Block& part, int64_t width,
-                         const TileTarget& target, std::byte* scratch) const {
+                         const PanelEpilogue& lists, const TileTarget& target,
+                         std::byte* scratch) const {
     const auto [all_along, all_across] = oriented(tiling_.down, whole.rows, whole.columns);
     const auto [along, across] = oriented(tiling_.down, part.rows, part.columns);
     const auto [step, run_pitch] = oriented(tiling_.down, target.row_pitch, target.column_pitch);
-    bool finite = true;
     for (int64_t first = along.begin; first < along.end; first += kTile) {
       const int64_t line =
           (first - all_along.begin) / kTile * all_across.size() + across.begin - all_across.begin;
-      finite &= kernels_.output({.products = products_.in(scratch) + line * width,
-                                 .point_pitch = products_pitch_,
-                                 .width = width,
-                                 .runs = across.size(),
-                                 .bias = bias_.in(scratch),
-                                 .activation = target.activation,
-                                 .y = target.data + (first - along.begin) * step,
-                                 .step = step,
-                                 .run_pitch = run_pitch,
-                                 .outputs = std::min(kTile, along.end - first)});
+      const auto [top, left] = oriented(tiling_.down, first, across.begin);
+      const bool stands = kernels_.output({.products = products_.in(scratch) + line * width,
+                                           .point_pitch = products_pitch_,
+                                           .width = width,
+                                           .runs = across.size(),
+                                           .panel = lists,
+                                           .input_sizes = input_sizes_.in(scratch) + line,
+                                           .down = tiling_.down,
+                                           .top = top,
+                                           .left = left,
+                                           .activation = target.activation,
+                                           .y = target.data + (first - along.begin) * step,
+                                           .step = step,
+                                           .run_pitch = run_pitch,
+                                           .outputs = std::min(kTile, along.end - first)});
+      if (!stands) return false;
     }
-    return finite;
+    return true;
   }
 
   void compute(const Operands& operands, int64_t index, std::byte* scratch) const override {
     const Grid::Item item = grid_.item(index);
     const Block block = in_pixels(item.block);
-    transform_inputs(operands, block, item.group, scratch);
+    if (!still_holds({item.group, block.sample, block.rows.begin, block.columns.begin}, scratch)) {
+      transform_inputs(operands, block, item.group, scratch);
+      measure_inputs(block, scratch);
+    }
 
     // To the tiles, the phases are the taps of an axis without padding.
     const auto [along, across] = oriented(tiling_.down, item.block.rows, item.block.columns);
@@ -334,35 +374,53 @@ class Winograd1d final : public Algorithm {
         tiles_.in(scratch));
 
     Operands plain = operands;
-    plain.packed = layer_.packed ? operands.packed + transformed_words_ : nullptr;
-    const int64_t base = item.group * layer_.outputs;
+    plain.packed = layer_.packed ? operands.packed + plain_offset_ : nullptr;
+    const std::byte* const table =
+        operands.packed != nullptr ? operands.packed + table_offset_ : nullptr;
+    const auto part_at = [&](int64_t channel, int64_t chunk) {
+      return FilterPanels::Part{
+          item.group,
+          {channel, std::min(channel + panels_.panel_width(), item.channels.end)},
+          piece(layer_.inputs, panels_.chunk_words(), chunk)};
+    };
     const int64_t inputs_pitch = point_pitch(block);
     for (int64_t first = item.channels.begin; first < item.channels.end;
          first += panels_.panel_width()) {
-      const Range channels{first, std::min(first + panels_.panel_width(), item.channels.end)};
+      const Range channels = part_at(first, 0).channels;
+      lists_.begin(table, item.group, channels, scratch);
       for (int64_t chunk = 0; chunk < panels_.chunks(); ++chunk) {
-        const Range words = piece(layer_.inputs, panels_.chunk_words(), chunk);
-        multiply(operands, tiles, inputs_pitch, {item.group, channels, words}, scratch);
+        gemm::Upcoming next;
+        if (chunk + 1 < panels_.chunks()) {
+          next = panels_.upcoming(plain, part_at(first, chunk + 1));
+        } else if (channels.end < item.channels.end) {
+          next = panels_.upcoming(plain, part_at(channels.end, 0));
+        }
+        multiply(operands, tiles, inputs_pitch, part_at(first, chunk), next, scratch);
       }
-      stage_bias(layer_, operands, {base + channels.begin, base + channels.end}, bias_.in(scratch));
-      finish_tiles(layer_, plain, {block, item.group, channels}, tile(), direct_, sums_.in(scratch),
-                   scratch, [&](const Block& part, const TileTarget& target) {
-                     return transform_outputs(block, part, panels_.width_of(channels), target,
-                                              scratch);
+      const Grid::Item panel{block, item.group, channels};
+      PanelEpilogue lists = lists_.finish(operands, item.group, channels, scratch);
+      const OwnScale probe(layer_, panels_, plain, panel, lists);
+      lists.probe = &probe;
+      finish_tiles(layer_, plain, panel, tile(), direct_, sums_.in(scratch), scratch,
+                   [&](const Block& part, const TileTarget& target) {
+                     return transform_outputs(block, part, panels_.width_of(channels), lists,
+                                              target, scratch);
                    });
     }
   }
 
   FilterPanels panels_;
+  PanelLists lists_;
   ChannelTiles direct_;
   Tiling tiling_;
   LineKernels kernels_;
   int64_t slice_, pitch_;  // of a staged pixel and of a transformed one
   BlockLimit limit_;
   bool pack_first_;
-  int64_t products_pitch_, transformed_words_;
+  int64_t products_pitch_;
+  int64_t table_offset_, plain_offset_;  // in a packed filter, in bytes
   Grid grid_;
-  Slot<float> window_, inputs_, taps_, part_, products_, bias_, sums_;
+  Slot<float> window_, inputs_, input_sizes_, taps_, part_, products_, sums_;
   Slot<ListedTile> tiles_;
 };
 

@@ -25,8 +25,7 @@ class MatMul final : public Plan {
       packed_b_ = {{.index = kB,
                     .form = text(problem.describe_b(), ", ", layout_.form()),
                     .bytes = packed.bytes()}};
-      if (shape.type == DataType::kF32 && problem.b_matrices.elements() == 1)
-        packed_b_[0].verbatim = {0, layout_.panel_words()};
+      if (problem.b_matrices.elements() == 1) packed_b_[0].verbatim = {0, layout_.panel_words()};
     }
     if (shape.rows == 0 || shape.columns == 0) return;
     cpu::SplitProblem work = product_->blocking().work;

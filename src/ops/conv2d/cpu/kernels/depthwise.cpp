@@ -123,8 +123,16 @@ void spread(const float* from, int64_t from_pitch, const int32_t* first_input, i
   }
 }
 
+void scale_weights(float* weights, int64_t pitch, int64_t vectors, const float* factors) {
+  for (int64_t v = 0; v < vectors; ++v) {
+    const Floats factor = load(factors + v * kLanes);
+    for (const float* end = weights + pitch; weights < end; weights += kLanes)
+      store(weights, load(weights) * factor);
+  }
+}
+
 }  // namespace
 
-constinit const DepthwiseKernels kDepthwise{choose_slide, choose_for_groups, spread};
+constinit const DepthwiseKernels kDepthwise{choose_slide, choose_for_groups, spread, scale_weights};
 
 }  // namespace tilework::conv2d::TILEWORK_ISA

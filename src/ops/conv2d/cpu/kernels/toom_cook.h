@@ -9,7 +9,7 @@
 
 #include <array>
 
-#include "cpu/simd/epilogue.h"
+#include "cpu/simd/simd.h"
 
 namespace tilework::conv2d::TILEWORK_ISA {
 
@@ -124,29 +124,6 @@ class ToomCook {
     });
     return sum;
   }
-};
-
-// Adds the bias to four outputs, applies the activation and stores the first `count`.
-class OutputLine {
- public:
-  explicit OutputLine(const Activation* activation) : activation_(activation) {}
-
-  TILEWORK_INLINE void write(const Floats (&values)[4], Floats bias, float* y, int64_t pitch,
-                             int64_t count) {
-    probe_ = multiply_add((values[0] + values[1]) + (values[2] + values[3]), Floats{}, probe_);
-    Floats outputs[]{values[0] + bias, values[1] + bias, values[2] + bias, values[3] + bias};
-    activate(outputs, activation_);
-    TILEWORK_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      if (i < count) store(y + i * pitch, outputs[i]);
-    }
-  }
-
-  TILEWORK_INLINE bool all_finite() const { return !any(probe_ != 0); }
-
- private:
-  const Activation* activation_;
-  Floats probe_{};  // zero times each value: NaN once one of them is not finite
 };
 
 }  // namespace tilework::conv2d::TILEWORK_ISA

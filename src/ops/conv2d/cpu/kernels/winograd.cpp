@@ -1,6 +1,8 @@
 // The transforms of Winograd's F(4x4, 3x3): those of F(4, 3) down the columns, then along the rows.
+#include "cpu/gemm/kernels/prefetch.h"
 #include "cpu/simd/float_formats.h"
 #include "ops/conv2d/cpu/kernels.h"
+#include "ops/conv2d/cpu/kernels/tile_outputs.h"
 #include "ops/conv2d/cpu/kernels/toom_cook.h"
 
 namespace tilework::conv2d::TILEWORK_ISA {
@@ -9,11 +11,13 @@ namespace {
 using Transform = ToomCook<6>;
 
 template <class Format, bool Edge>
-[[gnu::flatten]] void transform_tile(const WinogradInput& arguments) {
+[[gnu::flatten]] Magnitudes transform_tile(const WinogradInput& arguments) {
   const WinogradInput in = arguments;
   const unsigned live_rows = (1U << in.rows.end) - (1U << in.rows.begin);
-  for (int64_t v = 0; v < in.vectors; ++v) {
+  LaneMagnitudes sizes;
+  for (int64_t v = 0; v * kLanes < in.channels; ++v) {
     Floats half[6][6];
+    Ints largest{};
     const std::byte* top = in.x + v * kLanes * Format::kBytes;
 #pragma GCC unroll 1
     for (int column = 0; column < 6; ++column, top += in.column_stride) {
@@ -24,6 +28,7 @@ template <class Format, bool Edge>
         d[row] =
             !Edge || (live >> row & 1) != 0 ? Format::read(top + row * in.row_stride) : Floats{};
       }
+      largest = largest_of(d, largest);
       Transform::input(d, [&](int row, Floats value) { half[row][column] = value; });
     }
     float* out = in.transformed + v * in.vector_pitch;
@@ -32,13 +37,16 @@ template <class Format, bool Edge>
       Transform::input(half[row],
                        [&](int i, Floats value) { store(out + i * in.point_pitch, value); });
     }
+    const Ints live = lane_numbers() < static_cast<int32_t>(in.channels - v * kLanes);
+    sizes.include(as<Floats>(largest & live));
   }
+  return sizes.total();
 }
 
-void transform_input(DataType type, const WinogradInput& in) {
-  with_format(type, [&]<class Format>(Format) {
+Magnitudes transform_input(DataType type, const WinogradInput& in) {
+  return with_format(type, [&]<class Format>(Format) {
     const bool whole = in.rows.size() == 6 && in.columns.size() == 6;
-    whole ? transform_tile<Format, false>(in) : transform_tile<Format, true>(in);
+    return whole ? transform_tile<Format, false>(in) : transform_tile<Format, true>(in);
   });
 }
 
@@ -72,21 +80,19 @@ void transform_filter(const float* taps, int64_t words, int64_t row, float* out,
 
 // One row of points for one vector of outputs: 24 sums. Each step prefetches its share of a chunk.
 template <int64_t Row>
-[[gnu::flatten]] void multiply_row(const FourTiles& in, int64_t column) {
-  constexpr int64_t kPointPitch = FourTiles::kCount * kLanes, kShare = 9 * kLanes / 6;
+[[gnu::flatten]] void multiply_row(const FourTiles& in, int64_t column, gemm::Lookahead& upcoming) {
+  constexpr int64_t kPointPitch = FourTiles::kCount * kLanes;
   Floats sums[6][FourTiles::kCount] = {};
   const int64_t width = in.width, words = in.channels.size() * width;
   const float* taps = in.taps + column;
-  const float* next =
-      in.taps + 9 * words + (column / kLanes * 6 + Row) * in.channels.size() * kShare;
+  gemm::Lookahead ahead = upcoming;
   for (int64_t channel = in.channels.begin; channel < in.channels.end;) {
     const int64_t count = std::min(in.channels.end - channel, kLanes - channel % kLanes);
     const float* inputs =
         in.inputs + (channel / kLanes * 36 + Row * 6) * kPointPitch + channel % kLanes;
     channel += count;
-    for (const float* end = inputs + count; inputs < end; ++inputs, taps += width, next += kShare) {
-      __builtin_prefetch(next, 0, 2);
-      __builtin_prefetch(next + kLanes, 0, 2);
+    for (const float* end = inputs + count; inputs < end; ++inputs, taps += width) {
+      gemm::TILEWORK_ISA::prefetch<128>(ahead);
       keep(taps);
       filter_row<Row>(taps, words,
                       [&](int64_t point, Floats weights) __attribute__((always_inline)) {
@@ -99,6 +105,7 @@ template <int64_t Row>
                       });
     }
   }
+  upcoming = ahead;
   float* out = in.products + Row * 6 * in.point_pitch + column;
   const bool adds = in.channels.begin > 0;
   TILEWORK_UNROLL
@@ -113,13 +120,13 @@ template <int64_t Row>
 }
 
 [[maybe_unused]] void multiply_four(const FourTiles& in) {
+  gemm::Lookahead ahead = in.ahead;
   for (int64_t column = 0; column < in.width; column += kLanes)
-    Transform::each<6>([&]<int Row> { multiply_row<Row>(in, column); });
+    Transform::each<6>([&]<int Row> { multiply_row<Row>(in, column, ahead); });
 }
 
 [[gnu::flatten]] bool transform_output(const WinogradOutput& arguments) {
   const WinogradOutput in = arguments;
-  OutputLine line(in.activation);
   for (int64_t v = 0; v < in.vectors; ++v) {
     Floats half[4][6];
     const float* top = in.products + v * kLanes;
@@ -133,7 +140,7 @@ template <int64_t Row>
       TILEWORK_UNROLL
       for (int row = 0; row < 4; ++row) half[row][column] = values[row];
     }
-    const Floats bias = load(in.bias + v * kLanes);
+    TileOutputs outputs(in.panel, v * kLanes);
     float* y = in.y + v * kLanes;
 #pragma GCC unroll 1
     for (int row = 0; row < in.rows; ++row, y += in.row_pitch) {
@@ -141,10 +148,21 @@ template <int64_t Row>
       Transform::output(half[row], values);
       TILEWORK_UNROLL
       for (int i = 0; i < 4; ++i) __builtin_prefetch(y + (8 + i) * in.column_pitch);
-      line.write(values, bias, y, in.column_pitch, in.columns);
+      outputs.write(values, in.activation, y, in.column_pitch, in.columns);
+    }
+    if (!outputs.is_in_doubt(in.input_size)) [[likely]]
+      continue;
+#pragma GCC unroll 1
+    for (int row = 0; row < in.rows; ++row) {
+      Floats values[4];
+      Transform::output(half[row], values);
+#pragma GCC unroll 1
+      for (int i = 0; i < in.columns; ++i) {
+        if (!outputs.confirm(values[i], in.top + row, in.left + i)) return false;
+      }
     }
   }
-  return line.all_finite();
+  return true;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The transforms of Winograd's F(4, r) along one axis.
 #include "ops/conv2d/cpu/kernels.h"
+#include "ops/conv2d/cpu/kernels/tile_outputs.h"
 #include "ops/conv2d/cpu/kernels/toom_cook.h"
 
 namespace tilework::conv2d::TILEWORK_ISA {
@@ -18,6 +19,7 @@ template <int N>
         d[i] = i < in.live ? load(x) : Floats{};
       }
       float* out = in.transformed + run * in.run_pitch + word;
+      store(out + N * in.point_pitch, largest_of(d));
       ToomCook<N>::input(d, [&](int, Floats value) {
         store(out, value);
         out += in.point_pitch;
@@ -45,8 +47,8 @@ template <int N>
 
 template <int N>
 [[gnu::flatten]] bool transform_output(const LineOutput& arguments) {
+  constexpr float kGrowth = N < 8 ? 1 : 2.5;  // more points amplify rounding more
   const LineOutput in = arguments;
-  OutputLine line(in.activation);
   const float* first = in.products;
   for (int64_t run = 0; run < in.runs; ++run) {
     for (int64_t channel = 0; channel < in.width; channel += kLanes, first += kLanes) {
@@ -58,11 +60,21 @@ template <int N>
         m[i] = load(product);
       }
       ToomCook<N>::output(m, values);
-      line.write(values, load(in.bias + channel), in.y + run * in.run_pitch + channel, in.step,
-                 in.outputs);
+      TileOutputs outputs(in.panel, channel);
+      outputs.write(values, in.activation, in.y + run * in.run_pitch + channel, in.step,
+                    in.outputs);
+      if (!outputs.is_in_doubt(in.input_sizes[run] * kGrowth)) [[likely]]
+        continue;
+      const Floats spilled[]{values[0], values[1], values[2], values[3]};
+#pragma GCC unroll 1
+      for (int64_t i = 0; i < in.outputs; ++i) {
+        if (!outputs.confirm(spilled[i], in.top + (in.down ? i : run),
+                             in.left + (in.down ? run : i)))
+          return false;
+      }
     }
   }
-  return line.all_finite();
+  return true;
 }
 
 template <int N>
