@@ -22,10 +22,12 @@ from tilework.torch import accelerate
 
 MEASURES = [
     Measure("The back end over eager PyTorch", ("eager",), ("tilework",)),
-    Measure("The back end over Inductor", ("inductor",), ("tilework",)),
-    Measure("The back end's time over that from ONNX", ("tilework",), ("ONNX",)),
+    Measure("The frozen back end over eager PyTorch", ("eager",), ("tilework frozen",)),
+    Measure("The frozen back end over frozen Inductor", ("inductor",), ("tilework frozen",)),
+    Measure("The frozen back end's time over that from ONNX", ("tilework frozen",), ("ONNX",)),
     Measure("accelerate(fuse=True) over eager PyTorch", ("eager",), ("accelerate fused",)),
     Measure("accelerate over eager PyTorch", ("eager",), ("accelerate",)),
+    Measure("accelerate(freeze=True) over eager PyTorch", ("eager",), ("accelerate frozen",)),
 ]
 alternate = timing.alternate_models
 
@@ -43,9 +45,8 @@ def cases() -> Iterator[Case]:
                 yield Case("torch", name, kind, dtype, 1, 0, 0, prepare)
 
 
-def _compile(model: nn.Module, backend: str) -> Callable[..., Any]:
-    # Freezing lets Inductor fold BatchNorm and pack filters too.
-    options: Any = {"freezing": True} if backend == "inductor" else None
+def _compile(model: nn.Module, backend: str, *, freeze: bool = True) -> Callable[..., Any]:
+    options: Any = {"freezing" if backend == "inductor" else "freeze": freeze}
     return torch.compile(copy.deepcopy(model), backend=backend, options=options)
 
 
@@ -57,9 +58,11 @@ def _prepare(name: str, dtype: torch.dtype) -> Calls:
     model = copy.deepcopy(entry.model).to(dtype)
     inputs = [x.to(dtype) if x.is_floating_point() else x for x in given.values()]
     variants = {
-        "tilework": _compile(model, "tilework"),
+        "tilework": _compile(model, "tilework", freeze=False),
+        "tilework frozen": _compile(model, "tilework"),
         "accelerate fused": accelerate(model, fuse=True),
         "accelerate": accelerate(model),
+        "accelerate frozen": accelerate(model, freeze=True),
         "eager": model,
     }
     if dtype == torch.float32:

@@ -97,4 +97,5 @@ def assert_convolves(y, x, filter, bias=None, **attributes):
 
 def steps_of(runs):
     """The nodes that did work in each of the `runs` fixture's runs."""
-    return [[step.op for step in session.profile(inputs)] for session, inputs in runs]
+    with torch.no_grad():  # the inputs include parameters
+        return [[step.op for step in session.profile(inputs)] for session, inputs in runs]

@@ -83,7 +83,8 @@ def test_past_two_to_the_31_elements():
 
 
 @pytest.mark.parametrize("fuse", [False, True])
-def test_an_accelerated_model(fuse):
+def test_an_accelerated_model_leaves_cuda_tensors_to_pytorch(fuse, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     torch.manual_seed(0)
     model = nn.Sequential(
         nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 32, 3)
@@ -91,8 +92,9 @@ def test_an_accelerated_model(fuse):
     x = torch.randn(2, 3, 16, 16)
     with torch.no_grad():
         expected = model(x)
+        tw.clip([0])
         actual = tilework.torch.accelerate(model.cuda(), fuse=fuse)(x.cuda())
-    assert "cuda" in tw.last_plan()
+    assert tw.last_plan().startswith("clip")
     torch.testing.assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-5)
 
 

@@ -20,6 +20,10 @@ def compiled(model, **settings):
     return torch.compile(model, backend="tilework", **settings)
 
 
+def frozen(model):
+    return compiled(model, options={"freeze": True})
+
+
 def network():
     model = nn.Sequential(
         *(nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.SiLU(), nn.MaxPool2d(2)),
@@ -50,7 +54,7 @@ print(sum(type(each) is sys.modules["tilework"].Session for each in gc.get_objec
 
 def test_a_network_is_one_session_with_its_fusions(runs):
     model = network()
-    assert_alike(compiled(model), model, torch.randn(2, 3, 8, 6))
+    assert_alike(frozen(model), model, torch.randn(2, 3, 8, 6))
     assert steps_of(runs) == [["Conv2D", "MaxPool", "Conv2D", "ReduceMean", "MatMul"]]
 
 
@@ -88,7 +92,7 @@ def test_branches_wait_together_for_pytorch(runs):
 def test_models_of_one_class_keep_their_own_weights(runs):
     models, x = [network(), network()], torch.randn(1, 3, 8, 8)
     for model in models * 3:
-        assert_alike(compiled(model), model, x)
+        assert_alike(frozen(model), model, x)
     assert count_sessions(runs) == 2
     gone = weakref.ref(runs[0][0])
     runs.clear()
@@ -99,7 +103,7 @@ def test_models_of_one_class_keep_their_own_weights(runs):
 
 def test_many_layers_may_share_a_graph_and_a_small_weight(runs):
     layers, scale = [nn.Linear(5, 5) for _ in range(20)], nn.Parameter(torch.randn(5))
-    step = compiled(lambda layer, x: layer(x) * scale)
+    step = frozen(lambda layer, x: layer(x) * scale)
     for layer in layers * 2:
         assert_alike(step, lambda layer, x: layer(x) * scale, layer, torch.randn(2, 5))
     assert count_sessions(runs) == 20
@@ -107,27 +111,16 @@ def test_many_layers_may_share_a_graph_and_a_small_weight(runs):
 
 def test_a_buffer_that_keeps_changing_becomes_an_input(runs):
     model, x = network(), torch.randn(1, 3, 8, 8)
-    fast = compiled(model)
+    fast = frozen(model)
     for _ in range(12):
         model[1].running_var += 0.5
         assert_alike(fast, model, x)
     assert count_sessions(runs) == 5
 
 
-@pytest.mark.parametrize("renew", ["retrace", "repack"])
-def test_an_uncounted_edit_needs_a_call(renew):
-    reference, x = network(), torch.randn(1, 3, 8, 8)
-    model = accelerate(reference, fuse=True)
-    assert_alike(model, reference, x)
-    for each in (model, reference):
-        each[4].weight.data.neg_()
-    model.retrace() if renew == "retrace" else model[4].repack()
-    assert_alike(model, reference, x)
-
-
 def test_weights_and_buffers_from_inference_mode(runs):
     model, x = network(), torch.randn(1, 3, 8, 8)
-    fast = compiled(model)
+    fast = frozen(model)
     with torch.inference_mode():
         assert_alike(fast, model, x)
         model[1].running_mean = torch.randn(8)

@@ -161,13 +161,15 @@ def assert_same_calls(model, reference, layout=torch.contiguous_format, shapes=[
         assert outcomes[0][1] == outcomes[1][1]
 
 
-@pytest.fixture(params=["accelerate", "compile"])
+@pytest.fixture(params=["accelerate", "frozen"])
 def speed_up(request):
     if request.param == "accelerate":
         yield lambda model: accelerate(model, fuse=True)
         return
     with torch._dynamo.config.patch(trace_numpy=False):  # which has other random numbers
-        yield lambda model: torch.compile(copy.deepcopy(model), backend="tilework")
+        yield lambda model: torch.compile(
+            copy.deepcopy(model), backend="tilework", options={"freeze": request.param == "frozen"}
+        )
 
 
 @pytest.mark.parametrize("name", BODIES)
@@ -204,7 +206,7 @@ def test_a_shortcut_that_is_added_in_place_is_fused(speed_up, runs):
 
     reference = Model(body).eval()
     assert_same_calls(speed_up(reference), reference, shapes=[(1, 3, 6, 2)])
-    assert steps_of(runs) == [["Conv2D", "Conv2D"]]
+    assert [op[:6] for op in steps_of(runs)[0]] == ["Conv2D", "Conv2D"]
 
 
 def test_hooks_come_and_go(runs):
@@ -247,7 +249,8 @@ def test_an_error_is_the_models_own():
         (1, 1000.5, 1000, 0.011, 1),  # or cancel against the mean
     ],
 )
-def test_a_norm_that_f16_cannot_fold_runs_apart(weight, x, mean, variance, scale):
+@pytest.mark.parametrize("freeze", [False, True])
+def test_a_norm_that_f16_cannot_fold_is_applied_in_f32(weight, x, mean, variance, scale, freeze):
     conv, norm = nn.Conv2d(1, 1, 1, bias=False), nn.BatchNorm2d(1)
     tensors = conv.weight, norm.running_mean, norm.running_var, norm.weight
     for tensor, value in zip(tensors, (weight, mean, variance, scale), strict=True):
@@ -256,5 +259,5 @@ def test_a_norm_that_f16_cannot_fold_runs_apart(weight, x, mean, variance, scale
     with torch.no_grad():
         expected = copy.deepcopy(model).double()(x.double())
         torch.testing.assert_close(
-            accelerate(model, fuse=True)(x).double(), expected, rtol=2e-3, atol=0
+            accelerate(model, fuse=True, freeze=freeze)(x).double(), expected, rtol=2e-3, atol=0
         )

@@ -97,37 +97,22 @@ class Block(nn.Module):
 @pytest.mark.parametrize("way", ["plain", "fused", "compiled"])
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 @torch._dynamo.config.patch(skip_nnmodule_hook_guards=False)
-def test_a_change_is_seen(edit, way, runs):
+def test_a_change_is_seen_even_if_frozen(edit, way, runs):
     reference = Block().eval()
     if way == "compiled":
         model = copy.deepcopy(reference)
-        model.compile(backend="tilework")
+        model.compile(backend="tilework", options={"freeze": True})
     else:
-        model = accelerate(reference, fuse=way == "fused")
+        model = accelerate(reference, fuse=way == "fused", freeze=True)
     assert_alike(model, reference)
     edit(model)
     edit(reference)
     assert_alike(model, reference)
 
 
-def test_the_filter_stays_packed_and_repack_sees_any_edit():
-    model = Conv2d(3, 4, 3)
-    with torch.no_grad():
-        model(X)
-        (packed,) = _packing._forms[id(model.weight)]
-        model(X[:1, :, 1:])
-        assert list(_packing._forms[id(model.weight)]) == [packed]
-        model.weight.data.zero_()
-        model.repack()
-        assert torch.equal(model(X)[0, :, 0, 0], model.bias)
-    key = id(model.weight)
-    del model
-    assert key not in _packing._forms
-
-
 def test_parameters_made_in_inference_mode_are_never_stale():
     with torch.inference_mode():
-        model = accelerate(Block().eval(), fuse=True)
+        model = accelerate(Block().eval(), fuse=True, freeze=True)
         model(X)
         model.last.weight.zero_()
         assert torch.equal(model(X)[0][0, :, 0, 0], model.last.bias)
@@ -189,6 +174,7 @@ def test_a_stored_model_opens():
     with torch.no_grad():
         torch.testing.assert_close(model(x), expected)
     assert isinstance(model[0], Conv2d)
+    assert not _packing.forms_of(model[0].weight)  # it opens unfrozen
 
 
 def test_fusion_leaves_only_convolutions_and_gives_contiguous_results():
@@ -218,7 +204,7 @@ def test_a_term_that_broadcasts_is_added_apart():
 @pytest.mark.parametrize("edit", ["fused", "load", "assign", "round trip"])
 def test_fusion_runs_linear_layers(edit, runs):
     reference = nn.Sequential(nn.Linear(12, 5), nn.Linear(5, 1, bias=False)).eval()
-    model = accelerate(reference, fuse=True)
+    model = accelerate(reference, fuse=True, freeze=True)
     for x in (X, X.mT, X[0, 0, 0], X[:0]):
         assert_alike(model, reference, x)
     assert steps_of(runs) == [["MatMul", "MatMul"]] * 3
@@ -236,7 +222,7 @@ def test_computed_weights(change, fuse):
     reference = Block().eval()
     change(reference.conv)
     reference.kept = [reference.last.weight * 2]
-    model = accelerate(reference, fuse=fuse)
+    model = accelerate(reference, fuse=fuse, freeze=True)
     assert_alike(model, reference)
     for each in (model, reference):
         EDITS["sgd"](each)
@@ -278,6 +264,6 @@ def test_networks_match_pytorch(name, runs):
         assert (expected[0] - expected[1]).abs().max() > 30 * allowed
         for fuse in (False, True):
             tw.clip([0])
-            actual = accelerate(reference, fuse=fuse)(x)
+            actual = accelerate(reference, fuse=fuse, freeze=name == "resnext50_32x4d")(x)
             assert len(runs) == 1 if fuse else not tw.last_plan().startswith("clip")
             torch.testing.assert_close(actual, expected, rtol=0, atol=allowed)

@@ -8,15 +8,40 @@ import pytest
 from helpers import ROOT, python, run
 
 
-def test_two_ranks_on_loopback():
+def on_two_ranks(script):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    printed = run(
+    return run(
         *(sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2),
-        *("--master-addr", "127.0.0.1", "--master-port", port, ROOT / "examples/distributed.py"),
+        *("--master-addr", "127.0.0.1", "--master-port", port, script),
         GLOO_SOCKET_IFNAME="lo",
     )
+
+
+def test_weights_that_another_rank_broadcasts_are_seen(tmp_path):
+    code = """
+import torch, torch.distributed as dist, tilework.torch
+
+dist.init_process_group("gloo")
+torch.manual_seed(dist.get_rank())
+model, x = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3)).eval(), torch.randn(1, 3, 8, 8)
+fast = tilework.torch.accelerate(model, inplace=True), torch.compile(model, backend="tilework")
+with torch.no_grad():
+    for _ in range(2):
+        for each in fast:
+            torch.testing.assert_close(each(x), torch.conv2d(x, *model.parameters()))
+        for parameter in model.parameters():
+            dist.broadcast(parameter, 0)
+print("agreed")
+dist.destroy_process_group()
+"""
+    (tmp_path / "ranks.py").write_text(code)
+    assert on_two_ranks(tmp_path / "ranks.py").count("agreed") == 2
+
+
+def test_two_ranks_on_loopback():
+    printed = on_two_ranks(ROOT / "examples/distributed.py")
     assert "bits of one process: True" in printed
     first, last = re.search(r"from (\S+) to (\S+), and the ranks agree: True", printed).groups()
     assert float(last) < float(first) / 10

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from tilework._conv2d import Algorithm, check_algorithm
 from tilework.torch._conv2d import Conv2d
 from tilework.torch._fusion import Fusing
+from tilework.torch._packing import check_freeze, forget
 
 Model = TypeVar("Model", bound=nn.Module)
 _PICKLE_FORMAT = 1
@@ -19,7 +20,12 @@ _MIXINS: dict[str, type[nn.Module]] = {"Conv2d": Conv2d, "Fusing": Fusing}
 
 
 def accelerate(
-    model: Model, *, fuse: bool = False, inplace: bool = False, algorithm: Algorithm = "auto"
+    model: Model,
+    *,
+    fuse: bool = False,
+    inplace: bool = False,
+    algorithm: Algorithm = "auto",
+    freeze: bool = False,
 ) -> Model:
     """A copy of `model` whose convolutions run on Tilework, with the same `state_dict`.
 
@@ -30,10 +36,13 @@ def accelerate(
             of `torch.compile`. TorchDynamo captures it on its first such call.
         inplace: Change `model` itself, so that an optimiser keeps its parameters.
         algorithm: `"direct"` keeps every convolution from using a transform such as Winograd.
+        freeze: A promise that the weights change only in ways that PyTorch counts, so that they
+            can stay packed and folded. Without it, each call reads them as they are.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"accelerate: model is a {type(model).__name__}; expected an nn.Module")
     check_algorithm("accelerate", algorithm)
+    check_freeze("accelerate", freeze)
     if not inplace:
         with _CopyingComputedTensors():
             model = copy.deepcopy(model)
@@ -50,6 +59,10 @@ def accelerate(
     for module in classes:
         if isinstance(module, Conv2d) and algorithm == "direct":
             module.algorithm = algorithm
+        if isinstance(module, Conv2d | Fusing):
+            module._keeps_weights = freeze
+            vars(module).pop("_captured", None)
+    forget([*model.parameters(), *model.buffers()])
     return model
 
 

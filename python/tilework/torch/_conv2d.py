@@ -5,33 +5,54 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.common_types import _size_2_t
 
 import tilework as tw
 from tilework._conv2d import Algorithm
-from tilework.torch._packing import (
-    PackedForms,
-    forget,
-    is_plain_call,
-    is_watchable,
-    runs_on_tilework,
-)
+from tilework.torch._eligibility import is_plain_call, runs_on_tilework
+from tilework.torch._packing import PackedForms, check_freeze, forget
 
+_PLAIN = (nn.Parameter, Tensor, type(None))  # no subclass, which must see the call
 _layers = PackedForms()
 
 
 class Conv2d(nn.Conv2d):
-    """Takes every option of `nn.Conv2d`, and has its parameters.
+    """Takes every option of `nn.Conv2d`, and has its parameters, which each call reads as they are.
 
-    Where no gradient is wanted it keeps its filter packed, and packs it again when a parameter
-    changes. It cannot see an edit made through `.data` or NumPy: call `repack()` after one.
-    Other types than f32, f16 and bf16, and devices that Tilework does not serve, run on PyTorch.
+    Other types than f32, f16 and bf16, and other devices than the CPU, run on PyTorch.
     Setting `algorithm` to `"direct"` keeps it from using a transform such as Winograd.
+
+    Args:
+        freeze: A promise that the parameters change only in ways that PyTorch counts, so that the
+            filter can stay packed. Call `repack()` after any other edit, as through `.data`.
     """
 
     algorithm: Algorithm = "auto"
+    _keeps_weights = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: _size_2_t,
+        stride: _size_2_t = 1,
+        padding: str | _size_2_t = 0,
+        dilation: _size_2_t = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: Any = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        freeze: bool = False,
+    ) -> None:
+        check_freeze("Conv2d", freeze)
+        window = kernel_size, stride, padding, dilation, groups
+        super().__init__(in_channels, out_channels, *window, bias, padding_mode, device, dtype)
+        self._keeps_weights = freeze
 
     def repack(self) -> None:
-        """Forgets the packed filter."""
+        """Forgets the packed filter of a frozen layer."""
         forget(self.parameters())
 
     def _apply(self, *arguments: Any, **keywords: Any) -> Any:
@@ -59,13 +80,16 @@ class Conv2d(nn.Conv2d):
         algorithm = self.algorithm
         y: Tensor
         if is_plain_call(x, weight, bias):
-            if is_watchable(weight, bias):
+            if self._keeps_weights and _count_their_edits(weight, bias):
                 y = _layers.get(
                     [weight] if bias is None else [weight, bias],
                     (window, algorithm),
                     lambda: tw.Conv2d(weight, bias, *window, algorithm=algorithm),
                     weight.shape,
                 )(x)
+                return y
+            if type(weight) in _PLAIN and type(bias) in _PLAIN:
+                y = tw.conv2d(x, weight, bias, *window, algorithm=algorithm)
                 return y
         elif not torch.compiler.is_compiling():
             forget([weight])
@@ -93,6 +117,11 @@ class Conv2d(nn.Conv2d):
 
 # Pickles name the class by its public path, which outlives this file's.
 Conv2d.__module__ = "tilework.torch"
+
+
+def _count_their_edits(*parameters: Tensor | None) -> bool:
+    """Computed weights do not last from call to call, and inference tensors have no count."""
+    return all(t is None or (type(t) is nn.Parameter and not t.is_inference()) for t in parameters)
 
 
 def _pair(values: Any) -> tuple[int, int]:

@@ -5,11 +5,12 @@ cannot capture to the interpreter. The captured graphs read the model's own para
 still trains, loads and pickles as it did. They are never stored.
 """
 
+import dataclasses
 import functools
 import itertools
 import os
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -18,7 +19,8 @@ from torch._dynamo.convert_frame import compile_lock
 from torch.utils._pytree import tree_leaves
 
 from tilework.torch._compiler.backend import backend
-from tilework.torch._packing import forget, is_plain_call, runs_on_tilework
+from tilework.torch._eligibility import is_plain_call, runs_on_tilework
+from tilework.torch._packing import forget
 
 _SETTINGS = {
     # Code that Dynamo fails on runs as it is, and so raises the errors that it would have.
@@ -41,6 +43,7 @@ class Fusing(nn.Module):
     """Comes before the model's own class among the bases of its new one."""
 
     _captured: Callable[..., Any] | None = None
+    _keeps_weights = False
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         if not self.training and _is_inference(arguments, keywords):
@@ -50,7 +53,7 @@ class Fusing(nn.Module):
         return super().forward(*arguments, **keywords)
 
     def retrace(self) -> None:
-        """Forgets the captured graphs, and every packed filter."""
+        """Forgets the captured graphs, and what was packed from frozen weights."""
         self.__dict__.pop("_captured", None)
         forget([*self.parameters(), *self.buffers()])
 
@@ -68,12 +71,26 @@ def _is_inference(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
         return False
     if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
         return False  # a tool is watching every module
-    tensors = [each for each in tree_leaves((arguments, keywords)) if isinstance(each, Tensor)]
+    tensors = list(_tensors_in((arguments, keywords), set()))
     tokens = (each.is_cpu and not each.is_floating_point() for each in tensors)
     return (any(map(runs_on_tilework, tensors)) or any(tokens)) and all(map(is_plain_call, tensors))
 
 
-def _capture(model: nn.Module) -> Callable[..., Any]:
+def _tensors_in(given: object, seen: set[int]) -> Iterator[Tensor]:
+    """Also those in mappings and dataclasses that PyTorch takes for leaves, as tokenizers give."""
+    for leaf in tree_leaves(given):
+        if isinstance(leaf, Tensor):
+            yield leaf
+        elif id(leaf) not in seen:
+            seen.add(id(leaf))
+            if isinstance(leaf, Mapping):
+                yield from _tensors_in(list(leaf.values()), seen)
+            elif dataclasses.is_dataclass(leaf):
+                fields = dataclasses.fields(leaf)
+                yield from _tensors_in([getattr(leaf, each.name, None) for each in fields], seen)
+
+
+def _capture(model: Fusing) -> Callable[..., Any]:
     # torchvision's detectors resize by a fraction. With open sizes, the formulas that this leaves
     # keep PyTorch's tracing busy for many minutes, unless a new graph starts after it.
     for module in model.modules():
@@ -81,7 +98,7 @@ def _capture(model: nn.Module) -> Callable[..., Any]:
         names = (base.__name__ for base in kind.__mro__)
         if "GeneralizedRCNNTransform" in names and kind.__module__ != __name__:
             module.__class__ = _uncaptured(kind)
-    return compile_apart()
+    return compile_apart(freeze=model._keeps_weights)
 
 
 @functools.cache
@@ -102,7 +119,8 @@ def _call(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
 _numbers = itertools.count()
 
 
-def compile_apart() -> Callable[..., Any]:
+def compile_apart(*, freeze: bool = False) -> Callable[..., Any]:
     """`_call` with a code object of its own, since Dynamo keeps only a few graphs for each."""
     code = _call.__code__.replace(co_name=f"forward_{next(_numbers)}")
-    return torch.compile(types.FunctionType(code, globals()), backend=backend)
+    function = types.FunctionType(code, globals())
+    return torch.compile(function, backend=backend, options={"freeze": freeze})

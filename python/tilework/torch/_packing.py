@@ -1,4 +1,4 @@
-"""Keeps a weight packed for as long as the tensors that it was made from stay as they are."""
+"""Keeps frozen weights packed, until PyTorch counts an edit of one or the weight is dropped."""
 
 import functools
 import weakref
@@ -7,15 +7,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
-from torch.autograd import forward_ad
+from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
-
-from tilework._runtime import serves
 
 Packed = TypeVar("Packed")
 _MOST_FORMS = 16  # of a form's largest weight; a small one may be shared by every layer
-_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_MARK = "_tilework_mark"
 _fused_steps = 0
 
 
@@ -26,6 +23,12 @@ def _note_step(optimiser: torch.optim.Optimizer, *_: object) -> None:
 
 
 register_optimizer_step_post_hook(_note_step)
+
+
+def check_freeze(owner: str, freeze: object) -> None:
+    """A text such as "False" would be true."""
+    if not isinstance(freeze, bool):
+        raise TypeError(f"{owner}: freeze is {freeze!r}; expected True or False")
 
 
 def stamps_of(weights: Sequence[Tensor]) -> tuple[list[int], list[int]]:
@@ -41,7 +44,7 @@ class _Form:
     drop: Callable[[], object]
 
 
-_forms: dict[int, weakref.WeakSet[_Form]] = {}  # by the id of a live weight that went into them
+_forms: dict[int, weakref.WeakSet[_Form]] = {}  # by the id of the mark of a weight in them
 
 
 class PackedForms:
@@ -65,7 +68,7 @@ class PackedForms:
             del form  # so that the new one can have its memory
             self._forms.pop(key, None)
             largest = max(weights, key=Tensor.numel, default=None)
-            if largest is not None and len(_forms.get(id(largest), ())) >= _MOST_FORMS:
+            if largest is not None and len(forms_of(largest)) >= _MOST_FORMS:
                 forget([largest])
             drop = functools.partial(self._forms.pop, key, None)
             form = _Form(state, make(), [weight.detach() for weight in weights], drop)
@@ -77,10 +80,17 @@ class PackedForms:
 
 
 def _watch(weight: Tensor, form: _Form) -> None:
-    if id(weight) not in _forms:
-        _forms[id(weight)] = weakref.WeakSet()
-        weakref.finalize(weight, _bury, id(weight))
-    _forms[id(weight)].add(form)
+    # `swap_tensors` refuses a tensor with a weak reference, so that goes to a mark which lives as
+    # long as the weight. An empty set is one that `torch.load` accepts in a pickled parameter.
+    mark = vars(weight).setdefault(_MARK, set())
+    if id(mark) not in _forms:
+        _forms[id(mark)] = weakref.WeakSet()
+        weakref.finalize(mark, _bury, id(mark))
+    _forms[id(mark)].add(form)
+
+
+def forms_of(weight: Tensor) -> list[_Form]:
+    return list(_forms.get(id(vars(weight).get(_MARK)), ()))
 
 
 def _bury(key: int) -> None:
@@ -90,37 +100,5 @@ def _bury(key: int) -> None:
 
 def forget(weights: Iterable[Tensor]) -> None:
     for weight in weights:
-        for form in list(_forms.get(id(weight), ())):
+        for form in forms_of(weight):
             form.drop()
-
-
-_serves = functools.cache(serves)
-
-
-@torch.compiler.assume_constant_result
-def _is_served(gpu: int) -> bool:
-    return _serves(gpu)
-
-
-def runs_on_tilework(x: Tensor) -> bool:
-    served = x.is_cpu or (x.is_cuda and _is_served(x.get_device()))
-    return served and x.dtype in _TYPES and x.layout == torch.strided
-
-
-def is_plain_call(x: Tensor, *others: Tensor | None) -> bool:
-    """Whether nothing needs to see the call: no autograd, autocast, compiler or tensor subclass."""
-    return not (
-        torch.compiler.is_compiling()
-        or type(x) is not Tensor
-        or torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
-        or forward_ad._current_level >= 0
-        or torch._C._are_functorch_transforms_active()
-        or (
-            torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (x, *others))
-        )
-    )
-
-
-def is_watchable(*parameters: Tensor | None) -> bool:
-    """Whether they last from call to call, and count their edits."""
-    return all(t is None or (type(t) is nn.Parameter and not t.is_inference()) for t in parameters)

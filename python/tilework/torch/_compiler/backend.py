@@ -14,6 +14,7 @@ from tilework._conv2d import Algorithm, check_algorithm
 from tilework.torch._compiler import capture
 from tilework.torch._compiler.program import Program
 from tilework.torch._compiler.report import Report
+from tilework.torch._packing import check_freeze
 
 
 def backend(
@@ -23,14 +24,14 @@ def backend(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,  # it only tunes Inductor
 ) -> Callable[..., Any]:
-    algorithm = _read_options(options or {})
+    algorithm, freeze = _read_options(options or {})
     if _needs_gradients(module.graph):
         return _eager(module, Report(reason="it needs gradients"))
     programs: list[Program] = []
 
     def compile_aten(aten: fx.GraphModule, _: Sequence[Any]) -> Program:
         with unset_fake_temporarily():
-            programs.append(Program(aten, _lasting_inputs(), algorithm))
+            programs.append(Program(aten, _lasting_inputs() if freeze else (), algorithm))
         return programs[-1]
 
     capture.keep_interpolation_whole(module)
@@ -44,13 +45,17 @@ def backend(
     return compiled if report.sessions else _eager(module, report)
 
 
-def _read_options(options: Mapping[str, Any]) -> Algorithm:
+def _read_options(options: Mapping[str, Any]) -> tuple[Algorithm, bool]:
     for name in options:
-        if name != "algorithm":
-            raise ValueError(f"tilework: there is no option {name!r}; expected 'algorithm'")
+        if name not in ("algorithm", "freeze"):
+            raise ValueError(
+                f"tilework: there is no option {name!r}; expected 'algorithm' or 'freeze'"
+            )
     algorithm: Algorithm = options.get("algorithm", "auto")
     check_algorithm("tilework", algorithm)
-    return algorithm
+    freeze: bool = options.get("freeze", False)
+    check_freeze("tilework", freeze)
+    return algorithm, freeze
 
 
 def _needs_gradients(graph: fx.Graph) -> bool:

@@ -1,4 +1,4 @@
-"""A captured graph. It keeps an assembly for each set of weights, until one of them changes."""
+"""A captured graph. It keeps an assembly for each set of frozen weights, until one changes."""
 
 import ctypes
 import functools
@@ -41,7 +41,7 @@ class Program:
     def __init__(
         self, module: fx.GraphModule, lasting: Collection[int], algorithm: Algorithm
     ) -> None:
-        """`lasting` has the places of the inputs that may be packed."""
+        """`lasting` has the places of the frozen inputs. Each call reads the others as they are."""
         graph = module.graph
         self._module, self._algorithm = module, algorithm
         self._inputs = graph.find_nodes(op="placeholder")

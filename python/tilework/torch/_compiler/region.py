@@ -29,7 +29,7 @@ class RegionBuilder(Builder):
     ) -> None:
         super().__init__(sizes, device)
         self._partition, self._constants = partition, constants
-        self._copies: dict[object, tw.Value] = {}
+        self._borrowed: dict[object, tw.Value] = {}
 
     def has_made(self, node: fx.Node) -> bool:
         return node in self._partition.turns and super().has_made(node)
@@ -40,14 +40,14 @@ class RegionBuilder(Builder):
         return self.translate(node) if node in self._partition.views else super()._find(node)
 
     def _constant(self, tensor: Tensor) -> Any:
-        """A weight is copied once however often it is read, and without what it repeats."""
+        """A weight is borrowed, once however often it is read, and without what it repeats."""
         once = tensor[tuple(slice(None if stride else 1) for stride in tensor.stride())]
         key = once.data_ptr(), once.dtype, once.shape, once.stride()
-        if key not in self._copies:
-            self._copies[key] = self.graph.constant(once)
+        if key not in self._borrowed:
+            self._borrowed[key] = self.graph.constant(once, copy=False)
         if once.shape == tensor.shape:
-            return self._copies[key]
-        return self.add("Expand", x=self._copies[key], shape=list(tensor.shape))
+            return self._borrowed[key]
+        return self.add("Expand", x=self._borrowed[key], shape=list(tensor.shape))
 
 
 class Region:
