@@ -26,12 +26,12 @@ if(NOT TILEWORK_SANITIZE)
 endif()
 
 # These sources cost little beside the headers that they share, so they are compiled in groups: the
-# families' files of one name, and otherwise a top folder's. Those that repeat private names by
+# operators' files of one suffix, and otherwise a top folder's. Those that repeat private names by
 # design stay apart.
 set_target_properties(tilework_baseline PROPERTIES UNITY_BUILD ${TILEWORK_UNITY} UNITY_BUILD_MODE GROUP)
-list(FILTER sources EXCLUDE REGEX "/api\\.cpp$|^ops/conv2d/cpu/")
+list(FILTER sources EXCLUDE REGEX "^abi/ops/[^/]*$|^ops/conv/cpu/")
 foreach(source ${sources})
-  string(REGEX MATCH "^ops/.*/(node|spec|plan)\\.cpp$|^([a-z]+)/" _ ${source})
+  string(REGEX MATCH "^ops/.*_(node|spec|plan)\\.cpp$|^([a-z]+)/" _ ${source})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
 endforeach()
 

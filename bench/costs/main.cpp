@@ -9,8 +9,8 @@
 #include "core/workspace.h"
 #include "cpu/gemm/panel.h"
 #include "cpu/threads.h"
-#include "ops/conv2d/cpu/cost.h"
-#include "ops/conv2d/plan.h"
+#include "ops/conv/conv2d_plan.h"
+#include "ops/conv/cpu/cost.h"
 
 namespace tilework::conv2d {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "abi/boundary.h"
 #include "graph/builder.h"
-#include "graph/session.h"
+#include "graph/session/session.h"
 #include "tilework/graph.h"
 
 namespace tilework::abi {

@@ -8,7 +8,7 @@
 #include "core/workspace.h"
 
 using namespace tilework;
-using abi::non_null;
+using abi::Handle, abi::non_null;
 
 namespace {
 

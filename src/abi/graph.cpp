@@ -3,8 +3,8 @@
 #include "abi/arguments.h"
 #include "abi/handle.h"
 #include "abi/options.h"
-#include "cpu/quota.h"
 #include "graph/graphviz.h"
+#include "os/quota.h"
 
 using namespace tilework;
 using abi::Feeds, abi::non_null, abi::read_list, abi::read_text;
@@ -111,7 +111,7 @@ infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph, infiniopValue_
   });
 }
 
-uint64_t infiniopGetMachineMemory() { return cpu::machine_memory(); }
+uint64_t infiniopGetMachineMemory() { return os::machine_memory(); }
 
 infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_t* session,
                                        infiniopGraph_t graph, uint64_t memory_limit) {

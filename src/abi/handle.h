@@ -5,7 +5,7 @@
 
 #include "abi/boundary.h"
 #include "cpu/threads.h"
-#include "ops/target.h"
+#include "lower/target.h"
 #include "tilework/core.h"
 
 namespace tilework::abi {

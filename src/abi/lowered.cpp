@@ -1,6 +1,6 @@
 #include "abi/lowered.h"
 
-#include "ops/sequence.h"
+#include "lower/composite_plan.h"
 
 namespace tilework::abi {
 
@@ -11,7 +11,7 @@ Descriptor* make_lowered(const Prototype& prototype, infiniopHandle_t handle, De
   const Tensors written = read_tensors(prototype.outputs, outputs);
   check_inputs(prototype, read);
   check_outputs(prototype, read, written);
-  return new Descriptor(prototype, read, written, plan_sequence(target, read, written, lower),
+  return new Descriptor(prototype, read, written, plan_composite(target, read, written, lower),
                         target);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/descriptor.h"
-#include "ops/operator.h"
+#include "lower/operator.h"
 
 namespace tilework::abi {
 

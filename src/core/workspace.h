@@ -11,7 +11,7 @@ namespace tilework {
 
 inline constexpr int64_t kCacheLine = 64;
 
-// Uninitialised memory that starts a cache line.
+// Uninitialised memory that starts a cache line. It is defined in os/allocate.cpp.
 std::shared_ptr<std::byte> allocate_lines(int64_t bytes);
 
 // A reserved array of T, found again from the start of the workspace.

@@ -1,12 +1,9 @@
 #include "cpu/team.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <bit>
 #include <chrono>
-#include <climits>
+
+#include "os/futex.h"
 
 namespace tilework::cpu {
 namespace {
@@ -16,13 +13,6 @@ using namespace std::chrono_literals;
 
 // Longer than the gaps between the calls of a model, since waking a thread takes tens of these.
 constexpr auto kPolling = 500us;
-
-// std::atomic's own wait would first yield the core.
-void sleep_while(std::atomic<uint32_t>& word, uint32_t value) {
-  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr);
-}
-
-void wake(std::atomic<uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
 // Spins for a microsecond or so, and returns whether the condition came to hold.
 template <class Condition>
@@ -78,7 +68,7 @@ void Team::await_workers(Gate& gate, Clock::time_point spin_until) {
     if (spin([&] { return gate.state == 0; })) return;
   }
   for (uint32_t state = gate.state |= kCallerSleeps; state >= kWorker; state = gate.state)
-    sleep_while(gate.state, state);
+    os::sleep_while(gate.state, state);
 }
 
 // kGates if none is free.
@@ -100,7 +90,7 @@ void Team::start_workers(int count) try {
 
 void Team::announce() {
   ++announcements_;
-  if (sleepers_ > 0) wake(announcements_);
+  if (sleepers_ > 0) os::wake(announcements_);
 }
 
 // Only as many workers as the jobs want look at them, so a lone caller always has the same ones.
@@ -127,7 +117,7 @@ uint32_t Team::await_news(uint32_t seen) {
     if (spin(has_news)) return announcements_;
   } while (Clock::now() < deadline);
   ++sleepers_;
-  while (!has_news()) sleep_while(announcements_, seen);
+  while (!has_news()) os::sleep_while(announcements_, seen);
   --sleepers_;
   return announcements_;
 }
@@ -141,7 +131,7 @@ bool Team::Gate::enter() {
 }
 
 void Team::Gate::leave() {
-  if (state.fetch_sub(kWorker) == kWorker + kCallerSleeps) wake(state);
+  if (state.fetch_sub(kWorker) == kWorker + kCallerSleeps) os::wake(state);
 }
 
 }  // namespace tilework::cpu

@@ -8,9 +8,9 @@
 #include <memory>
 #include <utility>
 
-#include "cpu/cores.h"
-#include "cpu/quota.h"
 #include "cpu/team.h"
+#include "os/cores.h"
+#include "os/quota.h"
 
 namespace tilework::cpu {
 namespace {
@@ -28,25 +28,26 @@ int read_omp_num_threads() {
 }
 
 int count_at_load = 0;
-int quota = kMaxThreads;
+static_assert(os::kMostCores <= kMaxThreads);
+int quota = os::kMostCores;
 [[gnu::constructor]] void read_limits() {
   count_at_load = read_omp_num_threads();
-  quota = read_quota("");
+  quota = os::read_quota("");
 }
 
 // Those that calls may use. OMP_PROC_BIND ties the caller to the first of OpenMP's places.
 int available_cores() {
-  Processors processors = Processors::of_this_thread();
+  os::Processors processors = os::Processors::of_this_thread();
   if (omp_get_proc_bind() != omp_proc_bind_false) {
-    std::array<int, Processors::kMost> numbers;
+    std::array<int, os::Processors::kMost> numbers;
     for (int place = 0; place < omp_get_num_places(); ++place) {
       const int count = omp_get_place_num_procs(place);
-      if (count > Processors::kMost) continue;
+      if (count > os::Processors::kMost) continue;
       omp_get_place_proc_ids(place, numbers.data());
       for (int i = 0; i < count; ++i) processors.add(numbers[i]);
     }
   }
-  const int cores = count_cores(processors);
+  const int cores = os::count_cores(processors);
   return std::min(cores > 0 ? cores : omp_get_num_procs(), quota);
 }
 
@@ -97,9 +98,9 @@ std::atomic<bool> forked{false};
 
 // Workers inherit their affinity mask, so the callers that have one mask share one team. It ends
 // with the last of them.
-std::shared_ptr<Team> team_for(const Processors& mask) {
+std::shared_ptr<Team> team_for(const os::Processors& mask) {
   struct Entry {
-    Processors mask;
+    os::Processors mask;
     std::weak_ptr<Team> team;
   };
   static std::mutex mutex;
@@ -110,7 +111,7 @@ std::shared_ptr<Team> team_for(const Processors& mask) {
   for (const Entry& entry : *teams) {
     if (auto team = entry.mask == mask ? entry.team.lock() : nullptr) return team;
   }
-  auto team = std::make_shared<Team>(std::min(count_cores(mask), quota));
+  auto team = std::make_shared<Team>(std::min(os::count_cores(mask), quota));
   teams->push_back({mask, team});
   return team;
 }
@@ -130,7 +131,7 @@ class Membership {
   Team* team(Clock::time_point now) try {
     if (team_ && now < next_look_) return team_.get();
     next_look_ = now + 100ms;
-    const Processors mask = Processors::of_this_thread();
+    const os::Processors mask = os::Processors::of_this_thread();
     if (!team_ || mask != mask_) team_ = team_for(mask);
     mask_ = mask;
     return team_.get();
@@ -142,7 +143,7 @@ class Membership {
   union {
     std::shared_ptr<Team> team_;
   };
-  Processors mask_;
+  os::Processors mask_;
   Clock::time_point next_look_;
 };
 

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <mutex>
 
-#include "graph/pages.h"
 #include "graph/weight.h"
+#include "os/pages.h"
 
 namespace tilework::graph {
 namespace {
@@ -53,7 +53,7 @@ struct Interned {
     }
     if (memory.use_count() == 1) {
       std::atomic_thread_fence(std::memory_order_acquire);  // after the other owners' last reads
-      discard_pages(data, bytes);
+      os::discard_pages(data, bytes);
     }
     memory = nullptr;
   }

@@ -2,7 +2,7 @@
 // cycle.
 #pragma once
 
-#include "ops/operator.h"
+#include "lower/operator.h"
 
 namespace tilework::graph {
 

@@ -7,7 +7,7 @@
 #include "core/workspace.h"
 #include "graph/constants.h"
 #include "graph/passes/passes.h"
-#include "graph/segments.h"
+#include "graph/session/segments.h"
 
 namespace tilework::graph {
 namespace {

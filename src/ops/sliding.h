@@ -1,7 +1,7 @@
 // The attributes of a window that slides over an image, which convolutions and pools share.
 #pragma once
 
-#include "ops/operator.h"
+#include "lower/operator.h"
 
 namespace tilework {
 

@@ -1,8 +1,8 @@
 // What a compiled graph looks like inside, and graph mode's C entry points.
 #include "abi/boundary.h"
 #include "graph/builder.h"
-#include "graph/matcher.h"
-#include "graph/session.h"
+#include "graph/passes/matcher.h"
+#include "graph/session/session.h"
 #include "support/array.h"
 #include "support/fixtures.h"
 

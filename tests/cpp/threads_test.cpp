@@ -12,10 +12,10 @@
 #include <set>
 #include <thread>
 
-#include "core/fork_safe_mutex.h"
-#include "cpu/cores.h"
-#include "cpu/quota.h"
 #include "cpu/team.h"
+#include "os/cores.h"
+#include "os/fork_safe_mutex.h"
+#include "os/quota.h"
 #include "support/fixtures.h"
 
 namespace tests {
@@ -164,7 +164,7 @@ auto read_from(const Files& files, const Read& read) {
   return result;
 }
 
-int quota_with(const Files& files) { return read_from(files, cpu::read_quota); }
+int quota_with(const Files& files) { return read_from(files, os::read_quota); }
 
 TEST(Cores, SiblingsCountOnce) {
   Files files;
@@ -172,9 +172,9 @@ TEST(Cores, SiblingsCountOnce) {
   for (size_t i = 0; i < lists.size(); ++i)
     files[text("/sys/devices/system/cpu/cpu", i, "/topology/thread_siblings_list")] = lists[i];
   const std::vector<int> core_of =
-      read_from(files, [](const std::string& root) { return cpu::read_cores(root, 7); });
+      read_from(files, [](const std::string& root) { return os::read_cores(root, 7); });
   const auto cores = [&](std::initializer_list<int> numbers) {
-    cpu::Processors processors;
+    os::Processors processors;
     for (const int number : numbers) processors.add(number);
     return processors.count_cores(core_of);
   };
@@ -187,7 +187,7 @@ TEST(Cores, SiblingsCountOnce) {
 TEST(Quota, OfMemoryIsTheLeastOfTheMachineAndItsGroups) {
   const auto bytes_with = [](const Files& files) {
     return read_from(
-        files, [](const std::string& root) { return cpu::read_memory_quota(root, 9000, 500); });
+        files, [](const std::string& root) { return os::read_memory_quota(root, 9000, 500); });
   };
   EXPECT_EQ(bytes_with({}), 9500);
   EXPECT_EQ(bytes_with({{"/proc/self/cgroup", "0::/pod/a"},

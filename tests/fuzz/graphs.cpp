@@ -3,7 +3,7 @@
 #include <string>
 
 #include "draw.h"
-#include "ops/operator.h"
+#include "lower/operator.h"
 
 namespace fuzz {
 namespace {

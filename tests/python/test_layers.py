@@ -5,11 +5,11 @@ import re
 from helpers import ROOT
 
 # Each may include its own layer and those before it.
-LAYERS = ["core", "device", "ops", "graph", "onnx", "abi"]
+LAYERS = ["core", "os", "device", "lower", "ops", "graph", "onnx", "abi"]
 
 
 def layer_of(path):
-    if path.endswith("/api.cpp") or path.startswith("tilework/"):
+    if path.startswith("tilework/"):
         return LAYERS.index("abi")
     return LAYERS.index(re.sub("^(cpu|cuda)$", "device", path.split("/")[0]))
 
@@ -27,7 +27,7 @@ def test_no_layer_includes_a_higher_one():
 def test_neither_device_includes_the_other_and_specs_include_none():
     def crosses(file, header):
         folders, target = file.split("/")[:-1], header.split("/")[:-1]
-        spec = "/spec." in file
+        spec = "_spec." in file
         return any(
             a in target and (spec or b in folders) for a, b in (("cpu", "cuda"), ("cuda", "cpu"))
         )

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "cuda/gemm/cost.h"
-#include "ops/conv2d/cuda/gemm_tiling.h"
-#include "ops/conv2d/cuda/hopper/cost.h"
+#include "ops/conv/cuda/gemm_tiling.h"
+#include "ops/conv/cuda/hopper/cost.h"
 #include "tiles.h"
 
 namespace tiles {

@@ -8,9 +8,9 @@
 #include "core/scalar.h"
 #include "core/text.h"
 #include "cuda/gpu.h"
-#include "ops/conv2d/cuda/gemm_tiling.h"
-#include "ops/conv2d/cuda/hopper/cost.h"
-#include "ops/conv2d/plan.h"
+#include "ops/conv/conv2d_plan.h"
+#include "ops/conv/cuda/gemm_tiling.h"
+#include "ops/conv/cuda/hopper/cost.h"
 #include "tiles.h"
 
 namespace tiles {

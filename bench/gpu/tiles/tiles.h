@@ -1,7 +1,7 @@
 // Measures the tilings of Conv2D on a GPU, and fits the cost models' constants to the times.
 #pragma once
 
-#include "ops/conv2d/spec.h"
+#include "ops/conv/conv2d_spec.h"
 
 namespace tiles {
 

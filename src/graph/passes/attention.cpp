@@ -1,7 +1,7 @@
 // The rules that recognise attention in two products around a Softmax.
 #include <cmath>
 
-#include "graph/matcher.h"
+#include "graph/passes/matcher.h"
 #include "graph/passes/passes.h"
 #include "ops/activation.h"
 

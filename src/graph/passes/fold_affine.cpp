@@ -5,8 +5,8 @@
 
 #include "core/scalar.h"
 #include "core/workspace.h"
-#include "ops/batch_norm/spec.h"
-#include "ops/conv2d/spec.h"
+#include "ops/conv/conv2d_spec.h"
+#include "ops/norm/batch_norm_spec.h"
 
 namespace tilework::graph {
 namespace {

@@ -1,7 +1,7 @@
 // The arithmetic of the rules that fold an affine map of each channel into the Conv2D before it.
 #pragma once
 
-#include "graph/matcher.h"
+#include "graph/passes/matcher.h"
 
 namespace tilework::graph {
 

@@ -1,6 +1,7 @@
 #include "core/workspace.h"
 #include "graph/constants.h"
 #include "graph/passes/passes.h"
+#include "graph/session/place_constants.h"
 #include "graph/weight.h"
 
 namespace tilework::graph {

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "core/scalar.h"
-#include "graph/matcher.h"
+#include "graph/passes/matcher.h"
 #include "graph/passes/passes.h"
 
 namespace tilework::graph {

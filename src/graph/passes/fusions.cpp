@@ -1,11 +1,11 @@
 // The rules that move a node into the layer beside it. A "layer" is a node with an epilogue.
 #include <cmath>
 
-#include "graph/matcher.h"
 #include "graph/passes/fold_affine.h"
+#include "graph/passes/matcher.h"
 #include "graph/passes/passes.h"
 #include "ops/activation.h"
-#include "ops/quantised/plan.h"
+#include "ops/quantised/quantised_plan.h"
 #include "ops/sliding.h"
 
 namespace tilework::graph {

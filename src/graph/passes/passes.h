@@ -1,7 +1,7 @@
 // The passes, one file each. A pass that makes a node needless leaves it for remove_dead_nodes.
 #pragma once
 
-#include "graph/program.h"
+#include "graph/session/program.h"
 
 namespace tilework::graph {
 
@@ -33,38 +33,5 @@ void fuse(Graph& graph, bool on_gpu, Budget& budget);
 
 // All of the above. The graph's live constants count against `memory_limit`.
 void optimise(Graph& graph, const Target& target, int64_t memory_limit);
-
-// The place of a value within the result of a Concat, where its node can write it straight away.
-struct Part {
-  ValueId whole;
-  Shape origin;
-};
-std::vector<std::optional<Part>> find_parts(const Graph& graph);  // for each value
-
-// Gives each buffer a place in the arena that no other has while it is alive.
-void plan_memory(Program& program);
-
-// Packs the constants that plans ask for, and copies the constants that steps read to a GPU. Each
-// form of a constant is made once for all the programs that are alive, and sessions share it.
-class ConstantPlacer {
- public:
-  // Spends each packed form once, less the plain weights that such forms replace.
-  static void count(const Program& program, Budget& budget);
-  void place(Program& program);
-
- private:
-  using Data = std::shared_ptr<const void>;
-  struct Entry {
-    std::weak_ptr<const void> plain, placed;
-  };
-  using Key = std::tuple<const void*, Shape, std::string>;  // data, its layout, form
-
-  Data find_or_make(const Buffer& buffer, const Shape& layout, const std::string& form,
-                    const Target& target, const std::function<Data()>& make);
-  Data on_target(const Buffer& buffer, const Target& target);
-  Data pack(const Step& step, size_t index, const Buffer& buffer, const Target& target);
-
-  std::map<Key, Entry> entries_;
-};
 
 }  // namespace tilework::graph

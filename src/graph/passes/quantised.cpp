@@ -2,10 +2,10 @@
 // it the nodes after it, a QuantizeLinear among them.
 #include <cmath>
 
-#include "graph/matcher.h"
+#include "graph/passes/matcher.h"
 #include "graph/passes/passes.h"
 #include "ops/activation.h"
-#include "ops/quantised/spec.h"
+#include "ops/quantised/quantised_spec.h"
 
 namespace tilework::graph {
 namespace {

@@ -1,8 +1,8 @@
 // QLinearAdd, QLinearMul and QLinearAveragePool: a float operator between 8-bit tensors, in one
 // pass.
+#include "lower/registry.h"
 #include "ops/activation.h"
-#include "ops/quantised/plan.h"
-#include "ops/registry.h"
+#include "ops/quantised/quantised_plan.h"
 #include "ops/sliding.h"
 
 namespace tilework::quantised::arithmetic {

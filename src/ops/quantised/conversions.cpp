@@ -3,8 +3,8 @@
 // One scale between f32 and 8 bits has a kernel. Every other case is a few elementwise steps.
 #include <cmath>
 
-#include "ops/quantised/plan.h"
-#include "ops/registry.h"
+#include "lower/registry.h"
+#include "ops/quantised/quantised_plan.h"
 
 namespace tilework::quantised::conversions {
 namespace {

@@ -2,7 +2,7 @@
 // Scaling::Input. Without x's scale, the result is the bare sums.
 #pragma once
 
-#include "ops/quantised/plan.h"
+#include "ops/quantised/quantised_plan.h"
 
 namespace tilework::quantised {
 

@@ -1,7 +1,7 @@
 // QLinearConv and QLinearMatMul, and ConvInteger and MatMulInteger, which give their bare sums.
+#include "lower/registry.h"
 #include "ops/activation.h"
 #include "ops/quantised/emit.h"
-#include "ops/registry.h"
 #include "ops/sliding.h"
 
 namespace tilework::quantised::layers {

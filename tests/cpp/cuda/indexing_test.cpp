@@ -1,7 +1,7 @@
 // The GPU back end's index arithmetic and its choices of tiles, which need no GPU.
 #include "core/error.h"
 #include "cuda/walk.h"
-#include "ops/conv2d/cuda/gemm_tiling.h"
+#include "ops/conv/cuda/gemm_tiling.h"
 #include "ops/reduce/cuda/split.h"
 #include "support/array.h"
 

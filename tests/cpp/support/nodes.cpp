@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "abi/boundary.h"
-#include "graph/session.h"
+#include "graph/session/session.h"
 #include "support/fixtures.h"
 
 namespace tests {

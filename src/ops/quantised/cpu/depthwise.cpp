@@ -7,7 +7,7 @@
 #include "cpu/cost.h"
 #include "cpu/split.h"
 #include "cpu/threads.h"
-#include "ops/conv2d/cpu/slide.h"
+#include "ops/conv/cpu/slide.h"
 #include "ops/quantised/cpu/output.h"
 
 namespace tilework::quantised {

@@ -1,6 +1,6 @@
 // The steps that are bound by memory.
 #include "cpu/map.h"
-#include "ops/quantised/cpu/kernels.h"
+#include "ops/quantised/cpu/quantised_kernels.h"
 
 namespace tilework::quantised {
 namespace {

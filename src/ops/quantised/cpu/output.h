@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/gemm/kernel.h"
-#include "ops/quantised/cpu/kernels.h"
+#include "ops/quantised/cpu/quantised_kernels.h"
 
 namespace tilework::quantised {
 

@@ -2,7 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "ops/quantised/plan.h"
+#include "ops/quantised/quantised_plan.h"
 
 namespace tilework::quantised {
 namespace {

@@ -2,7 +2,7 @@
 // size alone, and with it the order of every sum.
 #pragma once
 
-#include "ops/reduce/spec.h"
+#include "ops/reduce/reduce_spec.h"
 
 namespace tilework::reduce {
 

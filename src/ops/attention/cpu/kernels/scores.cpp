@@ -5,7 +5,7 @@
 #include "core/activations.h"
 #include "cpu/simd/float_formats.h"
 #include "cpu/simd/math.h"
-#include "ops/attention/cpu/kernels.h"
+#include "ops/attention/cpu/attention_kernels.h"
 
 namespace tilework::attention::TILEWORK_ISA {
 namespace {

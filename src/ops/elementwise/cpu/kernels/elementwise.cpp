@@ -3,7 +3,7 @@
 #include "cpu/simd/float_formats.h"
 #include "cpu/simd/math.h"
 #include "cpu/simd/sweep.h"
-#include "ops/elementwise/cpu/kernels.h"
+#include "ops/elementwise/cpu/elementwise_kernels.h"
 #include "ops/elementwise/table.h"
 
 namespace tilework::elementwise::TILEWORK_ISA {

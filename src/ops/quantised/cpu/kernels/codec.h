@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/simd/simd.h"
-#include "ops/quantised/cpu/kernels.h"
+#include "ops/quantised/cpu/quantised_kernels.h"
 
 namespace tilework::quantised::TILEWORK_ISA {
 

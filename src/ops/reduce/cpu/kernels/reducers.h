@@ -11,7 +11,7 @@
 #include <limits>
 
 #include "cpu/simd/float_formats.h"
-#include "ops/reduce/cpu/kernels.h"
+#include "ops/reduce/cpu/reduce_kernels.h"
 
 namespace tilework::reduce::TILEWORK_ISA {
 

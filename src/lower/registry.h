@@ -1,0 +1,46 @@
+// The groups of operators. Each is a namespace, and defines operators() in its *_node.cpp.
+#pragma once
+
+#include "lower/operator.h"
+
+#define TILEWORK_GROUPS(X)  \
+  X(arrange)                \
+  X(attention)              \
+  X(batch_norm)             \
+  X(boxes)                  \
+  X(cast)                   \
+  X(clip)                   \
+  X(control)                \
+  X(conv)                   \
+  X(conv2d)                 \
+  X(coordinates)            \
+  X(cumulative)             \
+  X(data_format_dim_map)    \
+  X(einsum)                 \
+  X(elementwise)            \
+  X(gather)                 \
+  X(indexing)               \
+  X(matmul)                 \
+  X(nms)                    \
+  X(nms::ranked)            \
+  X(nonzero)                \
+  X(normalization)          \
+  X(ones_like)              \
+  X(order)                  \
+  X(pool)                   \
+  X(quantised::arithmetic)  \
+  X(quantised::conversions) \
+  X(quantised::layers)      \
+  X(recurrent)              \
+  X(reduce)                 \
+  X(resample)               \
+  X(shape)                  \
+  X(view)                   \
+  X(where)
+
+#define TILEWORK_DECLARE_GROUP(group)    \
+  namespace tilework::group {            \
+  std::span<const Operator> operators(); \
+  }
+TILEWORK_GROUPS(TILEWORK_DECLARE_GROUP)
+#undef TILEWORK_DECLARE_GROUP

@@ -1,7 +1,0 @@
-#include "ops/conv2d/cuda/hopper/kernel.cuh"
-
-namespace tilework::conv2d::on_gpu::hopper {
-
-template KernelFunction kernel_for<float>(size_t tile);
-
-}  // namespace tilework::conv2d::on_gpu::hopper

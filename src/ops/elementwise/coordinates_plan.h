@@ -1,0 +1,12 @@
+// Coordinates1DTo2D on each device.
+#pragma once
+
+#include "lower/target.h"
+#include "ops/elementwise/coordinates_spec.h"
+
+namespace tilework::coordinates {
+
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
+TILEWORK_WITH_CUDA std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu);
+
+}  // namespace tilework::coordinates

@@ -1,0 +1,12 @@
+// DataFormatDimMap on each device.
+#pragma once
+
+#include "lower/target.h"
+#include "ops/elementwise/data_format_dim_map_spec.h"
+
+namespace tilework::data_format_dim_map {
+
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);
+TILEWORK_WITH_CUDA std::unique_ptr<Plan> plan_on_cuda(const Problem& problem, const cuda::Gpu& gpu);
+
+}  // namespace tilework::data_format_dim_map

@@ -1,0 +1,120 @@
+// Shares the blocks of a batch of products among the threads.
+#include "ops/matmul/matmul_plan.h"
+
+#include "cpu/cost.h"
+#include "cpu/gemm/packed_matrix.h"
+#include "cpu/gemm/product.h"
+#include "cpu/threads.h"
+
+namespace tilework::matmul {
+namespace {
+
+namespace gemm = cpu::gemm;
+
+class MatMul final : public Plan {
+ public:
+  MatMul(const Problem& problem, const cpu::Machine& machine)
+      : problem_(problem),
+        machine_(machine),
+        layout_(problem.product, machine),
+        product_(gemm::plan_product(problem.product, machine)) {
+    const MatrixProduct& shape = problem.product;
+    if (shape.packed_b) {
+      Reservation packed;
+      packed.reserve<std::byte>({problem.b_matrices.elements(), layout_.bytes()});
+      packed_b_ = {{.index = kB,
+                    .form = text(problem.describe_b(), ", ", layout_.form()),
+                    .bytes = packed.bytes()}};
+      if (problem.b_matrices.elements() == 1) packed_b_[0].verbatim = {0, layout_.panel_words()};
+    }
+    if (shape.rows == 0 || shape.columns == 0) return;
+    cpu::SplitProblem work = product_->blocking().work;
+    work.copies = problem.batch.elements();
+    split_ = choose_split(work, machine.threads);
+    blocks_ = work.copies * split_.row_blocks * split_.column_blocks;
+    // Tiny products go many to an item.
+    constexpr double kItemCycles = 20000;
+    const double cycles =
+        cpu::cost::product(work.row_units, work.column_units, work.cycles_for_both) +
+        cpu::cost::kItem;
+    blocks_per_item_ = std::max<int64_t>(
+        1, std::min(static_cast<int64_t>(kItemCycles / cycles), blocks_ / split_.threads));
+    scratch_ = workspace_.reserve<std::byte>({split_.threads, product_->scratch_bytes()});
+  }
+
+  void run(const Call& call) const override {
+    const MatrixOperands first = MatrixOperands::of(call);
+    cpu::parallel_for(split_.threads, items(), [&](int64_t item, int thread) {
+      std::byte* const scratch = scratch_.in(call.workspace) + thread * product_->scratch_bytes();
+      const Range blocks = piece(blocks_, blocks_per_item_, item);
+      for (int64_t block = blocks.begin; block < blocks.end; ++block)
+        compute(first, block, scratch);
+    });
+  }
+
+  int64_t workspace_bytes() const override { return workspace_.bytes(); }
+
+  std::span<const PackedInput> packed_inputs() const override { return packed_b_; }
+
+  std::shared_ptr<const void> pack_input(size_t /*index*/, const void* b,
+                                         void* /*stream*/) const override {
+    constexpr int64_t kBytesWorthThreads = 65536;
+    const int64_t bytes = packed_b_[0].bytes, parts = layout_.parts();
+    auto packed = allocate_lines(bytes);
+    // Sessions share packed forms that are equal, so each matrix's padding is too.
+    for (int64_t end = bytes; end > 0; end -= layout_.bytes())
+      std::fill_n(packed.get() + end - kCacheLine, kCacheLine, std::byte{0});
+    cpu::parallel_for(bytes > kBytesWorthThreads ? machine_.threads : 1,
+                      problem_.b_matrices.elements() * parts, [&](int64_t item, int /*thread*/) {
+                        const int64_t offset =
+                            Odometer(problem_.b_matrices, item / parts).offsets()[0];
+                        layout_.pack_part(static_cast<const std::byte*>(b) + offset, item % parts,
+                                          packed.get() + item / parts * layout_.bytes());
+                      });
+    return packed;
+  }
+
+  std::string describe() const override {
+    return text(product_->name(), ", ", cpu::name_of(machine_.isa), ", ", split_.row_blocks, "x",
+                split_.column_blocks, " blocks, ", cpu::describe_split(items(), split_.threads));
+  }
+
+ private:
+  int64_t items() const { return ceil_div(blocks_, blocks_per_item_); }
+
+  // Blocks are numbered [product][column block][row block], so that a thread keeps to its part of
+  // b.
+  void compute(MatrixOperands data, int64_t block, std::byte* scratch) const {
+    const MatrixProduct& shape = problem_.product;
+    const gemm::Blocking& blocking = product_->blocking();
+    const Range rows =
+        share_in_units(shape.rows, blocking.row_unit, split_.row_blocks, block % split_.row_blocks);
+    block /= split_.row_blocks;
+    const Range columns = share_in_units(shape.columns, blocking.column_unit, split_.column_blocks,
+                                         block % split_.column_blocks);
+    const Offsets offsets = Odometer(problem_.batch, block / split_.column_blocks).offsets();
+    data.a += offsets[Problem::kOfA];
+    data.b += offsets[Problem::kOfB] * (shape.packed_b ? layout_.bytes() : 1);
+    data.y += offsets[Problem::kOfY];
+    if (shape.has_residual) data.residual += offsets[Problem::kOfResidual];
+    product_->compute(data, rows, columns, scratch);
+  }
+
+  Problem problem_;
+  cpu::Machine machine_;
+  gemm::PackedMatrix layout_;
+  std::unique_ptr<const gemm::Product> product_;
+  std::vector<PackedInput> packed_b_;
+  cpu::Split split_;
+  int64_t blocks_ = 0, blocks_per_item_ = 1;
+  Reservation workspace_;
+  Slot<std::byte> scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine) {
+  return std::make_unique<MatMul>(problem, machine);
+}
+
+}  // namespace tilework::matmul
