@@ -155,7 +155,16 @@ class Meter {
     listed.fill({0, kTileRows, {0, 1}, {0, 8}, {0, 16, 32, 48, 64, 80}});
     const auto multiply = gemm_.listed.back()[gemm_.widest.back() - 1];
     return seconds([&] {
-             multiply({listed.data(), kTiles, in_, 0, step, in_, 1, 8, 16, {in_, 0}},
+             multiply({listed.data(),
+                       kTiles,
+                       in_,
+                       0,
+                       step,
+                       in_,
+                       1,
+                       8,
+                       16,
+                       {reinterpret_cast<uintptr_t>(in_)}},
                       {.data = out_, .pitch = gemm_.panel_width()});
            }) /
            kTiles;
