@@ -143,7 +143,7 @@ class Meter {
   double tiles(int64_t depth) const {
     const int64_t width = gemm_.panel_width();
     return seconds([&] {
-             multiply_rows(gemm_, in_, depth, kTiles * kTileRows, depth, {in_, width, nullptr},
+             multiply_rows(gemm_, in_, depth, kTiles * kTileRows, depth, {in_, width, {}},
                            {.data = out_, .pitch = width, .column_bias = in_});
            }) /
            kTiles;
@@ -173,7 +173,7 @@ class Meter {
   double streaming(int64_t bytes) const {
     const int64_t width = gemm_.panel_width(), depth = bytes / 4 / width;
     const auto pass = [&] {
-      multiply_rows(gemm_, in_, 0, 1, depth, {in_, width, nullptr}, {.data = out_});
+      multiply_rows(gemm_, in_, 0, 1, depth, {in_, width, {}}, {.data = out_});
     };
     return seconds(pass, 1) / cost::product(bytes);
   }
