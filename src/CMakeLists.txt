@@ -16,13 +16,28 @@ target_include_directories(tilework_internal INTERFACE . ../include)
 target_compile_options(tilework_internal INTERFACE -ffp-contract=off -fno-math-errno)
 target_link_libraries(tilework_internal INTERFACE tilework_warnings OpenMP::OpenMP_CXX)
 
+set(reader_sources ${sources})
+list(FILTER reader_sources INCLUDE REGEX "^onnx/")
+list(FILTER sources EXCLUDE REGEX "^onnx/")
+
+# For code whose speed does not hang on where its loops lie.
+set(compact_layout -falign-functions=1 -falign-loops=1)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND compact_layout -falign-jumps=1 -freorder-blocks-algorithm=simple -fno-reorder-blocks-and-partition)
+endif()
+
 add_library(tilework_baseline OBJECT ${sources})
 target_link_libraries(tilework_baseline PRIVATE tilework_internal)
 target_compile_definitions(tilework_baseline PRIVATE TILEWORK_VERSION="${PROJECT_VERSION}")
-set(objects $<TARGET_OBJECTS:tilework_baseline>)
+add_library(tilework_reader OBJECT ${reader_sources})
+target_link_libraries(tilework_reader PRIVATE tilework_internal)
+set_target_properties(tilework_reader PROPERTIES UNITY_BUILD ${TILEWORK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set(objects $<TARGET_OBJECTS:tilework_baseline> $<TARGET_OBJECTS:tilework_reader>)
 if(NOT TILEWORK_SANITIZE)
   # Beyond vectorising, -O3 would only make this code larger and slower to build.
-  target_compile_options(tilework_baseline PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
+  target_compile_options(tilework_baseline PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize;${compact_layout}>")
+  # A model's loading goes to copying its weights.
+  target_compile_options(tilework_reader PRIVATE $<$<CONFIG:Release>:-Os>)
 endif()
 
 # These sources cost little beside the headers that they share, so they are compiled in groups: the
@@ -45,7 +60,7 @@ macro(add_instruction_set name vector_bytes)
 endmacro()
 
 # Narrowest first: the linker keeps the first copy of an inline function that several sets share.
-add_instruction_set(generic 16 $<$<CONFIG:Release>:-O2>)  # few processors need it, so it is kept small
+add_instruction_set(generic 16 $<$<CONFIG:Release>:-O2> ${compact_layout})  # few processors need it, so it is kept small
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(avx2_flags -mavx2 -mfma -mf16c)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

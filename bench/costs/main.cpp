@@ -144,7 +144,7 @@ class Meter {
     const int64_t width = gemm_.panel_width();
     return seconds([&] {
              multiply_rows(gemm_, in_, depth, kTiles * kTileRows, depth, {in_, width, {}},
-                           {.data = out_, .pitch = width, .column_bias = in_});
+                           {.data = out_, .pitch = width, .bias = in_});
            }) /
            kTiles;
   }

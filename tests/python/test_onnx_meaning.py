@@ -81,22 +81,22 @@ def test_cast_between_floats(dtype, to):
 
 
 @pytest.mark.parametrize(
-    ("weight", "x", "mean", "variance", "scale", "nodes"),
+    ("weight", "x", "mean", "variance", "scale", "folds"),
     [
-        (0.5, -3, 1, 2, 3, 1),
-        (1e3, 1e-3, 0, 1e-4, 100, 2),  # the folded filter would overflow
-        (1e-4, 5e4, 0, 1, 1e-4, 2),  # or vanish
-        (1, 1000.5, 1000, 0.011, 1, 2),  # or cancel against the mean
+        (0.5, -3, 1, 2, 3, True),
+        (1e3, 1e-3, 0, 1e-4, 100, False),  # the folded filter would overflow
+        (1e-4, 5e4, 0, 1, 1e-4, False),  # or vanish
+        (1, 1000.5, 1000, 0.011, 1, False),  # or cancel against the mean
     ],
 )
-def test_a_norm_is_folded_only_if_f16_can_hold_it(weight, x, mean, variance, scale, nodes):
+def test_a_norm_is_folded_only_if_f16_can_hold_it(weight, x, mean, variance, scale, folds):
     w, x, m, v, s = (np.float16([each]) for each in (weight, x, mean, variance, scale))
     body = "c = Conv (x, w) y = BatchNormalization (c, s, b, m, v)"
     model = parse(body, 17, "float16[] x", w=w.reshape(1, 1, 1, 1), s=s, b=0 * s, m=m, v=v)
     session, inputs = load(model), {"x": x.reshape(1, 1, 1, 1)}
     exact = (float(w[0]) * float(x[0]) - float(m[0])) / np.sqrt(float(v[0]) + 1e-5) * float(s[0])
     assert session.run(inputs)["y"].item() == pytest.approx(exact, 2e-3, 0)
-    assert len(session.profile(inputs)) == nodes
+    assert ([step.op for step in session.profile(inputs)] == ["Conv2D"]) == folds
 
 
 @pytest.mark.parametrize(

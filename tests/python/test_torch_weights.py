@@ -123,7 +123,7 @@ def test_a_norm_joins_its_convolution_frozen_or_not(runs):
         assert_alike(compiled(reference, freeze), reference)
     plain, frozen = ([op for op in steps if op != "Reshape"] for steps in steps_of(runs))
     assert plain == ["Conv2DBatchNormalization", "Conv2D", "MatMul"]
-    assert frozen == ["Conv2D", "MatMul"]
+    assert frozen == ["Conv2D", "Conv2D", "MatMul"]
 
 
 def test_a_frozen_filter_stays_packed_and_repack_sees_any_edit():

@@ -57,17 +57,15 @@ struct TileOutput {
   int64_t pitch = 0;
   const float* partial = nullptr;  // the sums over earlier parts of the reduction
   int64_t partial_pitch = 0;
-  const float* scale = nullptr;
-  const float* column_factor = nullptr;  // only with the bias of the same axis
-  const float* column_bias = nullptr;
-  const float* row_factor = nullptr;
-  const float* row_bias = nullptr;
+  const float* scale = nullptr;  // only for strided tiles
+  // For each row of an indexed tile, and each column of any other. A factor needs a bias.
+  const float *factor = nullptr, *bias = nullptr;
   const float* residual = nullptr;
   int64_t residual_pitch = 0;
   const Activation* activation = nullptr;
   int64_t ahead = 0;  // if not 0, the tile this many words on is prefetched
 
-  // The same output, `rows` down and `columns` across. The factors and biases do not move.
+  // The same output, `rows` down and `columns` across. The factor and the bias do not move.
   TileOutput shifted(int64_t rows, int64_t columns) const {
     TileOutput out = *this;
     out.data += rows * pitch + columns;

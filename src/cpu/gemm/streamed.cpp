@@ -147,7 +147,7 @@ class Streamed final : public Product {
               .pitch = pitch,
               .partial = sums + done,
               .partial_pitch = pitch,
-              .column_bias = bias != nullptr ? bias + done : nullptr});
+              .bias = bias != nullptr ? bias + done : nullptr});
     }
   }
 

@@ -110,7 +110,7 @@ class Tiled final : public Product {
           multiply_rows(*factors.kernel, a, a_pitch_, rows.size(), words.size(), factors.panel,
                         out);
         } else {
-          if (bias != nullptr) out.column_bias = bias + done;
+          if (bias != nullptr) out.bias = bias + done;
           finish(data, rows, live, factors, out);
         }
       }

@@ -21,10 +21,18 @@ TILEWORK_INLINE Floats square_root(Floats x) {
   return Floats{std::sqrt(x[0]), std::sqrt(x[1]), std::sqrt(x[2]), std::sqrt(x[3])};
 }
 
-using portable::load_bytes;
 using portable::scale;
-using portable::store_bytes;
 using portable::store_lanes;
+
+// Out of line, since this set is kept small and every kernel has tails.
+template <class V>
+[[gnu::noinline]] V load_bytes(const void* from, int64_t bytes) {
+  return portable::load_bytes<V>(from, bytes);
+}
+template <class V>
+[[gnu::noinline]] void store_bytes(void* to, V value, int64_t bytes) {
+  portable::store_bytes(to, value, bytes);
+}
 
 TILEWORK_INLINE Words extend(Halves v) { return __builtin_convertvector(v, Words); }
 TILEWORK_INLINE Halves truncate(Words v) { return __builtin_convertvector(v, Halves); }

@@ -53,6 +53,8 @@ struct Place {
 template <class Format, bool IsRow, class... Count>
 class Walk {
  public:
+  static constexpr bool kIsRow = IsRow;
+
   // `stride` counts the bytes between a column's elements.
   Walk(int64_t start, int64_t length, int64_t stride = 0, int64_t columns = 0)
       : start_(start), length_(length), stride_(stride), columns_(columns) {}

@@ -120,23 +120,20 @@ struct Tile {
     }
   }
 
-  // The tile lies `row` down and `column` across in the output; the biases do not move with it.
+  // The tile lies `row` down and `column` across in the output; the bias does not move with it.
+  template <class Operands>
   TILEWORK_INLINE void finish(const TileOutput& out, int64_t row, int64_t column) {
     const auto put = [](Floats& sum, float* to) { store(to, sum); };
     if constexpr (Product::kIsInteger) return over(out.data, out.pitch, row, column, put);
     const auto add = [](Floats& sum, const float* term) { sum += load(term); };
     if (out.partial != nullptr) over(out.partial, out.partial_pitch, row, column, add);
-    if (out.scale != nullptr) [[unlikely]] {
+    if (std::is_same_v<Operands, StridedOperands> && out.scale != nullptr) [[unlikely]] {
       each([scale = *out.scale](Floats& sum, int64_t, int64_t) { sum *= scale; });
     }
-    if (const float* bias = out.column_bias) {
-      shift(out.column_factor, bias,
-            [](const float* list, int64_t, int64_t column) { return load(list + column); });
-    }
-    if (const float* bias = out.row_bias) {
-      shift(out.row_factor, bias,
-            [](const float* list, int64_t row, int64_t) { return broadcast(list[row]); });
-    }
+    const auto pick = [](const float* list, int64_t row, int64_t column) {
+      return std::is_same_v<Operands, IndexedOperands> ? broadcast(list[row]) : load(list + column);
+    };
+    if (out.bias != nullptr) shift(out.factor, out.bias, pick);
     if (out.residual != nullptr) over(out.residual, out.residual_pitch, row, column, add);
     activate(sums, out.activation);
     over(out.data, out.pitch, row, column, put);
@@ -161,7 +158,7 @@ template <int Rows, int Vectors, class Product>
     }
     const Word* b = in.b + i * in.b_step;
     tile.run(a, 0, in.depth, b, ahead);
-    tile.finish(out, i * in.row_step, i * in.column_step);
+    tile.template finish<StridedOperands>(out, i * in.row_step, i * in.column_step);
   }
 }
 
@@ -190,7 +187,7 @@ template <int Rows, int Vectors, class Product>
         tile.run(a, k, k + depth, b, ahead);
       }
     }
-    tile.finish(out, listed.first_row, 0);
+    tile.template finish<ListedOperands>(out, listed.first_row, 0);
   }
 }
 
@@ -222,7 +219,7 @@ template <int Rows, int Vectors, class Product>
       tile.step(a, k, b + offsets[k]);
       keep(k);
     }
-    tile.finish(out, 0, i * tile.kWidth);
+    tile.template finish<IndexedOperands>(out, 0, i * tile.kWidth);
   }
 }
 

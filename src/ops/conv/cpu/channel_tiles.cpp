@@ -97,8 +97,8 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
                      .pitch = width,
                      .partial = chunk > 0 ? sums : nullptr,
                      .partial_pitch = width,
-                     .column_factor = layer.has_factor ? factor_.in(scratch) + done : nullptr,
-                     .column_bias = last ? bias_.in(scratch) + done : nullptr};
+                     .factor = layer.has_factor ? factor_.in(scratch) + done : nullptr,
+                     .bias = last ? bias_.in(scratch) + done : nullptr};
       if (direct) aim_at_y(layer, operands, block, base + channel, &Strides::column, out);
 
       gemm::Upcoming next;

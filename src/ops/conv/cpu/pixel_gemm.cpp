@@ -367,8 +367,8 @@ class PixelGemm final : public Algorithm {
             .pitch = pitch,
             .partial = chunk > 0 ? sums : nullptr,
             .partial_pitch = pitch,
-            .row_factor = layer_.has_factor ? operands.factor + channels.begin : nullptr,
-            .row_bias = last ? bias_.in(scratch) + done : nullptr};
+            .factor = layer_.has_factor ? operands.factor + channels.begin : nullptr,
+            .bias = last ? bias_.in(scratch) + done : nullptr};
         fetch_filter(operands, channels, words, scratch, in);
         const Range next{channels.end, std::min(channels.end + rows, all.end)};
         gemm::Prefetcher fetch(upcoming(operands, next, words),

@@ -81,9 +81,18 @@ void slide(const Slide& arguments) {
   }
 }
 
+// The generic set is kept small: it has one width of tile, and leaves 16-bit types to be staged.
+constexpr bool kIsGeneric = kRegisters * kLanes <= 64;
+
+template <class Format, int Taps, int Stride, bool Groups = false>
+  requires(kIsGeneric && Format::kBytes == 2)
+SlideKernels kernels_of(int /*pixels*/) {
+  return {};
+}
+
 template <class Format, int Taps, int Stride, bool Groups = false>
 SlideKernels kernels_of(int pixels) {
-  if constexpr (kRegisters * kLanes > 64) {  // the generic set is kept small
+  if constexpr (!kIsGeneric) {
     if (pixels == 7) {
       return {slide<Format, Taps, Stride, 7, false, Groups>,
               slide<Format, Taps, Stride, 7, true, Groups>, Taps, 7};

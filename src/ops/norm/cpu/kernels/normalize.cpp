@@ -97,22 +97,27 @@ template <class Format, bool Centres>
     const Floats variance = spread.squares * (1 / static_cast<float>(in.length));
     const Floats factor = 1 / square_root(variance + in.epsilon);
     const Floats centre = spread.centre, offset = -spread.rest * factor;
-    // A loop for each case, since a test for each vector costs as much as its arithmetic.
+    // A loop for each common case, since a test for each vector costs as much as its arithmetic.
     const auto write = [&](const auto& finish) {
       walk.each([&](auto at) {
         const Floats x = at.read(in.x);
         at.write(in.y, finish(at, Centres ? multiply_add(x - centre, factor, offset) : x * factor));
       });
     };
-    if (in.scale == nullptr && in.bias == nullptr) {
-      write([](auto /*at*/, Floats y) { return y; });
-    } else if (in.bias == nullptr) {
+    const auto scale_and_shift = [&](auto at, Floats y) {
+      return multiply_add(y, at.look_up(in.scale), at.look_up(in.bias));
+    };
+    constexpr bool kIsRow = std::remove_cvref_t<decltype(walk)>::kIsRow;
+    if (kIsRow && Centres && in.scale != nullptr && in.bias != nullptr) {
+      write(scale_and_shift);
+    } else if (kIsRow && in.scale != nullptr && in.bias == nullptr) {
       write([&](auto at, Floats y) { return y * at.look_up(in.scale); });
-    } else if (in.scale == nullptr) {
-      write([&](auto at, Floats y) { return y + at.look_up(in.bias); });
+    } else if (kIsRow && in.scale == nullptr && in.bias == nullptr) {
+      write([](auto /*at*/, Floats y) { return y; });
     } else {
       write([&](auto at, Floats y) {
-        return multiply_add(y, at.look_up(in.scale), at.look_up(in.bias));
+        if (in.bias == nullptr) return in.scale != nullptr ? y * at.look_up(in.scale) : y;
+        return in.scale != nullptr ? scale_and_shift(at, y) : y + at.look_up(in.bias);
       });
     }
   });
