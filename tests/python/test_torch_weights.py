@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 import torch
-from helpers import steps_of
+from helpers import python, steps_of
 from torch import nn
 
 from tilework.torch import Conv2d, _packing, accelerate
@@ -170,6 +170,28 @@ def test_freezing_is_pickled_and_can_be_undone(fuse):
         each[0].weight.data.neg_()
     assert_alike(model, reference)
     assert not _packing.forms_of(model[0].weight)
+
+
+def test_traces_hold_no_copy_of_the_weights_or_one_if_frozen():
+    code = """
+import torch
+
+def resident():
+    return int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0]) / 2**17
+
+torch.set_grad_enabled(False)
+layers = [torch.nn.Linear(2048, 2048, dtype=torch.bfloat16) for _ in range(16)]  # 128 MB
+torch.compile(torch.nn.Linear(2, 2), backend="tilework")(torch.ones(2, 2))
+for freeze in (False, True):
+    before, model = resident(), torch.nn.Sequential(*layers)
+    fast = torch.compile(model, backend="tilework", dynamic=False, options={"freeze": freeze})
+    for rows in (1, 5, 40):
+        fast(torch.ones(rows, 2048, dtype=torch.bfloat16))
+    print(resident() - before)
+"""
+    plain, frozen = map(float, python(code).split()[-2:])
+    assert plain < 0.25
+    assert 0.75 < frozen < 1.4
 
 
 def test_freeze_is_true_or_false():
