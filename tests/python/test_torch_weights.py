@@ -106,6 +106,19 @@ def test_tensors_can_be_swapped_after_a_call(way, freeze):
     assert_alike(model, reference)
 
 
+@pytest.mark.parametrize("freeze", [False, True])
+@pytest.mark.parametrize("way", WAYS)
+def test_weights_at_odd_addresses_as_safetensors_maps_them(way, freeze):
+    reference = network()
+    model = WAYS[way](reference, freeze=freeze)
+    for parameter in model.parameters():
+        memory = bytearray(b"abc" + parameter.detach().numpy().tobytes())
+        parameter.data = torch.frombuffer(memory, dtype=torch.float32, offset=3).view_as(parameter)
+        assert parameter.data_ptr() % 4
+    assert_alike(model, reference)
+    torch.testing.assert_close(model(X), reference(X), rtol=1e-4, atol=1e-5)
+
+
 def test_parameters_may_be_read_where_gradients_are_on_but_not_needed(runs):
     layer = nn.Linear(8, 3)
 
