@@ -44,10 +44,10 @@ class LaneMagnitudes {
 class TileOutputs {
  public:
   TILEWORK_INLINE TileOutputs(const PanelEpilogue& panel, int64_t channel)
-      : panel_(panel),
-        channel_(channel),
-        factor_(load(panel.factor + channel)),
-        bias_(load(panel.bias + channel)) {}
+      : factor_(load(panel.factor + channel)),
+        bias_(load(panel.bias + channel)),
+        panel_(panel),
+        channel_(channel) {}
 
   // Stores the first `count` of a line's four sums.
   TILEWORK_INLINE void write(const Floats (&sums)[4], const Activation* activation, float* y,
@@ -97,10 +97,10 @@ class TileOutputs {
   static constexpr int kMostProbes = 2 * kLanes;  // more would cost as much as the direct tile
   static constexpr int32_t kInfinity = 0x7f800000;
 
-  const PanelEpilogue& panel_;
-  int64_t channel_;
   Floats factor_, bias_, least_scale_{}, threshold_{};
   Ints largest_{}, smallest_ = broadcast<Ints>(kInfinity);
+  const PanelEpilogue& panel_;
+  int64_t channel_;
   int probes_ = 0;
 };
 
