@@ -38,8 +38,7 @@ struct PackedInput {
   size_t index;      // among the call's inputs
   std::string form;  // names the layout: plans of equal form can share the packed data
   int64_t bytes;
-  // 32-bit words that are each of the input's values once, unchanged, and zeros; empty if none are.
-  Range verbatim{};
+  bool unpacks = false;  // the form holds every value, so unpack_input() can restore the input
 };
 
 // Immutable once made: any number of threads may run it, each with its own workspace.
@@ -66,6 +65,11 @@ class Plan {
                                                  void* /*stream*/) const {
     return nullptr;
   }
+
+  // The inverse of pack_input(), for a form that `unpacks`. It writes each element of the input to
+  // `data`, at the input's own strides, and touches nothing between them. The elements keep their
+  // bits, except that a 16-bit NaN in a convolution's filter may become another NaN.
+  virtual void unpack_input(size_t /*index*/, const void* /*packed*/, void* /*data*/) const {}
 
   // Null if that input is read as it lies.
   const PackedInput* packed_input(size_t index) const {

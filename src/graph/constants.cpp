@@ -61,9 +61,7 @@ struct Interned {
 
 // What tells the memory of a stored value from that of others.
 const void* storage_of(const Value& value) {
-  if (!value.weight) return value.data.get();
-  const Bytes& kept = value.weight->kept();
-  return kept ? static_cast<const void*>(kept.get()) : value.weight.get();
+  return value.weight ? value.weight->storage().get() : value.data.get();
 }
 
 }  // namespace

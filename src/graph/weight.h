@@ -1,56 +1,59 @@
-// A large float constant that layers read only to pack it, and that a session holds only once.
+// A large constant that layers read only in packed forms, and that a session holds only once.
 //
-// A packed form that merely moves the values replaces them. Should a later plan need another form,
-// they are moved back. Passes cannot read a weight, and only the ConstantPlacer changes it.
+// A weight starts with its plain values. Once packed forms hold all of them, it frees the plain
+// copy, and if a later plan asks for another form, it unpacks a new one first. It never writes to
+// memory that it was given. Passes cannot read a weight's values.
 #pragma once
 
 #include "graph/graph.h"
 
 namespace tilework::graph {
 
+// The methods that are not const change what all transposes of a weight share, so only one thread
+// at a time may call them. The memory that they return stays valid and unchanged while it is held.
 class Weight {
  public:
-  // What `plan` made of a view of the weight, as its input `index`.
-  struct Packed {
-    std::shared_ptr<const Plan> plan;
-    size_t index = 0;
-    Bytes data;
-  };
+  // `plain` has the elements of `layout`, without gaps. With `keep` it has another use, so freeing
+  // it would save nothing, and the weight holds it for good.
+  Weight(Bytes plain, Tensor layout, bool keep);
 
-  // `layout` has no gaps. With `keep`, the plain values have another use, and are never replaced.
-  Weight(Bytes plain, Tensor layout, bool keep)
-      : layout_(std::move(layout)), kept_(keep ? plain : nullptr), plain_(std::move(plain)) {}
+  // The same matrix with its axes swapped. The two share their plain and packed memory.
+  std::shared_ptr<Weight> transposed() const;
 
   const Tensor& layout() const { return layout_; }
   const Bytes& kept() const { return kept_; }  // null without `keep`
 
-  // The plain values: the first to be packed, and the second for a program to hold.
-  Bytes plain();
+  // Identifies the memory: it is the same for a weight, its transposes, and the values it keeps.
+  std::shared_ptr<const void> storage() const;
+
+  // Whether that form of a view of the weight takes the place of the view's plain values.
+  bool is_replaced_by(const PackedInput& form, const Tensor& view) const;
+
+  // Returns the interned form in which `plan` reads its input `index`, a view of the weight.
+  Bytes pack(const std::shared_ptr<const Plan>& plan, size_t index, const Operand& view);
+
+  // Returns the interned plain values, for a step that reads them as they lie.
   Bytes interned_plain();
 
-  // Takes the packed form of a view that begins `offset` bytes in, and returns its data, interned.
-  // The plain values go once such views, like the planes of a 3-D filter, have them all.
-  Bytes add_packed(Packed packed, const Tensor& view, int64_t offset);
-
  private:
-  bool is_covered() const;
+  struct Forms;
 
-  // `Bits` is an unsigned integer as wide as an element.
-  template <class Bits>
-  Bytes unpack() const;
+  const Bytes& plain();
 
   Tensor layout_;
   Bytes kept_;
-  Bytes plain_;                      // null while the parts replace it
-  Tensor view_;                      // of each part
-  std::map<int64_t, Packed> parts_;  // by their offsets
+  std::shared_ptr<Forms> forms_;
 };
 
-// For each value, whether it is the Transpose of a large constant matrix that only products read,
-// to pack it. Folding that would only make a copy.
+// Says for each value whether it is the Transpose of a large constant matrix, and is read only by
+// layers that pack it. They can pack it from where it lies, so folding it would only make a copy.
 std::vector<bool> find_transposed_weights(const Graph& graph);
 
 // Turns those values into weights, and likewise the large constants that are only packed.
+//
+// It also ties embedding tables. If a product multiplies by the transpose of a table whose rows are
+// gathered, or by a constant equal to that, both become one weight, and the Gather reads the
+// product's packed form.
 void find_weights(Graph& graph);
 
 }  // namespace tilework::graph

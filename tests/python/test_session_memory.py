@@ -332,15 +332,16 @@ def test_the_limit_counts_each_live_weight_once(layer, shape):
         tw.Session(graph, memory_limit=8 << 20)
 
 
-def test_the_limit_counts_a_tied_weight_plain_and_packed():
+@pytest.mark.parametrize(("axis", "copies"), [(0, 1), (1, 2)])
+def test_the_limit_counts_a_tied_weight_once_if_its_rows_are_gathered(axis, copies):
     g, weight = tw.Graph(), normal(512, 512)
     table = g.constant(weight)
-    rows = g.add("Gather", data=table, indices=g.input("i", "int64", [2]))
+    rows = g.add("Gather", data=table, indices=g.input("i", "int64", []), axis=axis)
     g.output("y", g.add("MatMul", a=rows, b=g.add("Transpose", x=table)))
-    y = tw.Session(g, memory_limit=2_300_000).run({"i": [7, -1]})["y"]
-    np.testing.assert_allclose(y, weight[[7, -1]] @ weight.T, 1e-4, 1e-3)
+    y = tw.Session(g, memory_limit=(copies << 20) + 200_000).run({"i": -7})["y"]
+    np.testing.assert_allclose(y, weight.take(-7, axis) @ weight.T, 1e-4, 1e-3)
     with pytest.raises(MemoryError, match="memory limit"):
-        tw.Session(g, memory_limit=2_000_000)
+        tw.Session(g, memory_limit=copies << 20)
 
 
 def test_the_default_limit_is_the_machines_memory():

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "core/matrix_product.h"
 #include "core/workspace.h"
 #include "cpu/gemm/recoded.h"
 
@@ -27,6 +28,16 @@ class ByteMatrices {
   template <class Source>
   void pack(int64_t part, const Source& source, std::byte* packed) const;
 
+  // The same, faster, where the part's columns or its rows have adjacent bytes. `data` is the
+  // part's first value, and each byte is XORed with `flip` to make an i8.
+  void pack_matrix(int64_t part, const std::byte* data, MatrixStrides strides, uint8_t flip,
+                   std::byte* packed) const;
+
+  // The inverse of pack(). sink(matrix, column, get) is called for each of the part's columns, and
+  // get(k) gives that value of it.
+  template <class Sink>
+  void unpack(int64_t part, const std::byte* packed, const Sink& sink) const;
+
   // The exact sums of rows from a Recoder by one part, modulo 2^32, at a pitch of width_of(part).
   void multiply(const ByteRows& a, const std::byte* packed, int64_t part, bool prefetches_next,
                 float* sums) const;
@@ -41,8 +52,18 @@ class ByteMatrices {
     return part / panels() * padded_columns_ + columns_of(part).begin;
   }
 
+  int64_t panel_offset(int64_t part) const {  // in bytes
+    return panels_.offset + 4 * first_column(part) * words_;
+  }
+
+  // What the kernel needs added to each value.
+  uint8_t bias() const { return kernel_->recoded != nullptr ? 128 : 0; }
+
+  // Sessions share packed forms that are equal, so the bytes between the arrays must be too.
+  void zero_gaps(std::byte* packed) const;
+
   const Kernel* kernel_;
-  int64_t matrices_, words_, columns_, padded_columns_;
+  int64_t matrices_, depth_, words_, columns_, padded_columns_;
   Reservation layout_;
   Slot<Word> panels_;
   Slot<uint32_t> column_sums_;
@@ -71,8 +92,8 @@ template <class Source>
 void ByteMatrices::pack(int64_t part, const Source& source, std::byte* packed) const {
   const Range columns = columns_of(part);
   const int64_t width = width_of(part);
-  auto* const panel = reinterpret_cast<uint8_t*>(panels_.in(packed) + first_column(part) * words_);
-  const uint8_t offset = kernel_->recoded != nullptr ? 128 : 0;
+  auto* const panel = reinterpret_cast<uint8_t*>(packed + panel_offset(part));
+  const uint8_t offset = bias();
   std::fill_n(panel, 4 * words_ * width, offset);
   for (int64_t column = 0; column < width; ++column) {
     uint32_t sum = 0;
@@ -83,12 +104,18 @@ void ByteMatrices::pack(int64_t part, const Source& source, std::byte* packed) c
     if (column < columns.size()) source(part / panels(), columns.begin + column, put);
     column_sums_.in(packed)[first_column(part) + column] = sum;
   }
-  if (part > 0) return;
-  // Sessions share packed forms that are equal, so the padding is too.
-  const int64_t row_bytes = 4 * matrices_ * padded_columns_;
-  std::fill(packed + panels_.offset + row_bytes * words_, packed + column_sums_.offset,
-            std::byte{0});
-  std::fill(packed + column_sums_.offset + row_bytes, packed + bytes(), std::byte{0});
+  if (part == 0) zero_gaps(packed);
+}
+
+template <class Sink>
+void ByteMatrices::unpack(int64_t part, const std::byte* packed, const Sink& sink) const {
+  const Range columns = columns_of(part);
+  const auto* from = reinterpret_cast<const uint8_t*>(packed + panel_offset(part));
+  for (int64_t column = columns.begin; column < columns.end; ++column, from += 4) {
+    sink(part / panels(), column, [from, width = width_of(part), offset = bias()](int64_t k) {
+      return static_cast<int8_t>(from[(k & ~3) * width + (k & 3)] - offset);
+    });
+  }
 }
 
 }  // namespace tilework::cpu::gemm

@@ -15,6 +15,7 @@ constexpr int64_t kStripWords = 16;
 
 PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
     : kernel_(&kernel_for(machine.isa, product.a_type(), product.depth)),
+      copy_(copy_kernel(machine.isa, product.bytes())),
       type_(product.type),
       kept_(gemm::kept_type(*kernel_, type_)),
       strides_(product.b),
@@ -69,14 +70,11 @@ void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed
   }
   std::byte* kept = packed + offset(columns.begin, part % chunks_);
   if (kept_ != DataType::kF32) {
-    std::array<Word, kStripWords * kMaxTileVectors * 16> strip;
-    for (int64_t word = words.begin; word < words.end; word += kStripWords) {
-      const Range some{word, std::min(word + kStripWords, words.end)};
-      const int64_t count = some.size() * width_of(columns);
-      pack(b, some, columns, strip.data(), 0);
-      narrow(*kernel_, strip.data(), count, kept_, kept);
-      kept += count * size_of(kept_);
-    }
+    const int64_t bytes = size_of(kept_), pitch = width_of(columns) * bytes;
+    if (columns.size() < width_of(columns)) std::fill_n(kept, words.size() * pitch, std::byte{0});
+    copy_({kept, pitch, bytes},
+          {b + strides_.offset(words.begin, columns.begin), strides_.row, strides_.column},
+          words.size(), columns.size());
     return;
   }
   Word* const out = reinterpret_cast<Word*>(kept);
@@ -84,6 +82,24 @@ void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed
   if (kernel_->may_underflow == nullptr) return;
   packed[flags_ + part] =
       static_cast<std::byte>(kernel_->may_underflow(out, words.size() * width_of(columns)));
+}
+
+void PackedMatrix::unpack(const std::byte* packed, Range columns, std::byte* to,
+                          MatrixStrides strides) const {
+  const Range panel = piece(columns_, panel_width(), columns.begin / panel_width());
+  const int64_t step = kernel_->depth_step, word_bytes = size_of(kept_);
+  const int64_t pitch = width_of(panel) * word_bytes;
+  const std::byte* from = find(packed, panel.begin, 0) + (columns.begin - panel.begin) * word_bytes;
+  for (int64_t i = 0; i < step; ++i, from += size_of(type_), to += strides.row) {
+    // The kernel is fastest where the columns that it writes are adjacent.
+    if (strides.column == size_of(type_)) {
+      copy_({to, step * strides.row, strides.column}, {from, pitch, word_bytes}, words_,
+            columns.size());
+    } else {
+      copy_({to, strides.column, step * strides.row}, {from, word_bytes, pitch}, columns.size(),
+            words_);
+    }
+  }
 }
 
 std::string PackedMatrix::form() const {

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "core/matrix_product.h"
+#include "cpu/copy.h"
 #include "cpu/gemm/panel.h"
 
 namespace tilework::cpu::gemm {
@@ -35,11 +36,14 @@ class PackedMatrix {
 
   // The whole matrix is packed in parts that may run on any threads.
   int64_t bytes() const { return bytes_; }
-  int64_t panel_words() const { return flags_ / 4; }  // of all the panels together
   DataType kept_type() const { return kept_; }
   int64_t parts() const { return ceil_div(columns_, panel_width()) * chunks_; }
   void pack_part(const std::byte* b, int64_t part, std::byte* packed) const;
   std::string form() const;
+
+  // Copies those columns of a packed matrix, which lie in one panel, to `to`, bit for bit. The
+  // first of them becomes column 0 there.
+  void unpack(const std::byte* packed, Range columns, std::byte* to, MatrixStrides strides) const;
 
   // Of the panel that begins at `column`. The second needs a kernel that has may_underflow().
   const std::byte* find(const std::byte* packed, int64_t column, int64_t chunk) const;
@@ -51,6 +55,7 @@ class PackedMatrix {
   int64_t offset(int64_t column, int64_t chunk) const;
 
   const Kernel* kernel_;
+  CopyKernel copy_;  // of elements of b
   DataType type_, kept_;
   MatrixStrides strides_;
   int64_t columns_, words_, chunk_words_, chunks_;

@@ -3,22 +3,23 @@
 #include "graph/constants.h"
 #include "graph/session/place_constants.h"
 #include "graph/weight.h"
+#include "os/block_cache.h"
 
 namespace tilework::graph {
 
 void ConstantPlacer::count(const Program& program, Budget& budget) {
-  std::set<std::tuple<size_t, int64_t, Shape, std::string_view>> forms;
-  std::map<size_t, int64_t> replaced;  // the bytes of each weight's buffer
+  std::set<std::tuple<const void*, int64_t, Shape, std::string_view>> forms;
+  std::map<const void*, int64_t> replaced;  // the bytes of each weight
   for (const Step& step : program.steps) {
     for (const PackedInput& packed : step.plan->packed_inputs()) {
       const Operand& input = step.inputs[packed.index].value();
-      if (!forms.emplace(input.buffer, input.offset, input.tensor.strides, packed.form).second)
-        continue;
       const Buffer& plain = program.buffers[input.buffer];
-      if (plain.weight && !plain.weight->kept() && !packed.verbatim.empty()) {
+      const void* const storage = plain.weight ? plain.weight->storage().get() : plain.data.get();
+      if (!forms.emplace(storage, input.offset, input.tensor.strides, packed.form).second) continue;
+      if (plain.weight && plain.weight->is_replaced_by(packed, input.tensor)) {
         const int64_t bytes = std::min(input.tensor.elements() * size_of(input.type()),
-                                       plain.bytes - replaced[input.buffer]);
-        replaced[input.buffer] += bytes;
+                                       plain.bytes - replaced[storage]);
+        replaced[storage] += bytes;
         budget.release(bytes);
       }
       at_node(step.node, step.op, [&] { budget.spend(packed.bytes); });
@@ -29,7 +30,7 @@ void ConstantPlacer::count(const Program& program, Budget& budget) {
 ConstantPlacer::Data ConstantPlacer::find_or_make(const Buffer& buffer, const Shape& layout,
                                                   const std::string& form, const Target& target,
                                                   const std::function<Data()>& make) {
-  const Data plain = buffer.weight ? buffer.weight : buffer.data;
+  const Data plain = buffer.weight ? buffer.weight->storage() : buffer.data;
   Entry& entry = entries_[{plain.get(), layout, form}];
   Data placed = entry.placed.lock();
   // Once a constant has gone, another may come to lie at its address.
@@ -58,20 +59,17 @@ ConstantPlacer::Data ConstantPlacer::on_target(const Buffer& buffer, const Targe
 ConstantPlacer::Data ConstantPlacer::pack(const Step& step, size_t index, const Buffer& buffer,
                                           const Target& target) {
   const Operand& input = step.inputs[index].value();
-  const auto pack_from = [&](const Data& plain) {
-    return std::static_pointer_cast<const std::byte>(
-        step.plan->pack_input(index, static_cast<const std::byte*>(plain.get()) + input.offset,
-                              target.gpu ? target.gpu->own_stream() : nullptr));
-  };
-  Bytes made = pack_from(buffer.weight ? buffer.weight->plain() : on_target(buffer, target));
+  if (buffer.weight) return buffer.weight->pack(step.plan, index, input);
+  const Data plain = on_target(buffer, target);
+  Bytes made = std::static_pointer_cast<const std::byte>(
+      step.plan->pack_input(index, static_cast<const std::byte*>(plain.get()) + input.offset,
+                            target.gpu ? target.gpu->own_stream() : nullptr));
   if (target.gpu) return made;
-  if (buffer.weight)
-    return buffer.weight->add_packed({step.plan, index, std::move(made)}, input.tensor,
-                                     input.offset);
   return intern(std::move(made), step.plan->packed_input(index)->bytes);
 }
 
 void ConstantPlacer::place(Program& program) {
+  const os::BlockCache cache;  // one weight's plain memory becomes the next one's packed form
   std::erase_if(entries_, [](const auto& entry) { return entry.second.placed.expired(); });
   const Target& target = program.target;
   for (Step& step : program.steps) {

@@ -1,4 +1,6 @@
 // Gather in a graph.
+#include "ops/index/gather_node.h"
+
 #include "lower/registry.h"
 #include "ops/index/gather_plan.h"
 
@@ -16,6 +18,14 @@ void lower(const Arguments& in, Lowering& out) {
   out.emit(out.target.plan(problem), {&in[0], &in[1]}, {&out.output(0)});
 }
 
+void lower_packed(const Arguments& in, Lowering& out) {
+  if (!in[0].packable || !takes_rows(in[0].type(), in.shape(0), in.attributes.integer("axis")))
+    return lower(in, out);
+  const Operand transposed = in[0].permuted({1, 0});
+  out.emit(out.target.plan(PackedRows{transposed.tensor, in[1].tensor, out.output(0).tensor}),
+           {&transposed, &in[1]}, {&out.output(0)});
+}
+
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
@@ -24,6 +34,17 @@ constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .on_cuda = true}};
 
 }  // namespace
+
+constinit const Operator kFromPackedTable = [] {
+  Operator op = kOperators[0];
+  op.lower = lower_packed;
+  op.on_cuda = false;
+  return op;
+}();
+
+bool takes_rows(DataType type, const Shape& data, int64_t axis) {
+  return kFloats.contains(type) && data.size() == 2 && (axis == 0 || axis == -2);
+}
 
 std::span<const Operator> operators() { return kOperators; }
 

@@ -9,9 +9,8 @@ void Algorithm::set_schedule(Schedule schedule) {
   schedule_.pack_first &= !layer_.packed;
   filter_ = {.index = kFilter,
              .form = text(layer_.filter_name, ", ", schedule_.name, ", ", schedule_.packing),
-             .bytes = round_up(schedule_.packed_bytes, 4)};
-  if (layer_.keeps_every_tap && schedule_.plain_bytes > 0)
-    filter_.verbatim = {(schedule_.packed_bytes - schedule_.plain_bytes) / 4, filter_.bytes / 4};
+             .bytes = round_up(schedule_.packed_bytes, 4),
+             .unpacks = layer_.keeps_every_tap};
   scratches_ = workspace_.reserve<std::byte>({layer_.machine.threads, scratch_.bytes()});
   if (schedule_.pack_first) packed_ = workspace_.reserve<std::byte>({filter_.bytes});
 }
@@ -23,10 +22,13 @@ std::string Algorithm::describe() const {
               cpu::describe_split(schedule_.items, schedule_.threads));
 }
 
-void Algorithm::pack_all(const std::byte* filter, std::byte* packed, std::byte* scratch) const {
+int Algorithm::packing_threads() const {
   constexpr int64_t kBytesWorthThreads = 65536;
-  const int threads = filter_.bytes > kBytesWorthThreads ? layer_.machine.threads : 1;
-  cpu::parallel_for(threads, schedule_.pack_items, [&](int64_t item, int thread) {
+  return filter_.bytes > kBytesWorthThreads ? layer_.machine.threads : 1;
+}
+
+void Algorithm::pack_all(const std::byte* filter, std::byte* packed, std::byte* scratch) const {
+  cpu::parallel_for(packing_threads(), schedule_.pack_items, [&](int64_t item, int thread) {
     pack(filter + layer_.filter_offset, item, packed, scratch + thread * scratch_.bytes());
   });
 }
@@ -40,6 +42,13 @@ std::shared_ptr<const void> Algorithm::pack_input(size_t /*index*/, const void* 
   const auto workspace = allocate_lines(workspace_bytes());
   pack_all(static_cast<const std::byte*>(filter), packed.get(), scratches_.in(workspace.get()));
   return packed;
+}
+
+void Algorithm::unpack_input(size_t /*index*/, const void* packed, void* filter) const {
+  cpu::parallel_for(packing_threads(), schedule_.pack_items, [&](int64_t item, int /*thread*/) {
+    unpack(static_cast<const std::byte*>(packed), item,
+           static_cast<std::byte*>(filter) + layer_.filter_offset);
+  });
 }
 
 void Algorithm::run(const Call& call) const {

@@ -19,6 +19,7 @@ class Algorithm : public Plan {
   }
   std::shared_ptr<const void> pack_input(size_t index, const void* filter,
                                          void* stream) const final;
+  void unpack_input(size_t index, const void* packed, void* filter) const final;
 
  protected:
   explicit Algorithm(Layer layer) : layer_(std::move(layer)) {}
@@ -29,8 +30,7 @@ class Algorithm : public Plan {
     int threads = 1;
     std::string packing;  // whatever shapes the packed filter, besides the filter itself
     int64_t packed_bytes = 0;
-    int64_t plain_bytes = 0;  // the last of those, which no transform has touched
-    int64_t pack_items = 0;   // calls of pack()
+    int64_t pack_items = 0;  // calls of pack(), and of unpack()
     // Pack a plain filter whole into the workspace, because many items read each part of it.
     bool pack_first = false;
   };
@@ -41,6 +41,8 @@ class Algorithm : public Plan {
   virtual std::string describe_tiling() const = 0;
   virtual void pack(const std::byte* filter, int64_t item, std::byte* packed,
                     std::byte* scratch) const = 0;
+  // Writes back the weights that pack() read for the same item. Only for a layer that is `packed`.
+  virtual void unpack(const std::byte* packed, int64_t item, std::byte* filter) const = 0;
   virtual void compute(const Operands& operands, int64_t item, std::byte* scratch) const = 0;
 
   // Names a block of inputs. Items that differ only in their output channels read the same one.
@@ -55,6 +57,7 @@ class Algorithm : public Plan {
   Reservation scratch_;  // of one thread; must not depend on the batch size
 
  private:
+  int packing_threads() const;
   void pack_all(const std::byte* filter, std::byte* packed, std::byte* scratch) const;
 
   Slot<InputBlock> held_ = scratch_.reserve<InputBlock>({1});

@@ -22,6 +22,9 @@ class BiasOnly final : public Algorithm {
   void pack(const std::byte* /*filter*/, int64_t /*item*/, std::byte* /*packed*/,
             std::byte* /*scratch*/) const override {}
 
+  void unpack(const std::byte* /*packed*/, int64_t /*item*/, std::byte* /*filter*/) const override {
+  }
+
   void compute(const Operands& operands, int64_t item, std::byte* /*scratch*/) const override {
     const Range channels = piece(layer_.groups * layer_.outputs, kChannelsPerItem, item % blocks_);
     const Block sample{item / blocks_, {0, layer_.rows.output}, {0, layer_.columns.output}};

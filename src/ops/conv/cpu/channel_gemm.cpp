@@ -64,7 +64,6 @@ class ChannelGemm final : public Algorithm {
                   .threads = grid_.threads(),
                   .packing = panels_.form(),
                   .packed_bytes = panels_.packed_bytes(),
-                  .plain_bytes = panels_.packed_bytes(),
                   .pack_items = panels_.parts(),
                   .pack_first = pack_first_});
   }
@@ -97,6 +96,10 @@ class ChannelGemm final : public Algorithm {
   void pack(const std::byte* filter, int64_t item, std::byte* packed,
             std::byte* scratch) const override {
     panels_.keep(filter, panels_.part(item), packed, tiles_.panel(scratch));
+  }
+
+  void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {
+    panels_.unpack(packed, panels_.part(item), filter);
   }
 
   void compute(const Operands& operands, int64_t item, std::byte* scratch) const override {

@@ -9,6 +9,7 @@
 #include "ops/conv/cpu/epilogue.h"
 #include "ops/conv/cpu/grid.h"
 #include "ops/conv/cpu/slide.h"
+#include "ops/conv/cpu/unpack.h"
 
 namespace tilework::conv2d {
 namespace {
@@ -160,6 +161,15 @@ class Depthwise final : public Algorithm {
     pack_vector(filter, item, weights_.in(scratch));
     narrow(*layer_.kernels.f32, weights_.in(scratch), weights_pitch_, kept_,
            packed + item * weights_pitch_ * size_of(kept_));
+  }
+
+  void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {
+    const Range channels = piece(channels_, lanes_, item);
+    const int64_t bytes = size_of(kept_);
+    PackedWeights from{packed + item * weights_pitch_ * bytes, layer_.taps() * lanes_ * bytes,
+                       lanes_ * bytes};
+    for (int64_t channel = channels.begin; channel < channels.end; ++channel, from.data += bytes)
+      unpack_weights(layer_, from, channel, {0, layer_.inputs}, filter);
   }
 
   // In f32, times their factors: the taps are too few to repay a multiplication of each sum.

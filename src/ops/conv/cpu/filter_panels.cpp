@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "ops/conv/cpu/cost.h"
+#include "ops/conv/cpu/unpack.h"
 
 namespace tilework::conv2d {
 
@@ -80,6 +81,17 @@ const float* FilterPanels::keep(const std::byte* filter, const Part& part, std::
   pack(filter, part, words);
   if (is_narrow()) narrow(*kernel_, words, words_of(part), kept_, kept);
   return words;
+}
+
+void FilterPanels::unpack(const std::byte* packed, const Part& part, std::byte* filter) const {
+  const int64_t bytes = size_of(kept_), step = kernel_->depth_step;
+  const int64_t word_step = width_of(part.channels) * bytes;
+  PackedWeights from{packed + offset(part) * bytes, word_step, part.words.size() * word_step, step};
+  for (int64_t channel = part.channels.begin; channel < part.channels.end; ++channel) {
+    unpack_weights(*layer_, from, part.group * layer_->outputs + channel,
+                   {part.words.begin * step, part.words.end * step}, filter);
+    from.data += bytes;
+  }
 }
 
 const float* FilterPanels::fetch(const Operands& operands, const Part& part, float* scratch) const {

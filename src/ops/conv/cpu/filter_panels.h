@@ -52,12 +52,15 @@ class FilterPanels {
 
   void pack(const std::byte* filter, const Part& part, float* out) const;
 
-  // Whether the next two need `scratch`, of part_words(), where there is a packed filter.
+  // Whether keep() and fetch() need `scratch`, of part_words(), where there is a packed filter.
   bool is_narrow() const { return kept_ != DataType::kF32; }
 
   // Packs the part into its place in a packed filter, and gives its words.
   const float* keep(const std::byte* filter, const Part& part, std::byte* packed,
                     float* scratch) const;
+
+  // The inverse of keep(), for a layer that is `packed`.
+  void unpack(const std::byte* packed, const Part& part, std::byte* filter) const;
 
   // The part's words: within the packed filter if they are there, or else made now in `scratch`.
   const float* fetch(const Operands& operands, const Part& part, float* scratch) const;

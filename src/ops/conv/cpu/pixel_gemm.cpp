@@ -9,6 +9,7 @@
 #include "ops/conv/cpu/cost.h"
 #include "ops/conv/cpu/epilogue.h"
 #include "ops/conv/cpu/grid.h"
+#include "ops/conv/cpu/unpack.h"
 #include "ops/conv/cpu/window.h"
 
 namespace tilework::conv2d {
@@ -120,7 +121,6 @@ class PixelGemm final : public Algorithm {
                                   " words kept as ", kept_,
                                   tiling_.taps_innermost ? ", taps innermost" : ""),
                   .packed_bytes = filter_bytes,
-                  .plain_bytes = filter_bytes,
                   .pack_items = tiling_.chunks,
                   .pack_first = !filter_in_place_ && layer_.pixels() > 4 * limit_.pixels()});
   }
@@ -269,6 +269,24 @@ class PixelGemm final : public Algorithm {
       narrow(tiling_.kernel, filter_rows_.in(scratch),
              channels.size() * words.size() * layer_.taps(), kept_,
              packed + packed_offset(first, words));
+    }
+  }
+
+  void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {
+    const Range words = piece(tiling_.words, tiling_.chunk_words, item);
+    const int64_t bytes = size_of(kept_), step = tiling_.kernel.depth_step;
+    const int64_t whole_end = std::min(words.end, tiling_.whole_words);
+    const int64_t word_step = (tiling_.taps_innermost ? layer_.taps() : 1) * bytes;
+    const int64_t tap_step = (tiling_.taps_innermost ? 1 : words.size()) * bytes;
+    for (int64_t channel = 0; channel < layer_.groups * layer_.outputs; ++channel) {
+      const std::byte* const first = packed + packed_offset(channel, words);
+      unpack_weights(layer_, {first, word_step, tap_step, step}, channel,
+                     {words.begin * step, whole_end * step}, filter);
+      if (whole_end == words.end) continue;
+      // An odd last channel is the upper half of its word.
+      const std::byte* const odd = first + (whole_end - words.begin) * word_step + layer_.bytes();
+      unpack_weights(layer_, {odd, word_step, tap_step}, channel,
+                     {layer_.inputs - 1, layer_.inputs}, filter);
     }
   }
 

@@ -5,6 +5,7 @@
 #include "ops/conv/cpu/algorithm.h"
 #include "ops/conv/cpu/cost.h"
 #include "ops/conv/cpu/epilogue.h"
+#include "ops/conv/cpu/unpack.h"
 #include "ops/conv/cpu/window.h"
 
 namespace tilework::conv2d {
@@ -127,6 +128,12 @@ class PlanarDepthwise final : public Algorithm {
         }
       }
     }
+  }
+
+  void unpack(const std::byte* packed, int64_t /*item*/, std::byte* filter) const override {
+    const int64_t bytes = layer_.bytes();
+    for (int64_t channel = 0; channel < channels_; ++channel, packed += layer_.taps() * bytes)
+      unpack_weights(layer_, {packed, 0, bytes}, channel, {0, 1}, filter);
   }
 
   // In f32, times their factors.

@@ -175,7 +175,6 @@ class Winograd final : public Algorithm {
          .threads = split_.threads,
          .packing = text(panels_.form(), tiling_.stores_transform ? ", transformed" : ""),
          .packed_bytes = plain_offset_ + (layer_.packed ? panels_.packed_bytes() : 0),
-         .plain_bytes = layer_.packed ? panels_.packed_bytes() : 0,
          .pack_items = panels_.parts(),
          .pack_first = tiling_.stores_transform});
   }
@@ -240,6 +239,10 @@ class Winograd final : public Algorithm {
       layer_.kernels.winograd->filter(taps, part.words.size() * width, row,
                                       out + row * kSide * pitch, pitch);
     }
+  }
+
+  void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {
+    panels_.unpack(packed + plain_offset_, panels_.part(item), filter);
   }
 
   void transform_inputs(const Operands& operands, const Patch& patch, int64_t group,

@@ -165,7 +165,6 @@ class Winograd1d final : public Algorithm {
                   .threads = grid_.threads(),
                   .packing = text(form(), ", ", panels_.form()),
                   .packed_bytes = plain_offset_ + (layer_.packed ? panels_.packed_bytes() : 0),
-                  .plain_bytes = layer_.packed ? panels_.packed_bytes() : 0,
                   .pack_items = panels_.parts(),
                   .pack_first = pack_first_});
   }
@@ -237,6 +236,10 @@ class Winograd1d final : public Algorithm {
     lists_.tabulate(item, taps, packed + table_offset_);
     transform_part(taps, part,
                    reinterpret_cast<float*>(packed) + transformed(panels_.offset(part)));
+  }
+
+  void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {
+    panels_.unpack(packed + plain_offset_, panels_.part(item), filter);
   }
 
   void transform_inputs(const Operands& operands, const Block& block, int64_t group,

@@ -24,8 +24,8 @@ class MatMul final : public Plan {
       packed.reserve<std::byte>({problem.b_matrices.elements(), layout_.bytes()});
       packed_b_ = {{.index = kB,
                     .form = text(problem.describe_b(), ", ", layout_.form()),
-                    .bytes = packed.bytes()}};
-      if (problem.b_matrices.elements() == 1) packed_b_[0].verbatim = {0, layout_.panel_words()};
+                    .bytes = packed.bytes(),
+                    .unpacks = true}};
     }
     if (shape.rows == 0 || shape.columns == 0) return;
     cpu::SplitProblem work = product_->blocking().work;
@@ -58,20 +58,23 @@ class MatMul final : public Plan {
 
   std::shared_ptr<const void> pack_input(size_t /*index*/, const void* b,
                                          void* /*stream*/) const override {
-    constexpr int64_t kBytesWorthThreads = 65536;
-    const int64_t bytes = packed_b_[0].bytes, parts = layout_.parts();
-    auto packed = allocate_lines(bytes);
-    // Sessions share packed forms that are equal, so each matrix's padding is too.
-    for (int64_t end = bytes; end > 0; end -= layout_.bytes())
-      std::fill_n(packed.get() + end - kCacheLine, kCacheLine, std::byte{0});
-    cpu::parallel_for(bytes > kBytesWorthThreads ? machine_.threads : 1,
-                      problem_.b_matrices.elements() * parts, [&](int64_t item, int /*thread*/) {
-                        const int64_t offset =
-                            Odometer(problem_.b_matrices, item / parts).offsets()[0];
-                        layout_.pack_part(static_cast<const std::byte*>(b) + offset, item % parts,
-                                          packed.get() + item / parts * layout_.bytes());
-                      });
+    auto packed = allocate_lines(packed_b_[0].bytes);
+    for_each_piece_of_b(layout_.parts(), [&](int64_t plain_at, int64_t packed_at, int64_t part) {
+      layout_.pack_part(static_cast<const std::byte*>(b) + plain_at, part,
+                        packed.get() + packed_at);
+    });
     return packed;
+  }
+
+  void unpack_input(size_t /*index*/, const void* packed, void* b) const override {
+    const MatrixProduct& shape = problem_.product;
+    const int64_t panels = ceil_div(shape.columns, layout_.panel_width());
+    for_each_piece_of_b(panels, [&](int64_t plain_at, int64_t packed_at, int64_t panel) {
+      const Range columns = piece(shape.columns, layout_.panel_width(), panel);
+      layout_.unpack(static_cast<const std::byte*>(packed) + packed_at, columns,
+                     static_cast<std::byte*>(b) + plain_at + shape.b.offset(0, columns.begin),
+                     shape.b);
+    });
   }
 
   std::string describe() const override {
@@ -81,6 +84,19 @@ class MatMul final : public Plan {
 
  private:
   int64_t items() const { return ceil_div(blocks_, blocks_per_item_); }
+
+  // Calls body(offset in b, offset in the packed form, piece) in parallel, with the offsets of each
+  // of b's matrices and each number below `pieces`.
+  template <class Body>
+  void for_each_piece_of_b(int64_t pieces, const Body& body) const {
+    constexpr int64_t kBytesWorthThreads = 65536;
+    cpu::parallel_for(packed_b_[0].bytes > kBytesWorthThreads ? machine_.threads : 1,
+                      problem_.b_matrices.elements() * pieces, [&](int64_t item, int /*thread*/) {
+                        const int64_t matrix = item / pieces;
+                        body(Odometer(problem_.b_matrices, matrix).offsets()[0],
+                             matrix * layout_.bytes(), item % pieces);
+                      });
+  }
 
   // Blocks are numbered [product][column block][row block], so that a thread keeps to its part of
   // b.

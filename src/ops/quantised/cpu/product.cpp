@@ -43,7 +43,8 @@ class IntegerProduct final : public Plan {
         packed_{.index = 1,
                 .form = text(filter_.form(), " from ", layer.filter_type, ", ",
                              Shape{merged_, layer.inputs, layer.taps()}),
-                .bytes = filter_.bytes()},
+                .bytes = filter_.bytes(),
+                .unpacks = true},
         in_place_(has_staged_form()),
         pitch_(in_place_ ? layer.x_strides[2] / 4
                          : cpu::gemm::unaliased_pitch(ceil_div(depth_, 4))) {
@@ -101,6 +102,17 @@ class IntegerProduct final : public Plan {
     return packed;
   }
 
+  void unpack_input(size_t /*index*/, const void* packed, void* filter) const override {
+    const auto sink = [&](int64_t matrix, int64_t column, const auto& get) {
+      for_each_value(matrix, column, [&, flip = filter_flip()](int64_t k, int64_t offset) {
+        static_cast<uint8_t*>(filter)[offset] = static_cast<uint8_t>(get(k)) ^ flip;
+      });
+    };
+    cpu::parallel_for(packing_threads(), filter_.parts(), [&](int64_t part, int /*thread*/) {
+      filter_.unpack(part, static_cast<const std::byte*>(packed), sink);
+    });
+  }
+
   std::string describe() const override {
     return text(tiles_.name, " panels of ", filter_.width_of(0), ", ", cpu::name_of(machine_.isa),
                 ", ", split_.row_blocks, "x", split_.column_blocks, " blocks, ",
@@ -119,24 +131,43 @@ class IntegerProduct final : public Plan {
            axis.stride == 1 && !axis.padded() && (depth_ | layer_.x_strides[2]) % 4 == 0;
   }
 
+  // XORed with this, a byte of the filter is an i8.
+  uint8_t filter_flip() const { return static_cast<uint8_t>(128 + lowest_of(layer_.filter_type)); }
+
+  int packing_threads() const {
+    constexpr int64_t kBytesWorthThreads = 16384;
+    return filter_.bytes() > kBytesWorthThreads ? machine_.threads : 1;
+  }
+
+  // Calls body(place in the reduction, offset in the filter) for the values of a packed column.
+  template <class Body>
+  void for_each_value(int64_t matrix, int64_t column, const Body& body) const {
+    const int64_t group = column / layer_.outputs, inputs = layer_.inputs,
+                  step = layer_.filter_input;
+    for (int64_t tap = 0; tap < layer_.taps(); ++tap) {
+      int64_t offset = (matrix * merged_ + group) * layer_.filter_group +
+                       column % layer_.outputs * layer_.filter_output + tap * layer_.filter_tap;
+      for (int64_t k = tap * inputs_ + group * inputs, end = k + inputs; k < end;
+           ++k, offset += step)
+        body(k, offset);
+    }
+  }
+
   void pack(const std::byte* filter, std::byte* packed) const {
     const auto source = [&](int64_t matrix, int64_t column, const auto& put) {
-      const int64_t group = column / layer_.outputs, inputs = layer_.inputs,
-                    step = layer_.filter_input;
-      const int32_t flip = 128 + lowest_of(layer_.filter_type);
-      for (int64_t tap = 0; tap < layer_.taps(); ++tap) {
-        const std::byte* from = filter + (matrix * merged_ + group) * layer_.filter_group +
-                                column % layer_.outputs * layer_.filter_output +
-                                tap * layer_.filter_tap;
-        for (int64_t k = tap * inputs_ + group * inputs, end = k + inputs; k < end;
-             ++k, from += step)
-          put(k, static_cast<int8_t>(static_cast<int32_t>(*from) ^ flip));
-      }
+      for_each_value(matrix, column, [=, flip = filter_flip()](int64_t k, int64_t offset) {
+        put(k, static_cast<int8_t>(static_cast<uint8_t>(filter[offset]) ^ flip));
+      });
     };
-    constexpr int64_t kBytesWorthThreads = 16384;
-    const int threads = filter_.bytes() > kBytesWorthThreads ? machine_.threads : 1;
-    cpu::parallel_for(threads, filter_.parts(),
-                      [&](int64_t part, int /*thread*/) { filter_.pack(part, source, packed); });
+    const MatrixStrides strides{layer_.filter_input, layer_.filter_output};
+    const bool is_matrix =
+        merged_ == 1 && layer_.taps() == 1 && (strides.row == 1 || strides.column == 1);
+    cpu::parallel_for(packing_threads(), filter_.parts(), [&](int64_t part, int /*thread*/) {
+      if (!is_matrix) return filter_.pack(part, source, packed);
+      const int64_t first = part / filter_.panels() * layer_.filter_group +
+                            strides.offset(0, filter_.columns_of(part).begin);
+      filter_.pack_matrix(part, filter + first, strides, filter_flip(), packed);
+    });
   }
 
   // One line of taps for some pixels of a line of y. `x` is the line of x, or null in padding.
