@@ -4,6 +4,7 @@
 #include <bit>
 #include <vector>
 
+#include "devices.h"
 #include "dlpack.h"
 
 namespace native {
@@ -119,6 +120,9 @@ bool is_array(nb::handle object) {
 Array read_array(nb::handle object, Argument argument, std::optional<Type> type) {
   Array array = read_unnamed(object, argument, type);
   array.name = argument.name;
+  // PyTorch has such tensors where it maps a safetensors file whose header is not padded.
+  const bool is_misaligned = (reinterpret_cast<uintptr_t>(array.data) & (array.type.size - 1)) != 0;
+  if (is_misaligned && array.device == kCpu) realign(array);
   return array;
 }
 

@@ -79,6 +79,23 @@ Array download(const Array& array) {
   return copy;
 }
 
+void realign(Array& array) {
+  // These may be all of a model's weights on each call, so the threads share the copy.
+  read_thread_count();
+  choose_threads(array);
+  relocate(array, Array(), [handle = handle_of(kCpu)](void* to, const void* from, int64_t bytes) {
+    auto size = static_cast<uint64_t>(bytes);
+    int64_t stride = 1;
+    infiniopTensorDescriptor row{INFINIOP_U8, 1, &size, &stride};
+    infiniopRearrangeDescriptor_t desc = nullptr;
+    infiniopStatus_t status = infiniopCreateRearrangeDescriptor(handle, &desc, &row, &row);
+    if (status != INFINIOP_STATUS_SUCCESS) return status;
+    status = infiniopRearrange(desc, to, from, nullptr);
+    infiniopDestroyRearrangeDescriptor(desc);
+    return status;
+  });
+}
+
 Array copy_to_host(const Array& array, const Array& like) {
   Array copy = allocate(array, like);
   infiniopHandle_t handle = handle_of(array.device);

@@ -26,6 +26,10 @@ void admit(Array& array, const Array& like, const char* op);
 void upload(Array& array, const Array& like);
 Array download(const Array& array);
 
+// Replaces an array on the CPU by a copy at an address that is a multiple of its element size, as
+// the library requires. It keeps the strides, and leaves `given` as it is.
+void realign(Array& array);
+
 // Of a dense array, for the framework of `like`.
 Array copy_to_host(const Array& array, const Array& like);
 

@@ -47,6 +47,36 @@ def test_any_numpy_array_goes_in_and_out(view):
     assert_convolves(out.astype(np.float32), x, FILTER, **PADS)
 
 
+def misaligned_tensor(array, offset):
+    memory = bytearray(bytes(offset) + array.tobytes())
+    dtype = to_torch(array).dtype
+    tensor = torch.frombuffer(memory, dtype=dtype, offset=offset).view(array.shape)
+    assert tensor.data_ptr() % tensor.itemsize
+    return tensor
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_misaligned_tensors_go_in_and_out(dtype):
+    x, filter = X.astype(dtype), FILTER.astype(dtype)
+    given = misaligned_tensor(x, 1).mT[:, :, 1::2], misaligned_tensor(filter, 3)
+    view = x.transpose(0, 1, 3, 2)[:, :, 1::2]
+    out = misaligned_tensor(np.zeros_like(view), 1)
+    assert tw.conv2d(*given, **PADS, out=out) is out
+    for y in (out, tw.conv2d(*given, **PADS), tw.Conv2d(given[1], **PADS)(given[0])):
+        assert_convolves(y, view, filter, **PADS)
+
+
+def test_a_session_takes_misaligned_tensors():
+    x, weight = normal(2, 300, 700), normal(300, 700)
+    graph = tw.Graph()
+    constant = graph.constant(misaligned_tensor(weight, 2), copy=False)
+    graph.output("y", graph.add("Sub", a=graph.input("x", "float32", x.shape), b=constant))
+    session, tensor = tw.Session(graph), misaligned_tensor(x, 3)
+    np.testing.assert_array_equal(session.run({"x": tensor})["y"], x - weight)
+    tensor.neg_()
+    np.testing.assert_array_equal(session.run({"x": tensor})["y"], -x - weight)
+
+
 def test_read_only_and_broadcast_inputs():
     x = np.broadcast_to(X[:1, :, :1], X.shape)
     assert_convolves(tw.conv2d(x, FILTER), x, FILTER)

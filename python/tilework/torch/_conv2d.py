@@ -9,7 +9,6 @@ from torch.nn.common_types import _size_2_t
 
 import tilework as tw
 from tilework._conv2d import Algorithm
-from tilework.torch._alignment import aligned
 from tilework.torch._eligibility import is_plain_call, runs_on_tilework
 from tilework.torch._packing import PackedForms, check_freeze, forget
 
@@ -85,18 +84,12 @@ class Conv2d(nn.Conv2d):
                 y = _layers.get(
                     [weight] if bias is None else [weight, bias],
                     (window, algorithm),
-                    lambda: tw.Conv2d(
-                        aligned(weight),
-                        None if bias is None else aligned(bias),
-                        *window,
-                        algorithm=algorithm,
-                    ),
+                    lambda: tw.Conv2d(weight, bias, *window, algorithm=algorithm),
                     weight.shape,
                 )(x)
                 return y
             if type(weight) in _PLAIN and type(bias) in _PLAIN:
-                bias = None if bias is None else aligned(bias)
-                y = tw.conv2d(x, aligned(weight), bias, *window, algorithm=algorithm)
+                y = tw.conv2d(x, weight, bias, *window, algorithm=algorithm)
                 return y
         elif not torch.compiler.is_compiling():
             forget([weight])

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 import tilework as tw
-from tilework.torch._alignment import aligned
 
 LIBRARY = torch.library.Library("tilework", "DEF")
 
@@ -34,7 +33,7 @@ def _define(schema: str, kernel: Callable[..., Any], fake: Callable[..., Any]) -
     # Autograd has seen the call by now, or has been left out on purpose.
     def run(*arguments: Any) -> Any:
         refuse_tangents(*arguments)
-        return kernel(*(aligned(a.detach()) if isinstance(a, Tensor) else a for a in arguments))
+        return kernel(*(a.detach() if isinstance(a, Tensor) else a for a in arguments))
 
     LIBRARY.impl(name, run, "CompositeExplicitAutograd")
     torch.library.register_fake(f"tilework::{name}", fake, lib=LIBRARY)

@@ -9,13 +9,10 @@ from torch import Tensor, fx
 
 import tilework as tw
 from tilework._conv2d import Algorithm
-from tilework.torch._alignment import aligned
 from tilework.torch._compiler.builder import Builder
 from tilework.torch._compiler.nodes import example_of, order_of
 from tilework.torch._compiler.partition import Partition
 from tilework.torch._compiler.sizes import MOST_SHAPES, Sizes
-
-_NO_MEMORY_LIMIT = 2**62  # as in eager
 
 
 class RegionBuilder(Builder):
@@ -45,7 +42,7 @@ class RegionBuilder(Builder):
         once = tensor[tuple(slice(None if stride else 1) for stride in tensor.stride())]
         key = once.data_ptr(), once.dtype, once.shape, once.stride()
         if key not in self._borrowed:
-            self._borrowed[key] = self.graph.constant(aligned(once), copy=False)
+            self._borrowed[key] = self.graph.constant(once, copy=False)
         if once.shape == tensor.shape:
             return self._borrowed[key]
         return self.add("Expand", x=self._borrowed[key], shape=list(tensor.shape))
@@ -67,9 +64,7 @@ class Region:
         device, derived = builder.device, builder.derived
         self._names = [node.name for node in builder.inputs]
         self._checks = "Gather" in builder.operators  # which makes a GPU wait
-        self._session = tw.Session(
-            builder.graph, str(device), memory_limit=_NO_MEMORY_LIMIT, algorithm=algorithm
-        )
+        self._session = tw.Session(builder.graph, str(device), algorithm=algorithm)
 
         @functools.lru_cache(MOST_SHAPES)
         def derive(*values: int) -> dict[str, Tensor]:
@@ -81,7 +76,7 @@ class Region:
         self._derive = derive
 
     def run(self, inputs: Sequence[Tensor], sizes: Sequence[int]) -> list[Tensor]:
-        feeds = dict(zip(self._names, map(aligned, inputs), strict=True), **self._derive(*sizes))
+        feeds = dict(zip(self._names, inputs, strict=True), **self._derive(*sizes))
         results: dict[str, Any] = self._session.run(feeds, check=self._checks)
         return [
             results[name].permute(inverse).detach() if inverse else results[name]
