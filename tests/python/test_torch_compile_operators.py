@@ -206,12 +206,37 @@ def test_the_nearest_pixel_where_a_scale_barely_changes_the_size(dynamic):
     check(resizes, torch.float32, [(2, 5, 3, 4), (2, 3, 140, 2), (1, 1, 2, 4)], dynamic=dynamic)
 
 
-def test_a_tie_between_two_nearest_pixels():
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_tie_between_two_nearest_pixels(dynamic):
     def resize(x):
         image = x.contiguous(memory_format=torch.channels_last)
         return [F.interpolate(each, (3, 246), mode="nearest-exact") for each in (x, image)]
 
-    check([resize], torch.float32, [(1, 5, 2, 4)])
+    check([resize], torch.float32, [(1, 5, 6, 7), (1, 5, 2, 4), (1, 5, 9, 14)], dynamic=dynamic)
+
+
+def test_an_exact_enlargement_by_a_whole_factor_stays_in_the_session():
+    def resize(x):
+        image = x.contiguous(memory_format=torch.channels_last)
+        return [F.interpolate(each, None, (2, 7), "nearest-exact") for each in (x, image)]
+
+    (report,) = check([resize], torch.float32, [(2, 5, 3, 4), (2, 5, 9, 82)], dynamic=True)
+    assert report.left == {}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_floats_that_no_integer_holds(dtype):
+    def casts(x):
+        y = F.max_pool2d(x, 1)
+        into = (y > 0).int().copy_(y)
+        return y.int(), y.long(), into, y[..., None].sum(-1, dtype=torch.int64)
+
+    edges = [2.0**bits * factor for bits in (31, 63) for factor in (1 - 2**-24, 1, 1.5)]
+    sizes = torch.tensor([0.9, 7.5, 65504, *edges, 3e38, math.inf, math.nan])
+    x = torch.cat([sizes, -sizes]).repeat(3).to(dtype).view(1, 1, 3, -1)
+    (result,), (report,) = run_compiled(casts, (x,))
+    torch.testing.assert_close(result, casts(x), rtol=0, atol=0)
+    assert report.left == {}
 
 
 def poisoned(x):

@@ -1,6 +1,7 @@
 """What the converters write a Tilework graph with."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -57,6 +58,13 @@ def converts(*names: str, layer: bool = False) -> Callable[[Function], Function]
 @functools.cache
 def _cuda_operators() -> frozenset[str]:
     return frozenset(name for name, each in tw.operators().items() if each.on_cuda)
+
+
+@functools.cache
+def _eager_outliers(source: torch.dtype, dtype: torch.dtype, device: torch.device) -> list[int]:
+    """What eager makes of floats below the range, above it, and NaN: on x86, the least integer."""
+    floats = torch.tensor([-math.inf, math.inf, math.nan], dtype=source, device=device)
+    return floats.to(dtype).tolist()
 
 
 class Derived(NamedTuple):
@@ -142,12 +150,23 @@ class Builder:
             if not isinstance(example_of(value), Tensor):
                 return self.computed(lambda n: torch.tensor(n, dtype=dtype, device="cpu"), value)
             value = self.value(value)
-        to = _type_name(dtype)
-        require(
-            dtype != torch.uint8 or "float" not in value.dtype.name,
-            "PyTorch wraps floats into uint8, and Tilework saturates them",
-        )
-        return value if value.dtype.name == to else self.add("Cast", x=value, to=to)
+        source = getattr(torch, value.dtype.name)
+        if source == dtype:
+            return value
+        if source.is_floating_point and not dtype.is_floating_point and dtype != torch.bool:
+            return self._truncate(value, source, dtype)
+        return self.add("Cast", x=value, to=_type_name(dtype))
+
+    def _truncate(self, value: tw.Value, source: torch.dtype, dtype: torch.dtype) -> Any:
+        """Floats to integers. For those that do not fit, eager gives what the processor does."""
+        require(dtype.is_signed, "PyTorch wraps floats into uint8, and Tilework saturates them")
+        saturated, limits = self.add("Cast", x=value, to=_type_name(dtype)), torch.iinfo(dtype)
+        outliers = _eager_outliers(source, dtype, self.device)
+        if outliers == [limits.min, limits.max, 0]:
+            return saturated
+        require(outliers == [limits.min] * 3, "PyTorch treats floats beyond its type otherwise")
+        fits = self.add("Less", a=value, b=self.cast(-float(limits.min), source))
+        return self.add("Where", condition=fits, x=saturated, y=self.cast(limits.min, dtype))
 
     def integers(self, numbers: Sequence[Any]) -> tw.Value:
         """A list of sizes, of which any may be open."""

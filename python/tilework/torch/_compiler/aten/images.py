@@ -113,6 +113,9 @@ def _interpolate(b: Builder, x: fx.Node, _: Any, scales: list[float] | None, *se
 def _kernels_differ(mode: str, scale: float | None, given: Any, wanted: Any) -> bool:
     """Some of PyTorch's ignore the scale where a size stays or doubles, or break ties otherwise."""
     if not isinstance(given, int) or not isinstance(wanted, int):
+        if mode == "nearest-exact":  # only an enlargement by a whole factor never has a tie
+            ratios = _ratios([wanted], [given])
+            return ratios is None or scale not in (None, *ratios)
         return scale is not None and (1 < scale < 1.5 or 2 < scale < 2.5)  # for sizes from 2 on
     if given > 1 and any(wanted == n * given and scale not in (None, n) for n in (1, 2)):
         return True
