@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 LINES = ["Fast on shared cores", "Invoice 20417 is due", "TOTAL 318.50"]
 READ_TEXT = """
 import sys, tilework.onnx
-if {stand_in}:
+if {replaces}:
     sys.modules["onnxruntime"] = tilework.onnx
 from rapidocr_onnxruntime import RapidOCR
 found, _ = RapidOCR()({path!r})
@@ -31,7 +31,7 @@ def test_rapidocr_reads_the_same_text(tmp_path):
     font = ImageFont.load_default(44)
     ImageDraw.Draw(image).multiline_text((30, 20), "\n".join(LINES), "black", font, spacing=30)
     image.save(path := str(tmp_path / "page.png"))
-    ours, theirs = (python(READ_TEXT.format(stand_in=each, path=path)) for each in (True, False))
+    ours, theirs = (python(READ_TEXT.format(replaces=each, path=path)) for each in (True, False))
     assert ours == theirs
     assert all(line.replace(" ", "") in ours.replace(" ", "") for line in LINES)
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import steps_of
+from helpers import python, steps_of
 from torch import nn
+from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
 from tilework.torch import accelerate
 
@@ -223,6 +224,65 @@ def test_hooks_come_and_go(runs):
         hook.remove()
     assert_same_calls(model, reference, shapes=[(1, 3, 6, 2)])
     assert (len(seen), len(runs)) == (2, 3)
+
+
+def test_a_global_hook_sees_every_module(runs):
+    model, seen = accelerate(Model(lambda m, x: m.norm(m.conv(x))).eval(), fuse=True), []
+    hook = nn.modules.module.register_module_forward_hook(lambda module, *_: seen.append(module))
+    with hook, torch.no_grad():
+        model(torch.ones(1, 3, 6, 2))
+    assert (seen, runs) == ([model.conv, model.norm, model], [])
+
+
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="each count needs a capture")
+def test_a_count_of_calls_does_not_use_up_the_captures(runs):
+    reference = Model(keeps_state).eval()
+    assert_same_calls(accelerate(reference, fuse=True), reference, shapes=[(1, 3, 6, 2)] * 5)
+    assert len({id(session) for session, _ in runs}) <= 3
+
+
+def test_models_do_not_use_up_each_others_captures(runs):
+    with torch._dynamo.config.patch(cache_size_limit=1):
+        for name in ("scaled sum", "a copy"):
+            reference = Model(BODIES[name]).eval()
+            assert_same_calls(accelerate(reference, fuse=True), reference, shapes=[(1, 3, 6, 2)])
+    assert len(runs) == 2
+
+
+class Transform(GeneralizedRCNNTransform):
+    def forward(self, x):
+        return x + torch.compiler.is_dynamo_compiling()
+
+
+def test_a_detectors_transform_is_not_captured(runs):
+    reference = Model(lambda m, x: m.conv(m.transform(x))).eval()
+    reference.transform = Transform(4, 8, [0], [1])
+    model = accelerate(reference, fuse=True)
+    for _ in range(2):
+        assert_same_calls(model, reference, shapes=[(1, 3, 6, 2)])
+        model.retrace()
+    assert len(runs) == 2
+    assert type(pickle.loads(pickle.dumps(model.transform))) is Transform
+
+
+def test_a_fork_waits_for_another_threads_capture():
+    python("""
+import os, threading, time
+import tilework.torch
+from torch._dynamo.convert_frame import compile_lock
+
+def capture():
+    with compile_lock:
+        begun.set()
+        time.sleep(0.3)
+
+begun = threading.Event()
+threading.Thread(target=capture).start()
+begun.wait()
+if os.fork() == 0:
+    os._exit(not compile_lock.acquire(blocking=False))
+assert os.wait()[1] == 0
+""")
 
 
 def test_an_error_is_the_models_own():

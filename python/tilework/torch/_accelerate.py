@@ -1,7 +1,6 @@
 """`accelerate`, which changes the classes of a model's modules and nothing else."""
 
 import copy
-import functools
 from typing import Any, TypeVar
 
 from torch import Tensor, nn
@@ -13,10 +12,10 @@ from tilework._conv2d import Algorithm, check_algorithm
 from tilework.torch._conv2d import Conv2d
 from tilework.torch._fusion import Fusing
 from tilework.torch._packing import check_freeze, forget
+from tilework.torch._subclass import subclass
 
 Model = TypeVar("Model", bound=nn.Module)
 _PICKLE_FORMAT = 1
-_MIXINS: dict[str, type[nn.Module]] = {"Conv2d": Conv2d, "Fusing": Fusing}
 
 
 def accelerate(
@@ -88,18 +87,11 @@ def _is_ordinary_conv(module: nn.Module) -> bool:
     )
 
 
-@functools.cache
 def _class_with(mixin: str, base: type) -> Any:
     if base is nn.Conv2d:
         return Conv2d
-
-    def reduce(self: Any, protocol: int) -> tuple[Any, ...]:
-        return _restore, (_PICKLE_FORMAT, mixin, base), self.__getstate__()
-
-    members = {"__reduce_ex__": reduce, "__module__": base.__module__}
-    return type(
-        base.__name__, (_MIXINS[mixin], base) if mixin == "Fusing" else (base, Conv2d), members
-    )
+    bases = (Fusing, base) if mixin == "Fusing" else (base, Conv2d)
+    return subclass(base, bases, _restore, _PICKLE_FORMAT, mixin, base)
 
 
 def _restore(format: int, mixin: str, base: type) -> Any:

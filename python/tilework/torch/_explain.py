@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from tilework.torch._compiler.report import REPORTS, Report
-from tilework.torch._fusion import compile_apart
+from tilework.torch._dynamo import compile_apart
 
 
 def explain(model: Callable[..., Any], /, *inputs: Any, **keywords: Any) -> None:

@@ -12,9 +12,8 @@ from torch import Tensor, fx
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
-from tilework._runtime import serves
 from tilework.torch._compiler import aten  # noqa: F401  # it registers the converters
-from tilework.torch._compiler.builder import CONVERTERS, HALVES, Builder, UnsupportedError, require
+from tilework.torch._compiler.builder import CONVERTERS, Builder, UnsupportedError, require
 from tilework.torch._compiler.nodes import (
     example_of,
     is_dense,
@@ -26,6 +25,7 @@ from tilework.torch._compiler.nodes import (
 )
 from tilework.torch._compiler.report import Report
 from tilework.torch._compiler.sizes import Sizes
+from tilework.torch._eligibility import has_kernels
 
 
 def _is_layer(node: fx.Node) -> bool:
@@ -39,12 +39,7 @@ def _tensors_of(node: fx.Node) -> list[Tensor]:
 def find_device(graph: fx.Graph) -> torch.device:
     """That of the first layer which Tilework can run."""
     results = (each for node in graph.nodes if _is_layer(node) for each in _tensors_of(node))
-    return next((each.device for each in results if _is_served(each)), torch.device("cpu"))
-
-
-def _is_served(x: Tensor) -> bool:
-    has_kernels = x.is_cpu or (x.is_cuda and serves(x.get_device()))
-    return has_kernels and x.dtype in (torch.float32, *HALVES) and x.layout == torch.strided
+    return next((each.device for each in results if has_kernels(each)), torch.device("cpu"))
 
 
 def find_refusals(graph: fx.Graph, sizes: Sizes, device: torch.device) -> dict[fx.Node, str]:

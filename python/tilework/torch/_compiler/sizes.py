@@ -51,14 +51,15 @@ class Sizes:
             if name.startswith(("sym_size", "sym_numel", "sym_stride")) and self.knows(example):
                 node.target, node.args = self._formula(example), tuple(self.nodes)
             elif name in _SHAPED_LIKE:
-                self._give_stand_in(graph, node)
+                self._read_empty_instead(graph, node)
             elif name == "_assert_tensor_metadata":
                 graph.erase_node(node)
         for node in reversed(graph.nodes):
             if node.op == "call_function" and not node.users and is_pure(node):
                 graph.erase_node(node)
 
-    def _give_stand_in(self, graph: fx.Graph, node: fx.Node) -> None:
+    def _read_empty_instead(self, graph: fx.Graph, node: fx.Node) -> None:
+        """Replaces the node's first argument by an uninitialised tensor of the same layout."""
         like: Tensor = example_of(source_of(node))
         if like.layout != torch.strided or not self.knows(*like.shape, *like.stride()):
             return
@@ -66,13 +67,13 @@ class Sizes:
             layout = tuple(
                 [self._node(graph, n) for n in each] for each in (like.shape, like.stride())
             )
-            stand_in = graph.call_function(
+            empty = graph.call_function(
                 torch.ops.aten.empty_strided.default,
                 layout,
                 {"dtype": like.dtype, "device": like.device},
             )
-        stand_in.meta["val"] = like
-        node.update_arg(0, stand_in)
+        empty.meta["val"] = like
+        node.update_arg(0, empty)
 
     def _node(self, graph: fx.Graph, number: Any) -> Any:
         if isinstance(number, int):
