@@ -11,8 +11,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-// Longer than the gaps between the calls of a model, since waking a thread takes tens of these.
-constexpr auto kPolling = 500us;
+// Longer than the gaps between the calls of a model, since waking a thread takes tens of
+// microseconds.
+constexpr auto kSpinTime = 500us;
 
 // Spins for a microsecond or so, and returns whether the condition came to hold.
 template <class Condition>
@@ -31,98 +32,98 @@ bool spin(const Condition& holds) {
 }  // namespace
 
 Team::~Team() {
-  dismissed_ = true;
-  announce();
+  stopping_ = true;
+  notify_workers();
   for (std::thread& worker : workers_) worker.join();
 }
 
 void Team::run(Job& job) {
-  const int index = claim_gate();
-  if (index == kGates) {
+  const int index = acquire_slot();
+  if (index == kSlots) {
     job.work(0);
     return;
   }
-  const int helpers = job.threads() - 1, wanted = wanted_ += helpers;
-  if (wanted > worker_count_) {
-    const int free_cores = cores_ - std::popcount(claimed_.load());
-    start_workers(std::max(helpers, std::min(wanted, free_cores)));
+  const int helpers = job.threads() - 1, requested = requested_workers_ += helpers;
+  if (requested > worker_count_) {
+    const int free_cores = cores_ - std::popcount(busy_slots_.load());
+    spawn_workers(std::max(helpers, std::min(requested, free_cores)));
   }
-  Gate& gate = gates_[index];
-  gate.job = &job;
-  gate.state.store(kOpen, std::memory_order_release);
-  announce();
+  JobSlot& slot = slots_[index];
+  slot.job = &job;
+  slot.state.store(kOpen, std::memory_order_release);
+  notify_workers();
   const Clock::time_point start = Clock::now();
   const int64_t done = job.work(0);
-  if (gate.state.fetch_sub(kOpen) != kOpen) {
+  if (slot.state.fetch_sub(kOpen) != kOpen) {
     // A worker that takes much longer over an item than the caller did has lost its core. It can
     // have this one.
     const Clock::time_point now = Clock::now();
-    await_workers(gate, now + 50us + 2 * (now - start) / std::max<int64_t>(done, 1));
+    wait_for_workers(slot, now + 50us + 2 * (now - start) / std::max<int64_t>(done, 1));
   }
-  wanted_ -= helpers;
-  claimed_ &= ~(uint64_t{1} << index);
+  requested_workers_ -= helpers;
+  busy_slots_ &= ~(uint64_t{1} << index);
 }
 
-void Team::await_workers(Gate& gate, Clock::time_point spin_until) {
+void Team::wait_for_workers(JobSlot& slot, Clock::time_point spin_until) {
   while (Clock::now() < spin_until) {
-    if (spin([&] { return gate.state == 0; })) return;
+    if (spin([&] { return slot.state == 0; })) return;
   }
-  for (uint32_t state = gate.state |= kCallerSleeps; state >= kWorker; state = gate.state)
-    os::sleep_while(gate.state, state);
+  for (uint32_t state = slot.state |= kCallerSleeps; state >= kWorker; state = slot.state)
+    os::sleep_while(slot.state, state);
 }
 
-// kGates if none is free.
-int Team::claim_gate() {
-  uint64_t claimed = claimed_;
-  int index = std::countr_one(claimed);
-  while (index < kGates && !claimed_.compare_exchange_weak(claimed, claimed | uint64_t{1} << index))
-    index = std::countr_one(claimed);
+// kSlots if none is free.
+int Team::acquire_slot() {
+  uint64_t busy = busy_slots_;
+  int index = std::countr_one(busy);
+  while (index < kSlots && !busy_slots_.compare_exchange_weak(busy, busy | uint64_t{1} << index))
+    index = std::countr_one(busy);
   return index;
 }
 
-void Team::start_workers(int count) try {
+void Team::spawn_workers(int count) try {
   if (count <= worker_count_) return;
-  const std::scoped_lock lock(starting_);
+  const std::scoped_lock lock(spawn_mutex_);
   for (int worker = worker_count_; worker < count; worker_count_ = ++worker)
-    workers_.emplace_back([this, worker, seen = announcements_.load()] { serve(worker, seen); });
+    workers_.emplace_back([this, worker, seen = epoch_.load()] { worker_loop(worker, seen); });
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
-void Team::announce() {
-  ++announcements_;
-  if (sleepers_ > 0) os::wake(announcements_);
+void Team::notify_workers() {
+  ++epoch_;
+  if (sleeping_workers_ > 0) os::wake(epoch_);
 }
 
 // Only as many workers as the jobs want look at them, so a lone caller always has the same ones.
-// Each begins at a gate of its own.
-void Team::serve(int worker, uint32_t seen) {
-  while (!dismissed_) {
-    seen = await_news(seen);
-    if (worker >= wanted_) continue;
-    const int gates = kGates - std::countl_zero(claimed_.load());
-    for (int i = 0; i < gates; ++i) {
-      Gate& gate = gates_[(worker + i) % gates];
-      if (!gate.enter()) continue;
-      if (const int thread = gate.job->claim_thread(worker); thread != 0) gate.job->help(thread);
-      gate.leave();
+// Each begins at a slot of its own.
+void Team::worker_loop(int worker, uint32_t seen) {
+  while (!stopping_) {
+    seen = wait_for_epoch(seen);
+    if (worker >= requested_workers_) continue;
+    const int slots = kSlots - std::countl_zero(busy_slots_.load());
+    for (int i = 0; i < slots; ++i) {
+      JobSlot& slot = slots_[(worker + i) % slots];
+      if (!slot.enter()) continue;
+      if (const int thread = slot.job->claim_thread(worker); thread != 0) slot.job->help(thread);
+      slot.leave();
     }
   }
 }
 
-uint32_t Team::await_news(uint32_t seen) {
-  const auto has_news = [&] { return announcements_ != seen; };
-  const Clock::time_point deadline = Clock::now() + kPolling;
+uint32_t Team::wait_for_epoch(uint32_t seen) {
+  const auto has_advanced = [&] { return epoch_ != seen; };
+  const Clock::time_point deadline = Clock::now() + kSpinTime;
   do {
     std::this_thread::yield();
-    if (spin(has_news)) return announcements_;
+    if (spin(has_advanced)) return epoch_;
   } while (Clock::now() < deadline);
-  ++sleepers_;
-  while (!has_news()) os::sleep_while(announcements_, seen);
-  --sleepers_;
-  return announcements_;
+  ++sleeping_workers_;
+  while (!has_advanced()) os::sleep_while(epoch_, seen);
+  --sleeping_workers_;
+  return epoch_;
 }
 
-bool Team::Gate::enter() {
+bool Team::JobSlot::enter() {
   uint32_t found = state;
   while ((found & kOpen) != 0) {
     if (state.compare_exchange_weak(found, found + kWorker)) return true;
@@ -130,7 +131,7 @@ bool Team::Gate::enter() {
   return false;
 }
 
-void Team::Gate::leave() {
+void Team::JobSlot::leave() {
   if (state.fetch_sub(kWorker) == kWorker + kCallerSleeps) os::wake(state);
 }
 

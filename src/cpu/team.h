@@ -31,32 +31,33 @@ class Team {
  private:
   // Where workers find a job. Above these bits, the state counts the workers that are inside.
   enum State : uint8_t { kOpen = 1, kCallerSleeps = 2, kWorker = 4 };
-  struct alignas(kCacheLine) Gate {
+  struct alignas(kCacheLine) JobSlot {
     std::atomic<uint32_t> state{0};
     Job* job = nullptr;  // valid for a worker that is inside
 
-    bool enter();
+    bool enter();  // false unless the slot is open
     void leave();
   };
-  static constexpr int kGates = 64;  // further callers work alone
+  static constexpr int kSlots = 64;  // further callers work alone
 
-  static void await_workers(Gate& gate, std::chrono::steady_clock::time_point spin_until);
-  int claim_gate();
-  void start_workers(int count);
-  void announce();
-  void serve(int worker, uint32_t seen);
-  uint32_t await_news(uint32_t seen);
+  static void wait_for_workers(JobSlot& slot, std::chrono::steady_clock::time_point spin_until);
+  int acquire_slot();
+  void spawn_workers(int count);
+  void notify_workers();
+  void worker_loop(int worker, uint32_t seen);
+  // Spins and then sleeps until the epoch is no longer `seen`, and returns the new one.
+  uint32_t wait_for_epoch(uint32_t seen);
 
-  alignas(kCacheLine) std::atomic<uint32_t> announcements_{0};
-  std::atomic<uint64_t> claimed_{0};  // a bit for each gate
-  std::atomic<int> wanted_{0};        // the helpers that the present jobs ask for
-  std::atomic<int> sleepers_{0};
+  alignas(kCacheLine) std::atomic<uint32_t> epoch_{0};  // advances with each job, and at the end
+  std::atomic<uint64_t> busy_slots_{0};                 // a bit for each slot
+  std::atomic<int> requested_workers_{0};               // by all the running jobs together
+  std::atomic<int> sleeping_workers_{0};
   std::atomic<int> worker_count_{0};
-  std::atomic<bool> dismissed_{false};
+  std::atomic<bool> stopping_{false};
   int cores_;
-  std::array<Gate, kGates> gates_;
+  std::array<JobSlot, kSlots> slots_;
 
-  std::mutex starting_;  // a forked child has no use for a team, and so never takes it
+  std::mutex spawn_mutex_;  // a forked child has no use for a team, and so never takes it
   std::vector<std::thread> workers_;
 };
 

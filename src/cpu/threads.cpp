@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "cpu/openmp_backoff.h"
 #include "cpu/team.h"
 #include "os/cores.h"
 #include "os/quota.h"
@@ -56,7 +57,7 @@ int available_cores() {
 struct Setting {
   int count = 0;  // 0 without the variable
   // If OpenMP has missed it, a thread's count below this one has been lowered on purpose. Else 0.
-  int untouched = 0;
+  int openmp_default = 0;
 };
 
 // What OpenMP started with: only a new thread is sure to have it still.
@@ -77,7 +78,7 @@ const Setting& setting() {
     read.count = now > 0 ? now : count_at_load;
     if (read.count == 0) return;
     const int initial = std::min(initial_openmp_count(), kMaxThreads);
-    if (initial != read.count) read.untouched = std::min(initial, available_cores());
+    if (initial != read.count) read.openmp_default = std::min(initial, available_cores());
   });
   return read;
 }
@@ -85,8 +86,8 @@ const Setting& setting() {
 struct Caller {
   int own_threads = 0;
   bool shares_openmp = false;
-  bool is_ending = false;  // its team is gone, but destructors may still call
-  Clock::time_point openmp_resumes;
+  bool is_exiting = false;  // its team is gone, but destructors may still call
+  OpenMpBackoff backoff;
 };
 constinit thread_local Caller caller;  // NOLINT(bugprone-throwing-static-initialization)
 
@@ -116,21 +117,21 @@ std::shared_ptr<Team> team_for(const os::Processors& mask) {
   return team;
 }
 
-// A calling thread's share in its team.
-class Membership {
+// A calling thread's reference to its team.
+class TeamHandle {
  public:
-  Membership() : team_() {}
-  Membership(const Membership&) = delete;
-  Membership& operator=(const Membership&) = delete;
-  ~Membership() {
-    caller.is_ending = true;
+  TeamHandle() : team_() {}
+  TeamHandle(const TeamHandle&) = delete;
+  TeamHandle& operator=(const TeamHandle&) = delete;
+  ~TeamHandle() {
+    caller.is_exiting = true;
     if (!forked) team_.~shared_ptr();
   }
 
   // Null if there is no memory for one. The mask takes a system call, and so is read seldom.
   Team* team(Clock::time_point now) try {
-    if (team_ && now < next_look_) return team_.get();
-    next_look_ = now + 100ms;
+    if (team_ && now < next_mask_check_) return team_.get();
+    next_mask_check_ = now + 100ms;
     const os::Processors mask = os::Processors::of_this_thread();
     if (!team_ || mask != mask_) team_ = team_for(mask);
     mask_ = mask;
@@ -144,22 +145,20 @@ class Membership {
     std::shared_ptr<Team> team_;
   };
   os::Processors mask_;
-  Clock::time_point next_look_;
+  Clock::time_point next_mask_check_;
 };
 
 // What has been asked for, whatever the cores.
 int requested_threads() {
-  if (forked || caller.is_ending) return 1;
+  if (forked || caller.is_exiting) return 1;
   if (caller.own_threads > 0) return caller.own_threads;
   if (const int chosen = chosen_threads.load(std::memory_order_relaxed); chosen > 0) return chosen;
   const int openmp = std::min(omp_get_max_threads(), kMaxThreads);
-  const auto [count, untouched] = setting();
-  if (untouched == 0) return openmp;
-  return openmp < untouched ? std::min(openmp, count) : count;
+  const auto [count, openmp_default] = setting();
+  if (openmp_default == 0) return openmp;
+  return openmp < openmp_default ? std::min(openmp, count) : count;
 }
 
-// An OpenMP region waits for every thread of its team, and so for a whole time slice if one has no
-// core. After such a stall, OpenMP is left alone for so long that stalls cost a percent at most.
 void run_on_openmp(Job& job, Clock::time_point start) {
   Clock::duration working{};
   int64_t done = 0;
@@ -173,7 +172,7 @@ void run_on_openmp(Job& job, Clock::time_point start) {
   }
   const Clock::time_point end = Clock::now();
   const Clock::duration stall = end - start - working - 2 * working / std::max<int64_t>(done, 1);
-  if (stall > 1ms) caller.openmp_resumes = end + 100 * std::min<Clock::duration>(stall, 20ms);
+  caller.backoff.record(end, working, stall);
 }
 
 }  // namespace
@@ -210,10 +209,10 @@ void run_items(int threads, int64_t items, ItemFunction function, const void* co
   // OMP_PROC_BIND ties the caller to one core, and with it any thread that the caller starts.
   const bool is_bound = omp_get_proc_bind() != omp_proc_bind_false;
   const Clock::time_point now = Clock::now();
-  if (is_bound || (caller.shares_openmp && now >= caller.openmp_resumes))
+  if (is_bound || (caller.shares_openmp && caller.backoff.allows_openmp(now)))
     return run_on_openmp(job, now);
-  static thread_local Membership membership;
-  if (Team* const team = membership.team(now)) return team->run(job);
+  static thread_local TeamHandle handle;
+  if (Team* const team = handle.team(now)) return team->run(job);
   job.work(0);
 }
 

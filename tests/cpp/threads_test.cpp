@@ -12,6 +12,7 @@
 #include <set>
 #include <thread>
 
+#include "cpu/openmp_backoff.h"
 #include "cpu/team.h"
 #include "os/cores.h"
 #include "os/fork_safe_mutex.h"
@@ -61,6 +62,35 @@ TEST_P(ParallelFor, HelpersTakeTheCallersRoundingForOneCall) {
 }
 
 INSTANTIATE_TEST_SUITE_P(SharingOpenMP, ParallelFor, testing::Bool());
+
+TEST(OpenMpBackoff, IgnoresStallsThatTheWorkBetweenThemOutweighs) {
+  cpu::OpenMpBackoff backoff;
+  cpu::OpenMpBackoff::Clock::time_point now;
+  for (int region = 0; region < 2000; ++region) {
+    const auto stall = region % 100 == 0 ? 50ms : 0ms;
+    backoff.record(now += 200us + stall, 200us, stall);
+    ASSERT_TRUE(backoff.allows_openmp(now));
+  }
+}
+
+TEST(OpenMpBackoff, KeepsConstantStallsToAPercentAndRecovers) {
+  cpu::OpenMpBackoff backoff;
+  cpu::OpenMpBackoff::Clock::time_point now;
+  // Of 100,000 calls that work for 200 us, those that ran on OpenMP.
+  const auto regions_with = [&](std::chrono::milliseconds stall) {
+    int regions = 0;
+    for (int call = 0; call < 100000; ++call, now += 200us) {
+      if (!backoff.allows_openmp(now)) continue;
+      backoff.record(now += stall, 200us, stall);
+      ++regions;
+    }
+    return regions;
+  };
+  EXPECT_LT(regions_with(4ms) * 4ms, 20s * 0.012);
+  EXPECT_GT(regions_with(0ms), 97000);
+  backoff.record(now, 200us, 4ms);
+  EXPECT_TRUE(backoff.allows_openmp(now));
+}
 
 std::atomic<bool> is_held{false};
 
