@@ -63,7 +63,7 @@ def compile_apart(*, freeze: bool = False) -> Callable[..., Any]:
 class _Uncaptured(nn.Module):
     """Comes first among the bases of a module that Dynamo is to leave to the interpreter."""
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    @torch.compiler.disable
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         return super().forward(*arguments, **keywords)
 
@@ -76,7 +76,7 @@ def exclude_detector_transforms(model: nn.Module) -> None:
     so that torchvision need not be installed, and its instances still pickle as that class.
     """
     for module in model.modules():
-        base: type = type(module)
+        base: Any = type(module)
         names = (each.__name__ for each in base.__mro__)
         if "GeneralizedRCNNTransform" in names and not issubclass(base, _Uncaptured):
             module.__class__ = subclass(base, (_Uncaptured, base), object.__new__, base)
