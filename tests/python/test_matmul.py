@@ -165,3 +165,12 @@ def test_no_activation_has_a_subnormal_tail(name):
     y = tw.matmul(x, np.ones((1, 1), np.float32), activation=name)
     assert ((y == 0) | (y < -(2.0**-110))).all()
     np.testing.assert_allclose(y, ACTIVATIONS[name](torch.from_numpy(x).double()), atol=1e-7)
+
+
+def test_a_subnormal_bf16_product_is_kept_wherever_its_tiny_operand_lies():
+    depth = 170  # whole runs of vectors, a single vector and a tail
+    b = torch.full((depth, 64), -(2.0**-50), dtype=torch.bfloat16)
+    for k in range(depth):
+        a = torch.zeros(20, depth, dtype=torch.bfloat16)
+        a[3, k] = 2.0**-80
+        assert tw.matmul(a, b)[3, 5].item() == -(2.0**-130), k

@@ -243,13 +243,16 @@ constexpr TileTable<Operands> make_table() noexcept {
 // Products of operands from 2^-56 up are multiples of 2^-126, and so no sum of them is subnormal.
 bool has_tiny_bf16(const Word* words, int64_t count) {
   constexpr uint16_t kLeastSafe = (127 - 56) << 7;
-  auto least = broadcast<Shorts>(uint16_t{0xffff});  // of the magnitudes less 1, so that 0 wraps
-  const auto include = [&](Shorts pairs) {
-    const Shorts magnitude = (pairs & 0x7fff) - 1;
-    least = magnitude < least ? magnitude : least;
-  };
-  for (; count >= kLanes; count -= kLanes, words += kLanes) include(load<Shorts>(words));
-  include(load_bytes<Shorts>(words, count * 4));
+  constexpr int64_t kRun = 4;  // vectors at a time, so that few steps wait for the one before
+  const auto lesser = [](Shorts a, Shorts b) { return a < b ? a : b; };
+  // Less 1, so that 0 wraps.
+  const auto magnitudes = [](Shorts pairs) -> Shorts { return (pairs & 0x7fff) - 1; };
+  const auto at = [&](int64_t vector) { return magnitudes(load<Shorts>(words + vector * kLanes)); };
+  auto least = broadcast<Shorts>(uint16_t{0xffff});
+  for (; count >= kRun * kLanes; count -= kRun * kLanes, words += kRun * kLanes)
+    least = lesser(least, lesser(lesser(at(0), at(1)), lesser(at(2), at(3))));
+  for (; count >= kLanes; count -= kLanes, words += kLanes) least = lesser(least, at(0));
+  least = lesser(least, magnitudes(load_bytes<Shorts>(words, count * 4)));
   return any(as<Ints>(least < kLeastSafe - 1));
 }
 
