@@ -1,5 +1,7 @@
 // NonMaxSuppression: the rows [sample, class, box] of the boxes that are kept, by falling score
 // within each class.
+#include "ops/detection/nms_node.h"
+
 #include "lower/registry.h"
 #include "ops/detection/nms_plan.h"
 
@@ -59,24 +61,28 @@ void measure(const Arguments& in, Lowering& out) {
   out.emit(out.target.plan(read(in)), reads, {&out.output(0), &out.output(1)});
 }
 
-Inferred written_shape(const Arguments& in) { return Shape{in[1].integers()[0], 3}; }
-
-std::vector<Operand> filled_rows(const Arguments& in, const Shapes& shapes) {
-  return {in[0].sliced(0, 0, shapes[0]->front())};
-}
-
 constexpr Operator kMeasure{.prototype = &kMeasuring,
                             .attributes = kAttributes,
                             .infer_shapes = measured_shapes,
                             .lower = measure};
 constexpr Operator kWrite{
-    .prototype = &kWriting, .infer_shapes = one_shape<written_shape>, .views = filled_rows};
+    .prototype = &kWriting, .infer_shapes = one_shape<shape_of_filled_rows>, .views = filled_rows};
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
                                          .measured = {&kMeasure, &kWrite}}};
 
 }  // namespace
+
+Inferred shape_of_filled_rows(const Arguments& in) {
+  Shape shape = in.shape(0);
+  shape[0] = in[1].integers()[0];
+  return shape;
+}
+
+std::vector<Operand> filled_rows(const Arguments& in, const Shapes& shapes) {
+  return {in[0].sliced(0, 0, shapes[0]->front())};
+}
 
 std::span<const Operator> operators() { return kOperators; }
 

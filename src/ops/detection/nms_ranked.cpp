@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "lower/registry.h"
+#include "ops/detection/nms_node.h"
 #include "ops/detection/nms_plan.h"
 
 namespace tilework::nms::ranked {
@@ -40,18 +41,12 @@ void measure(const Arguments& in, Lowering& out) {
   suppress(in.inputs, out, in.attributes.number("iou_threshold"));
 }
 
-Inferred written_shape(const Arguments& in) { return in[1].integers(); }
-
-std::vector<Operand> kept(const Arguments& in, const Shapes& shapes) {
-  return {in[0].sliced(0, 0, shapes[0]->front())};
-}
-
 constexpr Operator kMeasure{.prototype = &kMeasuring,
                             .attributes = kAttributes,
                             .infer_shapes = measured_shapes,
                             .lower = measure};
 constexpr Operator kWrite{
-    .prototype = &kWriting, .infer_shapes = one_shape<written_shape>, .views = kept};
+    .prototype = &kWriting, .infer_shapes = one_shape<shape_of_filled_rows>, .views = filled_rows};
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,

@@ -4,7 +4,7 @@
 
 #include "core/workspace.h"
 #include "cpu/threads.h"
-#include "ops/detection/cpu/nms_tree.h"
+#include "ops/detection/cpu/nms_greedy.h"
 
 namespace tilework::nms {
 namespace {
@@ -21,15 +21,10 @@ class Suppress final : public Plan {
         isa_(machine.isa),
         lists_(p_.samples * p_.classes),
         threads_(lists_ > 1 && lists_ * p_.boxes > 4096 ? machine.threads : 1),
-        counts_(workspace_.reserve<int64_t>({lists_})) {
+        counts_(workspace_.reserve<int64_t>({lists_})),
+        greedy_(p_.boxes, p_.most, scratch_) {
     ranks_ = scratch_.reserve<uint64_t>({p_.boxes});
     sources_ = scratch_.reserve<int32_t>({p_.boxes});
-    nodes_ = scratch_.reserve<TreeNode>({tree_nodes(p_.most > kFewKept ? p_.boxes : p_.most)});
-    if (p_.most > kFewKept) {
-      boxes_ = scratch_.reserve<Box>({p_.boxes});
-      places_ = scratch_.reserve<int32_t>({p_.boxes});
-      starts_ = scratch_.reserve<int32_t>({p_.boxes + 1});
-    }
     scratches_ = workspace_.reserve<std::byte>({threads_, scratch_.bytes()});
   }
 
@@ -86,7 +81,7 @@ class Suppress final : public Plan {
     const float *const scores = input(call, 1) + list * p_.boxes, *const least = input(call, 3);
     const int64_t sample = list / p_.classes;
     uint64_t* const ranks = ranks_.in(scratch);
-    int32_t *const sources = sources_.in(scratch), *const places = places_.in(scratch);
+    int32_t* const sources = sources_.in(scratch);
     int64_t candidates = 0;
     for (int32_t box = 0; box < p_.boxes; ++box) {
       if (least != nullptr && !(scores[box] > *least)) continue;
@@ -98,13 +93,7 @@ class Suppress final : public Plan {
     };
 
     const int64_t most = std::min(p_.most, candidates);
-    const bool by_position = most > kFewKept;
-    if (by_position) {
-      const std::span boxes(boxes_.in(scratch), candidates);
-      for (int64_t i = 0; i < candidates; ++i) boxes[i] = box_of(i);
-      number_along_curve(boxes, places, starts_.in(scratch));
-    }
-    const Tree kept = empty_tree(nodes_.in(scratch), by_position ? candidates : most);
+    Greedy greedy(isa_, iou_threshold(call), candidates, most, box_of, greedy_, scratch);
     int64_t count = 0;
     for (int64_t next = 0, sorted = 0; next < candidates && count < most; ++next) {
       if (next == sorted) {  // few more are sorted than are looked at
@@ -113,9 +102,7 @@ class Suppress final : public Plan {
         std::sort(ranks + next, ranks + sorted);
       }
       const auto candidate = static_cast<uint32_t>(ranks[next]);
-      const Box box = box_of(candidate);
-      if (TILEWORK_FOR_ISA(isa_, is_suppressed)(box, kept, iou_threshold(call))) continue;
-      insert(kept, by_position ? places[candidate] : count, box);
+      if (!greedy.keeps(candidate)) continue;
       std::ranges::copy(std::array<int64_t, 3>{sample, list % p_.classes, sources[candidate]},
                         rows + 3 * count++);
     }
@@ -128,11 +115,10 @@ class Suppress final : public Plan {
   int threads_;
   Reservation workspace_, scratch_;  // the second for each thread
   Slot<int64_t> counts_;
+  GreedyScratch greedy_;
   Slot<std::byte> scratches_;
   Slot<uint64_t> ranks_;
-  Slot<int32_t> sources_, places_, starts_;
-  Slot<Box> boxes_;
-  Slot<TreeNode> nodes_;
+  Slot<int32_t> sources_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/workspace.h"
-#include "ops/detection/cpu/nms_tree.h"
+#include "ops/detection/cpu/nms_greedy.h"
 #include "ops/detection/nms_plan.h"
 
 namespace tilework::nms {
@@ -35,9 +35,7 @@ class SuppressRanked final : public Plan {
         isa_(isa),
         entries_(workspace_.reserve<Entry>({2, p_.boxes})),
         boxes_(workspace_.reserve<Box>({p_.boxes})),
-        places_(workspace_.reserve<int32_t>({p_.boxes})),
-        starts_(workspace_.reserve<int32_t>({p_.boxes + 1})),
-        nodes_(workspace_.reserve<TreeNode>({tree_nodes(p_.boxes)})) {}
+        greedy_(p_.boxes, p_.boxes, workspace_) {}
 
   void run(const Call& call) const override {
     const auto* const scores = static_cast<const float*>(call.inputs[1]);
@@ -82,25 +80,12 @@ class SuppressRanked final : public Plan {
           static_cast<const float*>(call.inputs[0]) + 4 * indices[of_class[i].index];
       boxes[i] = {{given[0], given[1]}, {given[2], given[3]}};
     }
-    // The tree is laid out by position only once it turns out that many boxes are kept.
-    Tree kept = empty_tree(nodes_.in(call.workspace), std::min(std::ssize(boxes), kFewKept));
-    int32_t* const places = places_.in(call.workspace);
-    const auto is_hidden = TILEWORK_FOR_ISA(isa_, is_suppressed);
-    for (int64_t i = 0, count = 0; i < std::ssize(boxes); ++i) {
-      if (is_hidden(boxes[i], kept, p_.iou_threshold)) {
-        indices[of_class[i].index] = kDropped;
-        continue;
-      }
-      if (count == kFewKept) {
-        number_along_curve(boxes, places, starts_.in(call.workspace));
-        kept = empty_tree(kept.nodes, std::ssize(boxes));
-        for (int64_t earlier = 0; earlier < i; ++earlier) {
-          if (indices[of_class[earlier].index] != kDropped)
-            insert(kept, places[earlier], boxes[earlier]);
-        }
-      }
-      insert(kept, count < kFewKept ? count : places[i], boxes[i]);
-      ++count;
+    const int64_t count = std::ssize(boxes);
+    Greedy greedy(
+        isa_, p_.iou_threshold, count, count, [=](int64_t i) { return boxes[i]; }, greedy_,
+        call.workspace);
+    for (int64_t i = 0; i < count; ++i) {
+      if (!greedy.keeps(i)) indices[of_class[i].index] = kDropped;
     }
   }
 
@@ -109,8 +94,7 @@ class SuppressRanked final : public Plan {
   Reservation workspace_;
   Slot<Entry> entries_;
   Slot<Box> boxes_;
-  Slot<int32_t> places_, starts_;
-  Slot<TreeNode> nodes_;
+  GreedyScratch greedy_;
 };
 
 }  // namespace

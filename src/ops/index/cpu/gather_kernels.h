@@ -16,8 +16,10 @@ struct Work {
   int64_t data_stride;  // along whichever of rows and columns the offsets do not run
   const int64_t* offsets;
   int64_t rows, columns;
-  int64_t span;    // for by_column: the bytes of a row of data if most will be read, or else 0
-  int64_t length;  // and its elements, if they are adjacent and are all that offsets name
+  // For by_column: whether at least half of the cache lines between the rows will be read, so that
+  // the next rows are worth prefetching whole.
+  bool has_dense_rows;
+  int64_t length;  // the elements of a row, if they are adjacent and are all that offsets name
   bool stream;
 };
 

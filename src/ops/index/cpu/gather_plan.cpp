@@ -111,7 +111,8 @@ class Gather final : public Plan {
     if (by_column_) {
       // With an index for every 32 bytes, most of a row's cache lines will be read.
       const int64_t span = problem_.size * problem_.stride;
-      work.span = span > 0 && span <= 32 * tile.columns ? span : 0;
+      work.has_dense_rows =
+          span <= 32 * tile.columns && work.data_stride > 0 && work.data_stride <= 2 * span;
       if (problem_.stride == problem_.width && columns.strides[kData] == 0)
         work.length = problem_.size;
       kernels_.by_column(work);

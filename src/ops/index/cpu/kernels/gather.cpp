@@ -63,7 +63,7 @@ class ElementPicker {
 
   explicit ElementPicker(const Work& work)
       : columns_(work.column_stride == sizeof(T) ? work.columns / kCount * kCount : 0) {
-    if (columns_ > 0 && work.data_stride > 0 && work.data_stride <= 2 * work.span)
+    if (columns_ > 0 && work.has_dense_rows)
       prefetch_step_ = kRows * work.data_stride * kCount / (2 * columns_) + 1;
   }
 
@@ -114,7 +114,7 @@ class ColumnPicker {
   }
 
   explicit ColumnPicker(const Work& work) : columns_(work.columns / kStep * kStep) {
-    if (work.data_stride > 0 && work.data_stride <= 2 * work.span)
+    if (work.has_dense_rows)
       prefetch_lines_ =
           ceil_div(kRows * work.data_stride * kStep, kLine * (work.length + columns_));
     const auto whole = static_cast<uint16_t>(work.length / kStep * kStep);
