@@ -185,20 +185,29 @@ inline const Kernel& byte_kernel(Isa isa) {
   return has_dot ? TILEWORK_FOR_ISA(isa, kByteDotKernel) : TILEWORK_FOR_ISA(isa, kByteKernel);
 }
 
-// The type in which packed weights are kept. 16-bit values that the tiles would take as f32 stay as
-// they are, and are widened a panel at a time.
-inline DataType kept_type(const Kernel& kernel, DataType weights) {
+// The type in which packed weights are stored. 16-bit values that the tiles would take as f32 stay
+// as they are, and are widened a panel at a time.
+inline DataType storage_type(const Kernel& kernel, DataType weights) {
   return kernel.operand == DataType::kF32 ? weights : DataType::kF32;
 }
 
-// Between words and kept weights, with the f32 kernel. The words are read in whole vectors.
+// Between words and stored weights, with the f32 kernel. The words are read in whole vectors.
 inline void narrow(const Kernel& f32, const Word* words, int64_t count, DataType type,
-                   std::byte* kept) {
-  f32.store(words, 0, 1, count, {.y = kept, .column_stride = size_of(type), .type = type});
+                   std::byte* stored) {
+  f32.store(words, 0, 1, count, {.y = stored, .column_stride = size_of(type), .type = type});
 }
-inline void widen(const Kernel& f32, const std::byte* kept, DataType type, int64_t count,
+inline void widen(const Kernel& f32, const std::byte* stored, DataType type, int64_t count,
                   Word* words) {
-  f32.pack({kept, type, 0, size_of(type)}, 1, count, {words, 0});
+  f32.pack({stored, type, 0, size_of(type)}, 1, count, {words, 0});
+}
+
+// The words of packed weights: where they lie if they are stored as words, and otherwise widened
+// into `scratch`.
+inline const Word* as_words(const Kernel& f32, const std::byte* stored, DataType type,
+                            int64_t count, Word* scratch) {
+  if (type == DataType::kF32) return reinterpret_cast<const Word*>(stored);
+  widen(f32, stored, type, count, scratch);
+  return scratch;
 }
 
 // A pitch of at least `words` at which consecutive rows fall in different cache sets.

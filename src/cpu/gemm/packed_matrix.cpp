@@ -17,7 +17,7 @@ PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
     : kernel_(&kernel_for(machine.isa, product.a_type(), product.depth)),
       copy_(copy_kernel(machine.isa, product.bytes())),
       type_(product.type),
-      kept_(gemm::kept_type(*kernel_, type_)),
+      storage_(gemm::storage_type(*kernel_, type_)),
       strides_(product.b),
       columns_(product.columns),
       words_(product.depth / kernel_->depth_step) {
@@ -27,7 +27,7 @@ PackedMatrix::PackedMatrix(const MatrixProduct& product, const Machine& machine)
   chunk_words_ = std::min(
       words, round_up(even_piece(words, std::min(fitting, kLongestChunk)), kernel_->lanes));
   chunks_ = ceil_div(words, chunk_words_);
-  flags_ = saturating_product({width_of({0, columns_}), words_, size_of(kept_)});
+  flags_ = saturating_product({width_of({0, columns_}), words_, size_of(storage_)});
   bytes_ = round_up(flags_ + (kernel_->may_underflow != nullptr ? parts() : 0), kCacheLine);
 }
 
@@ -68,16 +68,16 @@ void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed
     const int64_t end = flags_ + (kernel_->may_underflow != nullptr ? parts() : 0);
     std::fill(packed + end, packed + bytes_, std::byte{0});
   }
-  std::byte* kept = packed + offset(columns.begin, part % chunks_);
-  if (kept_ != DataType::kF32) {
-    const int64_t bytes = size_of(kept_), pitch = width_of(columns) * bytes;
-    if (columns.size() < width_of(columns)) std::fill_n(kept, words.size() * pitch, std::byte{0});
-    copy_({kept, pitch, bytes},
+  std::byte* stored = packed + offset(columns.begin, part % chunks_);
+  if (storage_ != DataType::kF32) {
+    const int64_t bytes = size_of(storage_), pitch = width_of(columns) * bytes;
+    if (columns.size() < width_of(columns)) std::fill_n(stored, words.size() * pitch, std::byte{0});
+    copy_({stored, pitch, bytes},
           {b + strides_.offset(words.begin, columns.begin), strides_.row, strides_.column},
           words.size(), columns.size());
     return;
   }
-  Word* const out = reinterpret_cast<Word*>(kept);
+  Word* const out = reinterpret_cast<Word*>(stored);
   pack(b, words, columns, out, 0);
   if (kernel_->may_underflow == nullptr) return;
   packed[flags_ + part] =
@@ -87,7 +87,7 @@ void PackedMatrix::pack_part(const std::byte* b, int64_t part, std::byte* packed
 void PackedMatrix::unpack(const std::byte* packed, Range columns, std::byte* to,
                           MatrixStrides strides) const {
   const Range panel = piece(columns_, panel_width(), columns.begin / panel_width());
-  const int64_t step = kernel_->depth_step, word_bytes = size_of(kept_);
+  const int64_t step = kernel_->depth_step, word_bytes = size_of(storage_);
   const int64_t pitch = width_of(panel) * word_bytes;
   const std::byte* from = find(packed, panel.begin, 0) + (columns.begin - panel.begin) * word_bytes;
   for (int64_t i = 0; i < step; ++i, from += size_of(type_), to += strides.row) {
@@ -104,12 +104,12 @@ void PackedMatrix::unpack(const std::byte* packed, Range columns, std::byte* to,
 
 std::string PackedMatrix::form() const {
   return text("panels of ", panel_width(), " in vectors of ", kernel_->lanes, ", chunks of ",
-              chunk_words_, " ", kernel_->name, " words kept as ", kept_);
+              chunk_words_, " ", kernel_->name, " words stored as ", storage_);
 }
 
 int64_t PackedMatrix::offset(int64_t column, int64_t chunk) const {
   const int64_t width = width_of({column, std::min(column + panel_width(), columns_)});
-  return (column * words_ + chunk * chunk_words_ * width) * size_of(kept_);
+  return (column * words_ + chunk * chunk_words_ * width) * size_of(storage_);
 }
 
 const std::byte* PackedMatrix::find(const std::byte* packed, int64_t column, int64_t chunk) const {

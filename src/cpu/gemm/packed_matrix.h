@@ -4,7 +4,7 @@
 // chunks, short enough that a panel's chunk stays in cache while the rows pass it. Both cuts depend
 // on b alone, so a row of y has the same bits whichever other rows there are.
 //
-// A packed matrix is [panel][word][column] in kept_type(), and then, if the kernel has
+// A packed matrix is [panel][word][column] in storage_type(), and then, if the kernel has
 // may_underflow(), a byte for each panel's chunk that tells whether it holds there.
 #pragma once
 
@@ -36,7 +36,7 @@ class PackedMatrix {
 
   // The whole matrix is packed in parts that may run on any threads.
   int64_t bytes() const { return bytes_; }
-  DataType kept_type() const { return kept_; }
+  DataType storage_type() const { return storage_; }
   int64_t parts() const { return ceil_div(columns_, panel_width()) * chunks_; }
   void pack_part(const std::byte* b, int64_t part, std::byte* packed) const;
   std::string form() const;
@@ -56,7 +56,7 @@ class PackedMatrix {
 
   const Kernel* kernel_;
   CopyKernel copy_;  // of elements of b
-  DataType type_, kept_;
+  DataType type_, storage_;
   MatrixStrides strides_;
   int64_t columns_, words_, chunk_words_, chunks_;
   int64_t flags_, bytes_;

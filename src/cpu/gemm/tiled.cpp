@@ -68,7 +68,7 @@ class Tiled final : public Product {
                            ? std::min(kGroupColumns, blocking_.most_columns())
                            : b.panel_width()) {
     if (!reads_a_in_place_) rows_ = scratch_.reserve<Word>({blocking_.most_rows(), a_pitch_});
-    if (!shape.packed_b || b.kept_type() != DataType::kF32)
+    if (!shape.packed_b || b.storage_type() != DataType::kF32)
       group_ = scratch_.reserve<Word>({group_columns_, b.chunk_words()});
     sums_ = scratch_.reserve<float>(
         {blocking_.most_rows(), b.chunks() > 1 ? blocking_.most_columns() : b.panel_width()});
@@ -146,15 +146,13 @@ class Tiled final : public Product {
     Word* const staged = group_.in(scratch);
     Upcoming next;
     if (shape_.packed_b) {
-      const DataType kept = b_.kept_type();
+      const DataType stored = b_.storage_type();
       if (next_chunk < b_.chunks()) {
         next = {b_.find(data.b, next_group.begin, next_chunk),
-                b_.chunk(next_chunk).size() * b_.width_of(next_group) * size_of(kept)};
+                b_.chunk(next_chunk).size() * b_.width_of(next_group) * size_of(stored)};
       }
       const std::byte* const panel = b_.find(data.b, live.begin, chunk);
-      if (kept == DataType::kF32) return {reinterpret_cast<const Word*>(panel), width, next};
-      widen(f32_, panel, kept, b_.chunk(chunk).size() * width, staged);
-      return {staged, width, next};
+      return {as_words(f32_, panel, stored, b_.chunk(chunk).size() * width, staged), width, next};
     }
     if (in_group == 0)
       b_.pack(data.b, b_.chunk(chunk), group, staged, b_.panel_width() * b_.chunk_words());

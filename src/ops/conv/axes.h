@@ -14,6 +14,9 @@ struct Axis {
 
   int64_t position(int64_t o, int64_t tap) const { return o * stride + tap * dilation - pad; }
 
+  // The number of inputs from the first tap of `outputs` adjacent outputs to their last.
+  int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (taps - 1) * dilation + 1; }
+
   // The outputs all of whose taps lie inside the input.
   Range interior() const;
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cpu/gemm/kernels/prefetch.h"
 #include "cpu/simd/simd.h"
 
 namespace tilework::cpu::gemm::TILEWORK_ISA {
@@ -112,16 +113,10 @@ TILEWORK_INLINE Vector<int16_t> shared_sums(Bytes v) {
   return short_pairs(sums, broadcast<Shorts>(uint16_t{1}));
 }
 
-// Where the tiles prefetch, and how many bytes further on for each pair of words.
-struct NextPanel {
-  const char* next;
-  int64_t step;
-};
-
 // Sums of integers have no latency to hide, so three rows do. They leave registers for two steps.
 template <int Rows, int Vectors, bool IsWidened>
 TILEWORK_INLINE void multiply_tile(const ByteRows& a, int64_t first, int64_t words, const Word* b,
-                                   NextPanel& ahead, float* to) {
+                                   Lookahead& ahead, float* to) {
   constexpr int64_t kWidth = int64_t{Vectors} * kLanes;
   Words sums[Rows][Vectors];
   const auto each = [&](const auto& body) {
@@ -135,8 +130,7 @@ TILEWORK_INLINE void multiply_tile(const ByteRows& a, int64_t first, int64_t wor
   const Word* left = a.words + first * a.pitch;
   const auto word = [&](int64_t row, int64_t k) { return broadcast(left[row * a.pitch + k]); };
   for (const Word* const end = left + words; left < end; left += 2, b += 2 * kWidth) {
-    __builtin_prefetch(ahead.next, 0, 2);
-    ahead.next += ahead.step;
+    prefetch<64, /*IsOneRun=*/true>(ahead);
     if constexpr (IsWidened) {
       TILEWORK_UNROLL
       for (int64_t k = 0; k < 2; ++k) {
@@ -163,7 +157,8 @@ template <int Vectors, bool IsWidened>
                                                     float* sums) {
   constexpr int64_t kRows = 3;
   const bool fetches = panel.next.data != nullptr;
-  NextPanel ahead{static_cast<const char*>(fetches ? panel.next.data : panel.words),
+  // It takes a step for each pair of words.
+  Lookahead ahead{reinterpret_cast<uintptr_t>(fetches ? panel.next.data : panel.words),
                   fetches ? ceil_div(8 * panel.width, ceil_div(a.count, kRows)) : 0};
   int64_t row = 0;
   for (; row + kRows <= a.count; row += kRows)

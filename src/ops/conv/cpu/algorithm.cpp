@@ -72,7 +72,7 @@ void Algorithm::run(const Call& call) const {
     operands.packed = packed_.in(call.workspace);
   }
   for (int thread = 0; thread < schedule_.threads; ++thread)
-    *held_.in(scratch + thread * scratch_.bytes()) = {-1};
+    *last_input_.in(scratch + thread * scratch_.bytes()) = {-1};
   cpu::parallel_for(schedule_.threads, schedule_.items, [&](int64_t item, int thread) {
     compute(operands, item, scratch + thread * scratch_.bytes());
   });

@@ -49,8 +49,8 @@ class Algorithm : public Plan {
   using InputBlock = std::array<int64_t, 4>;
 
   // Whether the thread's last item in this run had that block, which it notes for the next.
-  bool still_holds(const InputBlock& block, std::byte* scratch) const {
-    return std::exchange(*held_.in(scratch), block) == block;
+  bool reuses_input(const InputBlock& block, std::byte* scratch) const {
+    return std::exchange(*last_input_.in(scratch), block) == block;
   }
 
   const Layer layer_;
@@ -60,7 +60,7 @@ class Algorithm : public Plan {
   int packing_threads() const;
   void pack_all(const std::byte* filter, std::byte* packed, std::byte* scratch) const;
 
-  Slot<InputBlock> held_ = scratch_.reserve<InputBlock>({1});
+  Slot<InputBlock> last_input_ = scratch_.reserve<InputBlock>({1});
   Schedule schedule_;
   PackedInput filter_{};
   Reservation workspace_;

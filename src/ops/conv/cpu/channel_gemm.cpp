@@ -33,11 +33,8 @@ struct Model {
     const int64_t reads = std::min(layer.rows.stride, layer.rows.taps) *
                           std::min(layer.columns.stride, layer.columns.taps);
     const int64_t step = layer.x.column * (layer.columns.taps == 1 ? layer.columns.stride : 1);
-    const bool whole_rows = layer.groups == 1 && step == layer.inputs * layer.x.channel;
-    pixel = in_place     ? 0
-            : whole_rows ? cost::product(reads, panels.words(), cost::kCopy / cost::product(lanes))
-                         : cost::product(reads, cost::stage_pixel(layer, panels.words(), step));
-    pixel += kListPixel;
+    pixel = kListPixel +
+            (in_place ? 0 : cost::product(reads, cost::stage_pixel(layer, panels.words(), step)));
   }
 
   double pixel_and_panel, pixel;
@@ -49,7 +46,7 @@ class ChannelGemm final : public Algorithm {
       : Algorithm(layer),
         panels_(layer_, layer_.gemm_kernel()),
         tiles_(layer_, panels_),
-        limit_(largest_block(layer_, kMostPixels, kTileRows,
+        limit_(largest_block(image_of(layer_), kMostPixels, kTileRows,
                              [this](const BlockLimit& limit) {
                                return tiles_.input_words(limit) * 4 <= layer_.machine.l2_bytes / 2;
                              })),
@@ -95,7 +92,7 @@ class ChannelGemm final : public Algorithm {
 
   void pack(const std::byte* filter, int64_t item, std::byte* packed,
             std::byte* scratch) const override {
-    panels_.keep(filter, panels_.part(item), packed, tiles_.panel(scratch));
+    panels_.prepack(filter, panels_.part(item), packed, tiles_.panel(scratch));
   }
 
   void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {

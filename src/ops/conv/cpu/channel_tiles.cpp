@@ -65,11 +65,6 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
   stage_bias(layer, operands, all, bias_.in(scratch));
   if (!in_place_) zero_padding(layer, window, window_.in(scratch), pitch_);
 
-  const auto part_at = [&](int64_t channel, int64_t chunk) {
-    return FilterPanels::Part{item.group,
-                              {channel, std::min(channel + panel_width, item.channels.end)},
-                              piece(panels_.words(), panels_.chunk_words(), chunk)};
-  };
   const int64_t chunks = panels_.chunks();
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
     const Range words = piece(panels_.words(), panels_.chunk_words(), chunk);
@@ -87,7 +82,7 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
 
     for (int64_t channel = item.channels.begin; channel < item.channels.end;
          channel += panel_width) {
-      const FilterPanels::Part part = part_at(channel, chunk);
+      const FilterPanels::Part part = panels_.part_at(item.group, channel, chunk);
       const int64_t width = panels_.width_of(part.channels);
       const int64_t done = channel - item.channels.begin;
       float* const sums = sums_.in(scratch) + (chunks > 1 ? done * block.pixels() : 0);
@@ -99,14 +94,10 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
                      .partial_pitch = width,
                      .factor = layer.has_factor ? factor_.in(scratch) + done : nullptr,
                      .bias = last ? bias_.in(scratch) + done : nullptr};
-      if (direct) aim_at_y(layer, operands, block, base + channel, &Strides::column, out);
+      if (direct) point_at_y(layer, operands, block, base + channel, &Strides::column, out);
 
-      gemm::Upcoming next;
-      if (part.channels.end < item.channels.end) {
-        next = panels_.upcoming(operands, part_at(part.channels.end, chunk));
-      } else if (!last) {
-        next = panels_.upcoming(operands, part_at(item.channels.begin, chunk + 1));
-      }
+      const gemm::Upcoming next = panels_.upcoming_after(operands, part, item.channels,
+                                                         FilterPanels::Order::kPanelsInnermost);
       const gemm::Panel panel{panels_.fetch(operands, part, panel_.in(scratch)), width, next};
       if (tiles) {
         tiles->multiply(panels_.kernel(), input, layer.rows.taps, words.size(), panel, out);

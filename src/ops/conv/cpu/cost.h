@@ -28,7 +28,7 @@ inline constexpr double kCut = 100;
 
 // Intel does two FMAs of 64 bytes in a clock cycle, where Zen 4 does one. It transforms and streams
 // no faster, so those take twice as many of the model's cycles.
-inline double beside_fmas(const Layer& layer, double cycles) {
+inline double non_fma_cycles(const Layer& layer, double cycles) {
   return layer.machine.is_intel && layer.kernels.lanes == 16 ? 2 * cycles : cycles;
 }
 
@@ -43,11 +43,12 @@ inline double move(const Layer& layer, int64_t length, int64_t stride, int64_t c
   return product(length, kGather) + 1;
 }
 
-// Staging `words` channels of one pixel side by side, from pixels that lie `step` bytes apart.
+// Staging one pixel's input channels side by side as `words` words, from pixels that lie `step`
+// bytes apart.
 inline double stage_pixel(const Layer& layer, int64_t words, int64_t step) {
   if (words == 3 && step == layer.bytes())
     return product(words, kTranspose) / product(layer.kernels.lanes);
-  const bool whole_rows = layer.x.channel == layer.bytes() && step == words * layer.bytes();
+  const bool whole_rows = layer.x.channel == layer.bytes() && step == layer.inputs * layer.bytes();
   return whole_rows ? product(words, kCopy) / product(layer.kernels.lanes)
                     : move(layer, words, layer.x.channel, step);
 }
@@ -58,7 +59,7 @@ inline double fetch_again(const Layer& layer, double bytes, int64_t channels) {
   const double filter = product(layer.groups, layer.outputs, bytes);
   const double beyond_l2 = std::max(0.0, 1 - product(layer.machine.l2_bytes) / filter);
   const bool cached = filter <= product(layer.machine.l3_bytes, 0.5);
-  return beside_fmas(
+  return non_fma_cycles(
       layer, product(bytes, channels, beyond_l2, cached ? kByteFromCache : kByteFromMemory));
 }
 
@@ -66,7 +67,8 @@ inline double fetch_again(const Layer& layer, double bytes, int64_t channels) {
 inline double fetch(const Layer& layer, double bytes, int64_t channels, int64_t passes) {
   const double again = fetch_again(layer, bytes, channels);
   return product(passes - 1, again) +
-         (layer.in_network ? beside_fmas(layer, product(bytes, channels, kByteFromMemory)) : again);
+         (layer.in_network ? non_fma_cycles(layer, product(bytes, channels, kByteFromMemory))
+                           : again);
 }
 
 // The share of an axis's taps that lie inside the input.

@@ -77,7 +77,7 @@ class Depthwise final : public Algorithm {
         most_vectors_(std::min(ceil_div(channels_, lanes_), vectors_at_once())),
         // In place, only a last partial vector is staged.
         staged_vectors_(in_place_ ? 1 : most_vectors_),
-        limit_(largest_block(layer_, kMostPixels, staged_kernels_.pixels,
+        limit_(largest_block(image_of(layer_), kMostPixels, staged_kernels_.pixels,
                              [this](const BlockLimit& limit) {
                                return spread_words(limit) * 4 <= layer_.machine.l2_bytes / 4;
                              })),
@@ -102,9 +102,9 @@ class Depthwise final : public Algorithm {
     set_schedule({.name = kDepthwiseSlide.name,
                   .items = grid_.items(),
                   .threads = grid_.threads(),
-                  .packing = text("vectors of ", lanes_, " kept as ", kept_),
+                  .packing = text("vectors of ", lanes_, " stored as ", storage_),
                   .packed_bytes = saturating_product(
-                      {ceil_div(channels_, lanes_), weights_pitch_, size_of(kept_)}),
+                      {ceil_div(channels_, lanes_), weights_pitch_, size_of(storage_)}),
                   .pack_items = ceil_div(channels_, lanes_)});
   }
 
@@ -159,13 +159,13 @@ class Depthwise final : public Algorithm {
   void pack(const std::byte* filter, int64_t item, std::byte* packed,
             std::byte* scratch) const override {
     pack_vector(filter, item, weights_.in(scratch));
-    narrow(*layer_.kernels.f32, weights_.in(scratch), weights_pitch_, kept_,
-           packed + item * weights_pitch_ * size_of(kept_));
+    narrow(*layer_.kernels.f32, weights_.in(scratch), weights_pitch_, storage_,
+           packed + item * weights_pitch_ * size_of(storage_));
   }
 
   void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {
     const Range channels = piece(channels_, lanes_, item);
-    const int64_t bytes = size_of(kept_);
+    const int64_t bytes = size_of(storage_);
     PackedWeights from{packed + item * weights_pitch_ * bytes, layer_.taps() * lanes_ * bytes,
                        lanes_ * bytes};
     for (int64_t channel = channels.begin; channel < channels.end; ++channel, from.data += bytes)
@@ -177,10 +177,11 @@ class Depthwise final : public Algorithm {
     const int64_t first = channels.begin / lanes_, vectors = ceil_div(channels.size(), lanes_);
     float* const weights = weights_.in(scratch);
     if (operands.packed != nullptr) {
-      const std::byte* const kept = operands.packed + first * weights_pitch_ * size_of(kept_);
-      if (kept_ == DataType::kF32 && !layer_.has_factor)
-        return reinterpret_cast<const float*>(kept);
-      widen(*layer_.kernels.f32, kept, kept_, vectors * weights_pitch_, weights);
+      const std::byte* const stored = operands.packed + first * weights_pitch_ * size_of(storage_);
+      const int64_t count = vectors * weights_pitch_;
+      if (!layer_.has_factor)
+        return as_words(*layer_.kernels.f32, stored, storage_, count, weights);
+      widen(*layer_.kernels.f32, stored, storage_, count, weights);
     } else {
       for (int64_t v = 0; v < vectors; ++v)
         pack_vector(operands.filter, first + v, weights + v * weights_pitch_);
@@ -258,12 +259,12 @@ class Depthwise final : public Algorithm {
          first < std::min(block.columns.end, block.columns.begin + step); ++first) {
       const int64_t start = columns.position(first, 0);
       const int64_t pad = ceil_div(-start, step);
-      const Axis thinned{.input = ceil_div(columns.input - start, step) - pad,
-                         .output = ceil_div(block.columns.end - first, step),
-                         .taps = columns.taps,
-                         .stride = columns.stride,
-                         .dilation = 1,
-                         .pad = pad};
+      const Axis subsampled{.input = ceil_div(columns.input - start, step) - pad,
+                            .output = ceil_div(block.columns.end - first, step),
+                            .taps = columns.taps,
+                            .stride = columns.stride,
+                            .dilation = 1,
+                            .pad = pad};
       const auto at = [&](const Strides& strides) {
         return strides.offset(block.sample, channels.begin, block.rows.begin, first);
       };
@@ -271,8 +272,9 @@ class Depthwise final : public Algorithm {
                                           rows.position(block.rows.begin, 0), start);
       slide.y = operands.y + at(layer_.y);
       slide.residual = layer_.has_residual ? operands.residual + at(layer_.residual) : nullptr;
-      slide_block(in_place_kernels_, view, thinned, {block.sample, block.rows, {0, thinned.output}},
-                  slide, layer_.y.row, layer_.residual.row, offsets_.in(scratch));
+      slide_block(in_place_kernels_, view, subsampled,
+                  {block.sample, block.rows, {0, subsampled.output}}, slide, layer_.y.row,
+                  layer_.residual.row, offsets_.in(scratch));
     }
   }
 
@@ -361,7 +363,7 @@ class Depthwise final : public Algorithm {
   }
 
   int64_t lanes_, channels_, weights_pitch_;
-  DataType kept_ = layer_.kept_type(*layer_.kernels.f32);
+  DataType storage_ = layer_.storage_type(*layer_.kernels.f32);
   bool in_place_;
   SlideKernels staged_kernels_, in_place_kernels_;
   int64_t most_vectors_, staged_vectors_;

@@ -26,8 +26,8 @@ void finish_by_channel(const Layer& layer, const Operands& operands, const Block
                        Range channels, const float* sums, int64_t pitch, int64_t first_pixel);
 
 // Points a register tile at y and the residual; its rows run along `row_axis`.
-inline void aim_at_y(const Layer& layer, const Operands& operands, const Block& block,
-                     int64_t channel, int64_t Strides::* row_axis, TileOutput& out) {
+inline void point_at_y(const Layer& layer, const Operands& operands, const Block& block,
+                       int64_t channel, int64_t Strides::* row_axis, TileOutput& out) {
   const auto at = [&](const Strides& strides) {
     return strides.offset(block.sample, channel, block.rows.begin, block.columns.begin);
   };

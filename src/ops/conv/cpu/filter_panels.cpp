@@ -9,7 +9,7 @@ namespace tilework::conv2d {
 FilterPanels::FilterPanels(const Layer& layer, const gemm::Kernel& kernel, int64_t longest_chunk)
     : layer_(&layer),
       kernel_(&kernel),
-      kept_(layer.kept_type(kernel)),
+      storage_(layer.storage_type(kernel)),
       words_(layer.inputs / kernel.depth_step),
       padded_outputs_(round_up(layer.outputs, layer.kernels.lanes)) {
   const int64_t lanes = layer.kernels.lanes;
@@ -38,7 +38,7 @@ int64_t FilterPanels::packed_words() const {
 
 std::string FilterPanels::form() const {
   return text("panels of ", panel_width_, " in vectors of ", layer_->kernels.lanes, ", chunks of ",
-              chunk_words_, " ", kernel_->name, " words kept as ", kept_);
+              chunk_words_, " ", kernel_->name, " words stored as ", storage_);
 }
 
 void FilterPanels::pack(const std::byte* filter, const Part& part, float* out) const {
@@ -74,17 +74,17 @@ void FilterPanels::pack(const std::byte* filter, const Part& part, float* out) c
   }
 }
 
-const float* FilterPanels::keep(const std::byte* filter, const Part& part, std::byte* packed,
-                                float* scratch) const {
-  std::byte* const kept = packed + offset(part) * size_of(kept_);
-  float* const words = is_narrow() ? scratch : reinterpret_cast<float*>(kept);
+const float* FilterPanels::prepack(const std::byte* filter, const Part& part, std::byte* packed,
+                                   float* scratch) const {
+  std::byte* const stored = packed + offset(part) * size_of(storage_);
+  float* const words = is_narrow() ? scratch : reinterpret_cast<float*>(stored);
   pack(filter, part, words);
-  if (is_narrow()) narrow(*kernel_, words, words_of(part), kept_, kept);
+  if (is_narrow()) narrow(*kernel_, words, words_of(part), storage_, stored);
   return words;
 }
 
 void FilterPanels::unpack(const std::byte* packed, const Part& part, std::byte* filter) const {
-  const int64_t bytes = size_of(kept_), step = kernel_->depth_step;
+  const int64_t bytes = size_of(storage_), step = kernel_->depth_step;
   const int64_t word_step = width_of(part.channels) * bytes;
   PackedWeights from{packed + offset(part) * bytes, word_step, part.words.size() * word_step, step};
   for (int64_t channel = part.channels.begin; channel < part.channels.end; ++channel) {
@@ -99,15 +99,13 @@ const float* FilterPanels::fetch(const Operands& operands, const Part& part, flo
     pack(operands.filter, part, scratch);
     return scratch;
   }
-  const std::byte* const kept = operands.packed + offset(part) * size_of(kept_);
-  if (!is_narrow()) return reinterpret_cast<const float*>(kept);
-  widen(*kernel_, kept, kept_, words_of(part), scratch);
-  return scratch;
+  return as_words(*kernel_, operands.packed + offset(part) * size_of(storage_), storage_,
+                  words_of(part), scratch);
 }
 
 gemm::Upcoming FilterPanels::upcoming(const Operands& operands, const Part& part) const {
   if (operands.packed != nullptr)
-    return {operands.packed + offset(part) * size_of(kept_), words_of(part) * size_of(kept_)};
+    return {operands.packed + offset(part) * size_of(storage_), words_of(part) * size_of(storage_)};
   const Layer& layer = *layer_;
   const int64_t step = kernel_->depth_step;
   const std::byte* const first =
@@ -123,6 +121,22 @@ gemm::Upcoming FilterPanels::upcoming(const Operands& operands, const Part& part
                             part.words.size() * step, part.channels.size() * layer.taps());
 }
 
+gemm::Upcoming FilterPanels::upcoming_after(const Operands& operands, const Part& part,
+                                            Range channels, Order order) const {
+  const bool has_next_chunk = part.words.end < words_;
+  const bool has_next_panel = part.channels.end < channels.end;
+  const bool chunks_innermost = order == Order::kChunksInnermost;
+  if (has_next_chunk && (chunks_innermost || !has_next_panel)) {
+    Part next = part_at(part.group, chunks_innermost ? part.channels.begin : channels.begin, 0);
+    next.words = {part.words.end, std::min(part.words.end + chunk_words_, words_)};
+    return upcoming(operands, next);
+  }
+  if (!has_next_panel) return {};
+  Part next = part_at(part.group, part.channels.end, 0);
+  if (!chunks_innermost) next.words = part.words;
+  return upcoming(operands, next);
+}
+
 Source FilterPanels::weights(const Operands& operands, const Part& part, int64_t channel,
                              int64_t row, int64_t column) const {
   const Layer& layer = *layer_;
@@ -134,7 +148,7 @@ Source FilterPanels::weights(const Operands& operands, const Part& part, int64_t
   const int64_t width = width_of(part.channels), tap = row * layer.columns.taps + column;
   const int64_t first =
       offset(part) + tap * part.words.size() * width + channel - part.channels.begin;
-  return {operands.packed + first * size_of(kept_), kept_, 0, width * size_of(kept_)};
+  return {operands.packed + first * size_of(storage_), storage_, 0, width * size_of(storage_)};
 }
 
 double FilterPanels::pack_cycles() const {

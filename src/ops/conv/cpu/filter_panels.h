@@ -3,7 +3,7 @@
 // A panel is a register tile's width of output channels, zero-filled to whole vectors. The input
 // words are cut into chunks, small enough that a panel's chunk stays in cache while the pixels
 // pass it. A packed filter is [group][panel][chunk][tap][word][output channel], in the
-// layer's kept type.
+// layer's storage type.
 #pragma once
 
 #include "cpu/gemm/panel.h"
@@ -39,6 +39,13 @@ class FilterPanels {
   int64_t parts() const { return layer_->groups * panels() * chunks(); }
   Part part(int64_t index) const;
 
+  // One chunk of the panel that begins at `channel`.
+  Part part_at(int64_t group, int64_t channel, int64_t chunk) const {
+    return {group,
+            {channel, std::min(channel + panel_width_, layer_->outputs)},
+            piece(words_, chunk_words_, chunk)};
+  }
+
   int64_t offset(const Part& part) const;  // in words
   int64_t words_of(const Part& part) const {
     return layer_->taps() * part.words.size() * width_of(part.channels);
@@ -47,26 +54,28 @@ class FilterPanels {
     return saturating_product({layer_->taps(), chunk_words_, panel_width_});
   }
   int64_t packed_words() const;
-  int64_t packed_bytes() const { return saturating_product({packed_words(), size_of(kept_)}); }
+  int64_t packed_bytes() const { return saturating_product({packed_words(), size_of(storage_)}); }
   std::string form() const;
 
   void pack(const std::byte* filter, const Part& part, float* out) const;
 
-  // Whether keep() and fetch() need `scratch`, of part_words(), where there is a packed filter.
-  bool is_narrow() const { return kept_ != DataType::kF32; }
+  // Whether prepack() and fetch() need `scratch`, of part_words(), where there is a packed filter.
+  bool is_narrow() const { return storage_ != DataType::kF32; }
 
   // Packs the part into its place in a packed filter, and gives its words.
-  const float* keep(const std::byte* filter, const Part& part, std::byte* packed,
-                    float* scratch) const;
+  const float* prepack(const std::byte* filter, const Part& part, std::byte* packed,
+                       float* scratch) const;
 
-  // The inverse of keep(), for a layer that is `packed`.
+  // The inverse of prepack(), for a layer that is `packed`.
   void unpack(const std::byte* packed, const Part& part, std::byte* filter) const;
 
   // The part's words: within the packed filter if they are there, or else made now in `scratch`.
   const float* fetch(const Operands& operands, const Part& part, float* scratch) const;
 
-  // What fetch() would read.
-  gemm::Upcoming upcoming(const Operands& operands, const Part& part) const;
+  // What fetch() will read after `part`, in a loop over the panels of `channels` and their chunks.
+  enum class Order : uint8_t { kChunksInnermost, kPanelsInnermost };
+  gemm::Upcoming upcoming_after(const Operands& operands, const Part& part, Range channels,
+                                Order order) const;
 
   // A row of the weights that one of the part's channels has at one tap. Words must be f32.
   Source weights(const Operands& operands, const Part& part, int64_t channel, int64_t row,
@@ -76,9 +85,11 @@ class FilterPanels {
   double pack_cycles() const;
 
  private:
+  gemm::Upcoming upcoming(const Operands& operands, const Part& part) const;
+
   const Layer* layer_;
   const gemm::Kernel* kernel_;
-  DataType kept_;
+  DataType storage_;
   int64_t words_, panel_width_, padded_outputs_, chunk_words_;
 };
 

@@ -16,13 +16,14 @@ struct BlockLimit {
   int64_t pixels() const { return rows * columns; }
 };
 
-// The largest block of at most `pixels` for which fits(limit) holds, or one pixel. It is whole rows
-// where one fits, and otherwise a multiple of `unit` columns where it can be.
+inline BlockLimit image_of(const Layer& layer) { return {layer.rows.output, layer.columns.output}; }
+
+// The largest block of an image, of at most `pixels`, for which fits(limit) holds, or one pixel. It
+// is whole rows where one fits, and otherwise a multiple of `unit` columns where it can be.
 template <class Fits>
-BlockLimit largest_block(const Layer& layer, int64_t pixels, int64_t unit, const Fits& fits) {
-  const int64_t width = layer.columns.output;
-  BlockLimit limit{std::clamp<int64_t>(pixels / width, 1, layer.rows.output),
-                   std::min(width, pixels)};
+BlockLimit largest_block(BlockLimit image, int64_t pixels, int64_t unit, const Fits& fits) {
+  const int64_t width = image.columns;
+  BlockLimit limit{std::clamp<int64_t>(pixels / width, 1, image.rows), std::min(width, pixels)};
   while (limit.pixels() > 1 && !fits(limit)) {
     int64_t& side = limit.rows > 1 ? limit.rows : limit.columns;
     side -= ceil_div(side, 8);

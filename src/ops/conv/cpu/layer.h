@@ -58,8 +58,8 @@ struct Layer {
   const gemm::Kernel& gemm_kernel() const { return gemm::kernel_for(machine.isa, type, inputs); }
 
   // Of a packed filter's plain part. One that is packed for a single call is in words.
-  DataType kept_type(const gemm::Kernel& kernel) const {
-    return packed ? gemm::kept_type(kernel, type) : DataType::kF32;
+  DataType storage_type(const gemm::Kernel& kernel) const {
+    return packed ? gemm::storage_type(kernel, type) : DataType::kF32;
   }
 
   // Whether the filter's taps, or its taps and input channels, lie at one stride: filter.column.

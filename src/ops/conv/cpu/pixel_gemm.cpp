@@ -96,14 +96,14 @@ class PixelGemm final : public Algorithm {
   explicit PixelGemm(const Layer& layer)
       : Algorithm(layer),
         tiling_(layer_),
-        limit_(largest_block(layer_, kMostPixels, tiling_.vectors * layer_.kernels.lanes,
+        limit_(largest_block(image_of(layer_), kMostPixels, tiling_.vectors * layer_.kernels.lanes,
                              [this](const BlockLimit& limit) {
                                return planes_words(limit) * 4 <= layer_.machine.l2_bytes / 4;
                              })),
         most_channels_(std::min(layer_.outputs,
                                 round_up(layer_.machine.l2_bytes / limit_.pixels(), tiling_.rows))),
         filter_in_place_(Model::reads_filter_in_place(layer_, tiling_)),
-        kept_(layer_.kept_type(tiling_.kernel)),
+        storage_(layer_.storage_type(tiling_.kernel)),
         grid_(layer_, shape()) {
     const int64_t depth = tiling_.chunk_words * layer_.taps();
     planes_ = scratch_.reserve<float>({planes_words(limit_)});
@@ -113,12 +113,12 @@ class PixelGemm final : public Algorithm {
     sums_ = scratch_.reserve<float>(
         {tiling_.chunks > 1 ? most_channels_ : kTileRows, sums_pitch(limit_.pixels())});
     const int64_t filter_bytes = saturating_product(
-        {layer_.groups, layer_.outputs, tiling_.words, layer_.taps(), size_of(kept_)});
+        {layer_.groups, layer_.outputs, tiling_.words, layer_.taps(), size_of(storage_)});
     set_schedule({.name = kPixelGemm.name,
                   .items = grid_.items(),
                   .threads = grid_.threads(),
                   .packing = text("chunks of ", tiling_.chunk_words, " ", tiling_.kernel.name,
-                                  " words kept as ", kept_,
+                                  " words stored as ", storage_,
                                   tiling_.taps_innermost ? ", taps innermost" : ""),
                   .packed_bytes = filter_bytes,
                   .pack_items = tiling_.chunks,
@@ -210,7 +210,7 @@ class PixelGemm final : public Algorithm {
     }
   }
 
-  void lay_offsets(const Block& block, int64_t words, int64_t* offsets) const {
+  void fill_offsets(const Block& block, int64_t words, int64_t* offsets) const {
     const int64_t pitch = plane_pitch(block.rows.size(), block.columns.size());
     const int64_t word_step = tiling_.taps_innermost ? layer_.taps() : 1;
     const int64_t tap_step = tiling_.taps_innermost ? 1 : words;
@@ -252,14 +252,14 @@ class PixelGemm final : public Algorithm {
   // A packed filter is [chunk][output channel][step].
   int64_t packed_offset(int64_t channel, Range words) const {
     return (words.begin * layer_.groups * layer_.outputs + channel * words.size()) * layer_.taps() *
-           size_of(kept_);
+           size_of(storage_);
   }
 
   void pack(const std::byte* filter, int64_t item, std::byte* packed,
             std::byte* scratch) const override {
     const Range words = piece(tiling_.words, tiling_.chunk_words, item);
     const int64_t all = layer_.groups * layer_.outputs;
-    if (kept_ == DataType::kF32) {
+    if (storage_ == DataType::kF32) {
       return stage_filter(filter, {0, all}, words,
                           reinterpret_cast<float*>(packed + packed_offset(0, words)));
     }
@@ -267,14 +267,14 @@ class PixelGemm final : public Algorithm {
       const Range channels{first, std::min(first + kTileRows, all)};
       stage_filter(filter, channels, words, filter_rows_.in(scratch));
       narrow(tiling_.kernel, filter_rows_.in(scratch),
-             channels.size() * words.size() * layer_.taps(), kept_,
+             channels.size() * words.size() * layer_.taps(), storage_,
              packed + packed_offset(first, words));
     }
   }
 
   void unpack(const std::byte* packed, int64_t item, std::byte* filter) const override {
     const Range words = piece(tiling_.words, tiling_.chunk_words, item);
-    const int64_t bytes = size_of(kept_), step = tiling_.kernel.depth_step;
+    const int64_t bytes = size_of(storage_), step = tiling_.kernel.depth_step;
     const int64_t whole_end = std::min(words.end, tiling_.whole_words);
     const int64_t word_step = (tiling_.taps_innermost ? layer_.taps() : 1) * bytes;
     const int64_t tap_step = (tiling_.taps_innermost ? 1 : words.size()) * bytes;
@@ -296,7 +296,7 @@ class PixelGemm final : public Algorithm {
     if (channels.empty()) return {};
     if (operands.packed != nullptr) {
       return {operands.packed + packed_offset(channels.begin, words),
-              channels.size() * depth * size_of(kept_)};
+              channels.size() * depth * size_of(storage_)};
     }
     if (!layer_.flat_filter()) return {};
     return gemm::Upcoming::of({filter_at(operands.filter, channels.begin, words.begin), layer_.type,
@@ -308,11 +308,8 @@ class PixelGemm final : public Algorithm {
                     gemm::IndexedOperands& in) const {
     in.a_pitch = in.depth;
     if (operands.packed != nullptr) {
-      const std::byte* const kept = operands.packed + packed_offset(channels.begin, words);
-      in.a = reinterpret_cast<const float*>(kept);
-      if (kept_ == DataType::kF32) return;
-      widen(tiling_.kernel, kept, kept_, channels.size() * in.depth, filter_rows_.in(scratch));
-      in.a = filter_rows_.in(scratch);
+      in.a = as_words(tiling_.kernel, operands.packed + packed_offset(channels.begin, words),
+                      storage_, channels.size() * in.depth, filter_rows_.in(scratch));
     } else if (filter_in_place_) {
       in.a =
           reinterpret_cast<const float*>(filter_at(operands.filter, channels.begin, words.begin));
@@ -368,7 +365,7 @@ class PixelGemm final : public Algorithm {
                      planes_.in(scratch) +
                          some.begin * plane_pitch(block.rows.size(), block.columns.size()));
       });
-      if (chunk == 0 || last) lay_offsets(block, words.size(), offsets_.in(scratch));
+      if (chunk == 0 || last) fill_offsets(block, words.size(), offsets_.in(scratch));
 
       gemm::IndexedOperands in{.b = planes_.in(scratch),
                                .offsets = offsets_.in(scratch),
@@ -394,7 +391,7 @@ class PixelGemm final : public Algorithm {
         const int64_t split = last ? direct_pixels : 0;
         if (split > 0) {
           TileOutput direct = buffered;
-          aim_at_y(layer_, operands, block, channels.begin, &Strides::channel, direct);
+          point_at_y(layer_, operands, block, channels.begin, &Strides::channel, direct);
           multiply(in, rows, {0, split}, direct, fetch);
         }
         if (split == pixels) continue;
@@ -408,7 +405,7 @@ class PixelGemm final : public Algorithm {
   BlockLimit limit_;
   int64_t most_channels_;
   bool filter_in_place_;
-  DataType kept_;
+  DataType storage_;
   Grid grid_;
   Slot<float> planes_, filter_rows_, bias_, sums_;
   Slot<int64_t> offsets_;

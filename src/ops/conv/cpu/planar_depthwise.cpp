@@ -13,31 +13,25 @@ namespace {
 
 constexpr int64_t kBandWords = 4096;  // of input: two bands and their outputs fit L1
 constexpr int64_t kBlockWords = 4 * kBandWords;
-constexpr int64_t kMostColumns = 2048, kMostReach = 128;
+constexpr int64_t kMostColumns = 2048, kLongestSpan = 128;
 constexpr double kWalk = 8;  // cycles to start a vector on its way down
 
-// The inputs from the first tap of `outputs` outputs to their last.
-int64_t reach(const Axis& axis, int64_t outputs) {
-  return (outputs - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
-}
-
-// Null if there is no kernel for the layer.
-struct Choice {
-  explicit Choice(const Layer& layer) {
+// The kernel for a layer. `run` is null if there is none.
+struct KernelChoice {
+  explicit KernelChoice(const Layer& layer) {
     const Axis &down = layer.rows, &across = layer.columns;
-    if (std::max({reach(down, 1), reach(across, 1), down.stride, across.stride}) > kMostReach)
-      return;
+    if (std::max({down.span(1), across.span(1), down.stride, across.stride}) > kLongestSpan) return;
     planes = layer.outputs == 1 && 2 * across.output <= layer.kernels.lanes ? 2 : 1;
     for (; planes > 0; --planes) {
-      kernel = layer.kernels.plane_kernel(
-          {static_cast<int>(down.taps), static_cast<int>(across.taps),
-           static_cast<int>(down.stride), static_cast<int>(across.stride),
-           down.dilation > 1 || across.dilation > 1, planes});
-      if (kernel != nullptr) return;
+      run = layer.kernels.plane_kernel({static_cast<int>(down.taps), static_cast<int>(across.taps),
+                                        static_cast<int>(down.stride),
+                                        static_cast<int>(across.stride),
+                                        down.dilation > 1 || across.dilation > 1, planes});
+      if (run != nullptr) return;
     }
   }
 
-  PlaneKernel* kernel = nullptr;
+  PlaneKernel* run = nullptr;
   int planes = 0;  // in a vector
 };
 
@@ -51,13 +45,13 @@ bool writes_y(const Layer& layer) {
          layer.activation.is_clip();
 }
 
-double plane_cycles(const Layer& layer) {
+double plane_cycles(const Layer& layer, const KernelChoice& kernel) {
   const Axis &down = layer.rows, &across = layer.columns;
   const int64_t shuffles = down.stride * (across.stride * across.taps / 2);
   double cycles = cost::product(ceil_div(across.output, layer.kernels.lanes),
                                 cost::product(down.output, layer.taps() + shuffles, 0.5) +
                                     cost::product(down.dilation, kWalk)) /
-                  Choice(layer).planes;
+                  kernel.planes;
   if (!reads_x(layer))
     cycles += cost::product(down.input, cost::move(layer, across.input, layer.x.column, 0));
   if (!writes_y(layer))
@@ -69,24 +63,24 @@ class PlanarDepthwise final : public Algorithm {
  public:
   explicit PlanarDepthwise(const Layer& layer)
       : Algorithm(layer),
-        choice_(layer_),
+        kernel_(layer_),
         lanes_(layer_.kernels.lanes),
         channels_(layer_.groups * layer_.outputs),
         strip_columns_(round_up(even_piece(layer_.columns.output, kMostColumns), lanes_)),
-        row_words_(std::min(reach(layer_.columns, strip_columns_), layer_.columns.input)),
+        row_words_(std::min(layer_.columns.span(strip_columns_), layer_.columns.input)),
         band_rows_(rows_that_fit()),
-        band_words_(std::min(reach(layer_.rows, band_rows_), layer_.rows.input) * row_words_),
+        band_words_(std::min(layer_.rows.span(band_rows_), layer_.rows.input) * row_words_),
         strips_(ceil_div(layer_.columns.output, strip_columns_)),
         bands_(ceil_div(layer_.rows.output, band_rows_)),
         planes_(layer_.outputs > 1 || bands_ > 1 ? 1 : planes_that_fit()),
         runs_(ceil_div(channels_, planes_)),
         blocks_(saturating_product({layer_.batch, runs_, bands_, strips_})),
-        margin_(round_up(reach(layer_.columns, strip_columns_), lanes_)),
+        margin_(round_up(layer_.columns.span(strip_columns_), lanes_)),
         staged_(scratch_.reserve<float>({planes_ * band_words_ + 2 * margin_})),
         weights_(scratch_.reserve<float>({planes_, layer_.taps()})),
         bias_(scratch_.reserve<float>({round_up(planes_, lanes_)})),
         sums_(scratch_.reserve<float>({planes_ * band_rows_ + 1, strip_columns_})) {
-    const double cycles = cost::product(layer_.batch, channels_, plane_cycles(layer_));
+    const double cycles = cost::product(layer_.batch, channels_, plane_cycles(layer_, kernel_));
     const int threads = cycles > 3 * cost::kWakeTeam ? layer_.machine.threads : 1;
     items_ = std::min<int64_t>(blocks_, threads == 1 ? 1 : 4 * threads);
     set_schedule({.name = kPlanarDepthwise.name,
@@ -107,7 +101,7 @@ class PlanarDepthwise final : public Algorithm {
   int64_t rows_that_fit() const {
     const int64_t fitting =
         kBandWords / (layer_.rows.stride * std::max(row_words_, strip_columns_));
-    return even_piece(layer_.rows.output, std::max(fitting, 8 * (reach(layer_.rows, 1) - 1)));
+    return even_piece(layer_.rows.output, std::max(fitting, 8 * (layer_.rows.span(1) - 1)));
   }
 
   // No more than leave each thread a few blocks.
@@ -139,12 +133,14 @@ class PlanarDepthwise final : public Algorithm {
   // In f32, times their factors.
   const float* fetch_weights(const Operands& operands, Range channels, float* staged) const {
     const int64_t taps = layer_.taps();
-    const std::byte* const kept = (operands.packed != nullptr ? operands.packed : operands.filter) +
-                                  channels.begin * taps * layer_.bytes();
-    if (layer_.type == DataType::kF32 && !layer_.has_factor)
-      return reinterpret_cast<const float*>(kept);
-    widen(*layer_.kernels.f32, kept, layer_.type, channels.size() * taps, staged);
-    for (int64_t i = 0; layer_.has_factor && i < channels.size(); ++i) {
+    const std::byte* const stored =
+        (operands.packed != nullptr ? operands.packed : operands.filter) +
+        channels.begin * taps * layer_.bytes();
+    const int64_t count = channels.size() * taps;
+    if (!layer_.has_factor)
+      return as_words(*layer_.kernels.f32, stored, layer_.type, count, staged);
+    widen(*layer_.kernels.f32, stored, layer_.type, count, staged);
+    for (int64_t i = 0; i < channels.size(); ++i) {
       const float factor = operands.factor[channels.begin + i];
       for (int64_t tap = 0; tap < taps; ++tap) staged[i * taps + tap] *= factor;
     }
@@ -172,7 +168,7 @@ class PlanarDepthwise final : public Algorithm {
   // Whether what the kernel reads beside the rows of a window at this offset is still within x.
   bool stays_in_x(int64_t offset, const Planes& planes) const {
     const Strides& x = layer_.x;
-    const int64_t columns = reach(layer_.columns, std::max(planes.columns, lanes_));
+    const int64_t columns = layer_.columns.span(std::max(planes.columns, lanes_));
     return offset + planes.live_rows.begin * x.row >= 0 &&
            offset + x.offset(0, planes.planes - 1, planes.live_rows.end - 1, columns) <=
                x.offset(layer_.batch - 1, layer_.groups - 1, layer_.rows.input - 1,
@@ -184,16 +180,16 @@ class PlanarDepthwise final : public Algorithm {
     constexpr int64_t kLeastDistance = 256;
     const int64_t vectors = ceil_div(columns, lanes_);
     return {(vectors > 1 ? rows * row_pitch : 0) + kLeastDistance,
-            ceil_div(row_pitch * choice_.planes, vectors)};
+            ceil_div(row_pitch * kernel_.planes, vectors)};
   }
 
   // NOLINTNEXTLINE(misc-no-recursion)
   void compute_block(const Operands& operands, const Block& block, Range channels,
                      std::byte* scratch) const {
     const Axis &down = layer_.rows, &across = layer_.columns;
-    const Run rows{down.position(block.rows.begin, 0), 1, reach(down, block.rows.size())};
+    const Run rows{down.position(block.rows.begin, 0), 1, down.span(block.rows.size())};
     const Run columns{across.position(block.columns.begin, 0), 1,
-                      reach(across, block.columns.size())};
+                      across.span(block.columns.size())};
     Planes planes{.live_rows = rows.inside(down.input),
                   .live_columns = columns.inside(across.input),
                   .row_dilation = down.dilation,
@@ -232,7 +228,7 @@ class PlanarDepthwise final : public Algorithm {
     }
     planes.weights = fetch_weights(operands, channels, weights_.in(scratch));
     stage_bias(layer_, operands, channels, bias_.in(scratch));
-    choice_.kernel(planes);
+    kernel_.run(planes);
     if (!writes_y_)
       finish_by_channel(layer_, operands, block, channels, sums_.in(scratch), block.pixels(), 0);
   }
@@ -249,7 +245,7 @@ class PlanarDepthwise final : public Algorithm {
     }
   }
 
-  Choice choice_;
+  KernelChoice kernel_;
   int64_t lanes_, channels_, strip_columns_, row_words_, band_rows_, band_words_;
   int64_t strips_, bands_, planes_, runs_, blocks_, items_ = 0;
   int64_t margin_;  // that the kernel may read before and after the staged planes
@@ -260,9 +256,11 @@ class PlanarDepthwise final : public Algorithm {
 std::optional<double> estimate(const Layer& layer) {
   // Enough outputs to fill a GEMM's tile do better there, where they share each load.
   if (layer.inputs != 1 || layer.outputs >= kTileRows || layer.x.column != layer.bytes() ||
-      layer.y.column != layer.bytes() || Choice(layer).kernel == nullptr)
+      layer.y.column != layer.bytes())
     return std::nullopt;
-  return cost::product(layer.groups, layer.outputs, plane_cycles(layer)) + cost::kItem;
+  const KernelChoice kernel(layer);
+  if (kernel.run == nullptr) return std::nullopt;
+  return cost::product(layer.groups, layer.outputs, plane_cycles(layer, kernel)) + cost::kItem;
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ WindowAxis::WindowAxis(const Axis& axis, Range outputs)
     : first{axis.position(outputs.begin, 0), 1, 0},
       output_step(axis.stride),
       tap_step(axis.dilation) {
-  first.count = axis.position(outputs.end - 1, axis.taps - 1) - first.start + 1;
+  first.count = axis.span(outputs.size());
   if (saturating_product({axis.taps, outputs.size()}) < first.count) {
     first.step = axis.stride;
     first.count = outputs.size();

@@ -1,4 +1,4 @@
-// The way of a Winograd algorithm's outputs into y.
+// Stores a Winograd algorithm's outputs in y, and computes imprecise tiles again.
 //
 // A transform smears a NaN or an infinity over its tile, and also the rounding error of a value
 // that is far larger than the rest. Such a tile is computed again directly.
@@ -17,7 +17,7 @@ struct TileTarget {
 };
 
 // Finishes `item`, which is one panel of whole tiles of the size `tile` but for the image's edges.
-// transform(block, target) writes a block of tiles, and says whether they may all stand.
+// transform(block, target) writes a block of tiles, and says whether they are all precise enough.
 // `operands` has the plain filter, for `direct`; `sums` has room for the item.
 template <class Transform>
 void finish_tiles(const Layer& layer, const Operands& operands, const Grid::Item& item,

@@ -1,4 +1,4 @@
-#include "ops/conv/cpu/tile_check.h"
+#include "ops/conv/cpu/winograd/tile_check.h"
 
 #include <cmath>
 
@@ -61,10 +61,9 @@ bool OwnScale::reaches(int64_t row, int64_t column, int64_t channel, float least
   // The rule also stops at the neighbours' scale, which the error of a long sum can outgrow.
   least *= std::max(1.0f, std::sqrt(static_cast<float>(layer_.inputs)) / 8);
   float missing = (least - std::abs(lists_.bias[channel])) / std::abs(lists_.factor[channel]);
-  for (int64_t first = 0; first < layer_.inputs; first += panels_.chunk_words()) {
-    const FilterPanels::Part part{item_.group,
-                                  item_.channels,
-                                  {first, std::min(first + panels_.chunk_words(), layer_.inputs)}};
+  for (int64_t chunk = 0, first = 0; first < layer_.inputs;
+       ++chunk, first += panels_.chunk_words()) {
+    const FilterPanels::Part part = panels_.part_at(item_.group, item_.channels.begin, chunk);
     for (int64_t i = 0; i < layer_.rows.taps; ++i) {
       for (int64_t j = 0; j < layer_.columns.taps; ++j) {
         const int64_t down = layer_.rows.position(row, i),
