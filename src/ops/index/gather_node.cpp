@@ -35,7 +35,7 @@ constexpr std::array kOperators{Operator{.prototype = &kPrototype,
 
 }  // namespace
 
-constinit const Operator kFromPackedTable = [] {
+constinit const Operator kFromPackedTable = []() noexcept {
   Operator op = kOperators[0];
   op.lower = lower_packed;
   op.on_cuda = false;
