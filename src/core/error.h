@@ -47,10 +47,12 @@ class Error : public std::runtime_error {
   size_t prefix_size_ = 0;
 };
 
+[[noreturn, gnu::cold]] void fail_with_parts(Status status, std::initializer_list<TextPart> parts);
+
 // The message names the argument, what came and what was expected. The ABI prefixes the operator.
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Status status, const Parts&... parts) {
-  throw Error(status, text(parts...));
+  fail_with_parts(status, {TextPart(parts)...});
 }
 
 template <class... Parts>

@@ -32,6 +32,17 @@ void append(std::string& out, std::span<const int64_t> list) {
   out += ']';
 }
 
+void TextPart::append_characters(std::string& out, const void* characters) {
+  out += static_cast<const char*>(characters);
+}
+
+std::string join_parts(std::initializer_list<TextPart> parts) {
+  std::string out;
+  if (parts.size() > 4) out.reserve(16 * parts.size());
+  for (const TextPart& part : parts) part.append_to(out);
+  return out;
+}
+
 std::string quoted(std::string_view raw, size_t longest, char mark) {
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string out(1, mark);

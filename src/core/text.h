@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,12 +21,32 @@ void append(std::string& out, T number) {
   append_integer(out, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>{number});
 }
 
+// A reference to anything that append() takes. With the types erased, a thousand messages share one
+// copy of the code that builds them.
+class TextPart {
+ public:
+  template <class T>
+  explicit TextPart(const T& value) : value_(&value), append_(append_as<T>) {}
+  explicit TextPart(const char* characters) : value_(characters), append_(append_characters) {}
+
+  void append_to(std::string& out) const { append_(out, value_); }
+
+ private:
+  template <class T>
+  static void append_as(std::string& out, const void* value) {
+    append(out, *static_cast<const T*>(value));
+  }
+  static void append_characters(std::string& out, const void* characters);
+
+  const void* value_;
+  void (*append_)(std::string&, const void*);
+};
+
+std::string join_parts(std::initializer_list<TextPart> parts);
+
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::string out;
-  if constexpr (sizeof...(Parts) > 4) out.reserve(16 * sizeof...(Parts));
-  (append(out, parts), ...);
-  return out;
+  return join_parts({TextPart(parts)...});
 }
 
 // "a, b or c", from name(item) for each item.
