@@ -63,7 +63,8 @@ TILEWORK_INLINE Floats scale(Floats x, Power n) {
 }
 
 TILEWORK_INLINE uint64_t first_bits(uint64_t count) {
-  return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
+  // Without a branch, around which the compiler would copy whole unrolled kernels.
+  return (static_cast<uint64_t>(count < 64) << count % 64) - 1;
 }
 
 template <class V>

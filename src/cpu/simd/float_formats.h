@@ -70,6 +70,7 @@ struct Format {
 
   TILEWORK_INLINE static void scatter(std::byte* to, int64_t stride, Floats v, int64_t count) {
     const Stored narrowed = narrow(v);
+#pragma GCC unroll 1
     for (int lane = 0; lane < count; ++lane) store<Scalar>(to + lane * stride, narrowed[lane]);
   }
 };

@@ -39,3 +39,10 @@
 #include "cpu/simd/vector.h"
 
 #include TILEWORK_ISA_HEADER
+
+namespace tilework::TILEWORK_ISA {
+
+// Few processors need the generic set, so where a kernel has variants for speed, it takes only one.
+inline constexpr bool kIsGeneric = kRegisters * kLanes <= 64;
+
+}  // namespace tilework::TILEWORK_ISA

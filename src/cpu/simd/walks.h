@@ -49,7 +49,7 @@ struct Place {
   }
 };
 
-// With Count, it has fewer than kLanes columns.
+// With Count, it may have fewer than kLanes columns.
 template <class Format, bool IsRow, class... Count>
 class Walk {
  public:
@@ -182,11 +182,14 @@ TILEWORK_INLINE void for_each_walk(int64_t count, int64_t length, int64_t inner,
     return;
   }
   int64_t column = 0;
-  for (; column + kLanes <= count; column += kLanes)
-    body(Walk<Format, false>(column * kBytes, length, inner * kBytes), column);
-  if (column < count)
-    body(Walk<Format, false, int64_t>(column * kBytes, length, inner * kBytes, count - column),
-         column);
+  if constexpr (!kIsGeneric) {
+    for (; column + kLanes <= count; column += kLanes)
+      body(Walk<Format, false>(column * kBytes, length, inner * kBytes), column);
+  }
+  for (; column < count; column += kLanes) {
+    const int64_t columns = std::min<int64_t>(count - column, kLanes);
+    body(Walk<Format, false, int64_t>(column * kBytes, length, inner * kBytes, columns), column);
+  }
 }
 
 }  // namespace tilework::TILEWORK_ISA

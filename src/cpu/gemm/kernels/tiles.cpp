@@ -17,22 +17,23 @@ using namespace tilework::TILEWORK_ISA;
 constexpr std::array<int, kTileRows> kWidest =
     kRegisters == 32 ? std::array{4, 4, 4, 4, 4, 4} : std::array{4, 4, 3, 3, 2, 2};
 
-// How a word of `a` times a word of `b` is added to each sum.
+// How a word of `a` times a word of `b` is added to each sum. The loops of a product that is rarely
+// needed are not unrolled.
 struct F32Product {
-  static constexpr bool kExists = true, kIsInteger = false;
+  static constexpr bool kExists = true, kIsInteger = false, kIsRare = kIsGeneric;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
     return accumulate(a, b, sum);
   }
 };
 
 struct Bf16PairProduct {
-  [[maybe_unused]] static constexpr bool kExists = kHasPairDot, kIsInteger = false;
+  [[maybe_unused]] static constexpr bool kExists = kHasPairDot, kIsInteger = false, kIsRare = false;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) { return pair_dot(a, b, sum); }
 };
 
 // The same steps as the hardware's dot product, which differs only in flushing subnormals.
 struct WidenedPairProduct {
-  [[maybe_unused]] static constexpr bool kExists = kHasPairDot, kIsInteger = false;
+  [[maybe_unused]] static constexpr bool kExists = kHasPairDot, kIsInteger = false, kIsRare = true;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
     const auto high = [](Floats pair) { return as<Floats>(as<Words>(pair) & 0xffff0000); };
     const auto low = [](Floats pair) { return as<Floats>(as<Words>(pair) << 16); };
@@ -42,7 +43,8 @@ struct WidenedPairProduct {
 
 template <bool IsDot>
 struct ByteProduct {
-  static constexpr bool kExists = IsDot ? kHasByteDot : !kPairsSaturate, kIsInteger = true;
+  static constexpr bool kExists = IsDot ? kHasByteDot : !kPairsSaturate, kIsInteger = true,
+                        kIsRare = kIsGeneric;
   TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
     if constexpr (IsDot)
       return as<Floats>(byte_dot(as<Ints>(a), as<Ints>(b), as<Ints>(sum)));
@@ -82,7 +84,7 @@ struct Tile {
   // Steps k up to `end`, with b moving through a packed panel.
   TILEWORK_INLINE void run(const Word* const (&a)[Rows], int64_t k, int64_t end, const Word*& b,
                            Lookahead& ahead) {
-    for (; k + kUnroll <= end; k += kUnroll, b += kUnroll * kWidth) {
+    for (; !Product::kIsRare && k + kUnroll <= end; k += kUnroll, b += kUnroll * kWidth) {
       prefetch<kWidth * 4>(ahead);
       TILEWORK_UNROLL
       for (int u = 0; u < kUnroll; ++u) step(a, k + u, b + u * kWidth);
@@ -204,7 +206,7 @@ template <int Rows, int Vectors, class Product>
     const int64_t* offsets = in.offsets;
     const int64_t depth = in.depth;
     int64_t k = 0;
-    for (; k + kUnroll <= depth; k += kUnroll) {
+    for (; !Product::kIsRare && k + kUnroll <= depth; k += kUnroll) {
       prefetch<64>(ahead);
       TILEWORK_UNROLL
       for (int u = 0; u < kUnroll; ++u) {

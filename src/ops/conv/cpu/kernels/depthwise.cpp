@@ -82,8 +82,6 @@ void slide(const Slide& arguments) {
 }
 
 // The generic set is kept small: it has one width of tile, and leaves 16-bit types to be staged.
-constexpr bool kIsGeneric = kRegisters * kLanes <= 64;
-
 template <class Format, int Taps, int Stride, bool Groups = false>
   requires(kIsGeneric && Format::kBytes == 2)
 SlideKernels kernels_of(int /*pixels*/) {

@@ -23,6 +23,7 @@ template <class To, class From, bool ToOdd = false>
                                                      const void* /*parameters*/) {
   std::byte* __restrict to = span.data[0];
   const std::byte* __restrict from = span.data[1];
+#pragma GCC unroll 1
   for (int64_t i = 0, count = span.count; i < count; ++i) {
     // Any byte but zero is true.
     const auto value =

@@ -1,5 +1,6 @@
 // One kernel for each row of the table and each of its types. It sweeps adjacent elements, a vector
-// at a time.
+// at a time. Only the rows that networks spend time in have kernels for f16 and bf16; the others
+// pass those types to their f32 kernel through a buffer.
 #include "cpu/simd/float_formats.h"
 #include "cpu/simd/math.h"
 #include "cpu/simd/sweep.h"
@@ -34,10 +35,10 @@ struct Truth {
 };
 
 template <class Function, class Output, class First, class... Rest>
-[[gnu::flatten]] void apply(const cpu::Span& span, const void* parameters) {
+[[gnu::flatten, gnu::noinline]] void apply(const cpu::Span& span, const void* parameters) {
   const Coefficients coefficients = *static_cast<const Coefficients*>(parameters);
   constexpr int64_t kCount = kVectorBytes / sizeof(First::read(nullptr)[0]);
-  sweep<kCount, 1, Output::kBytes, First::kBytes, Rest::kBytes...>(span, [=](const Step& step) {
+  const auto body = [=](const Step& step) {
     const auto y = [&]<size_t... I>(std::index_sequence<I...>) {
       return Function::template of<VectorMath>(coefficients, First::read(step.data[1]),
                                                Rest::read(step.data[2 + I])...);
@@ -47,7 +48,12 @@ template <class Function, class Output, class First, class... Rest>
     } else {
       Output::write(step.data[0], y);
     }
-  });
+  };
+  if (sweep_whole_steps<kCount, 1, Output::kBytes, First::kBytes, Rest::kBytes...>(span, body)
+          .count > 0) {
+    run_on_tail<kCount, 1, Output::kBytes, First::kBytes, Rest::kBytes...>(
+        span, parameters, apply<Function, Output, First, Rest...>);
+  }
 }
 
 template <class Function, class T>
@@ -68,6 +74,7 @@ template <class Function>
 struct LaneByLane {
   template <class Math>
   static Floats of(Coefficients coefficients, Floats a, Floats b) {
+#pragma GCC unroll 1
     for (int i = 0; i < kLanes; ++i) a[i] = Function::each(coefficients, +a[i], +b[i]);
     return a;
   }
@@ -100,6 +107,60 @@ constexpr cpu::MapKernel plain_kernel() {
   }
 }
 
+// Runs an f32 kernel on 16-bit operands, in pieces that stay in the nearest cache.
+template <class Format>
+[[gnu::noinline]] void through_f32(const cpu::Span& span, const void* parameters,
+                                   cpu::MapKernel kernel, const Signature& signature) {
+  constexpr int64_t kPiece = 256, kAhead = 1024;
+  const size_t narrow_inputs = signature.f32_terms ? 1 : signature.arity;
+  Floats buffers[2][kPiece / kLanes];  // the first also takes the results
+  for (int64_t done = 0; done < span.count; done += kPiece) {
+    cpu::Span piece{.count = std::min(kPiece, span.count - done)};
+    const int64_t whole = piece.count / kLanes, rest = piece.count % kLanes;
+    for (size_t i = 0; i < narrow_inputs; ++i) {
+      const std::byte* from = span.data[i + 1] + done * Format::kBytes;
+      for (int64_t v = 0; v < whole; ++v, from += sizeof(Halves)) {
+        __builtin_prefetch(from + kAhead);
+        buffers[i][v] = Format::read(from);
+      }
+      if (rest > 0) buffers[i][whole] = Format::read(from, rest);
+      piece.data[i + 1] = reinterpret_cast<std::byte*>(buffers[i]);
+    }
+    for (size_t i = narrow_inputs; i < signature.arity; ++i)
+      piece.data[i + 1] = span.data[i + 1] + done * F32Format::kBytes;
+    piece.data[0] = signature.gives_bool ? span.data[0] + done : piece.data[1];
+    kernel(piece, parameters);
+    if (signature.gives_bool) continue;
+    std::byte* to = span.data[0] + done * Format::kBytes;
+    for (int64_t v = 0; v < whole; ++v, to += sizeof(Halves)) Format::write(to, buffers[0][v]);
+    if (rest > 0) Format::write(to, buffers[0][whole], rest);
+  }
+}
+
+template <class Function, class Format>
+void apply_through_f32(const cpu::Span& span, const void* parameters) {
+  static_assert(kSignatureOf<Function>.arity <= 2 || kSignatureOf<Function>.f32_terms);
+  through_f32<Format>(span, parameters, kernel_in<Function, F32Format>(), kSignatureOf<Function>);
+}
+
+using Commonest =
+    std::tuple<functions::Add, functions::Subtract, functions::Multiply, functions::Divide,
+               functions::Minimum, functions::Maximum, functions::Negate, functions::Absolute,
+               functions::Exp, functions::Tanh, functions::Clip, functions::LeakyRelu,
+               functions::HardSwish, functions::Sigmoid, functions::Silu, functions::Gelu,
+               functions::GeluTanh, functions::SwiGlu, functions::ScaleAndShift,
+               functions::ScaleShiftAndClip>;
+
+template <class Function, class Format>
+constexpr cpu::MapKernel float_kernel() {
+  constexpr bool kIsCommon = kPositionIn<Function, Commonest> < std::tuple_size_v<Commonest>;
+  if constexpr (Format::kBytes == 4 || (kIsCommon && !kIsGeneric)) {
+    return kernel_in<Function, Format>();
+  } else {
+    return apply_through_f32<Function, Format>;
+  }
+}
+
 template <class Function>
 cpu::MapKernel kernel_of(DataType type) {
   constexpr Signature kSignature = kSignatureOf<Function>;
@@ -118,7 +179,7 @@ cpu::MapKernel kernel_of(DataType type) {
     }
   }
   if constexpr (kSignature.types.contains(DataType::kF32))
-    return with_format(type, []<class Format>(Format) { return kernel_in<Function, Format>(); });
+    return with_format(type, []<class Format>(Format) { return float_kernel<Function, Format>(); });
   return nullptr;
 }
 

@@ -18,12 +18,14 @@ struct ByteFormat {
 
   TILEWORK_INLINE static Floats gather(const std::byte* from, int64_t stride, int64_t count) {
     Floats v{};
+#pragma GCC unroll 1
     for (int lane = 0; lane < count; ++lane) v[lane] = load<T>(from + lane * stride);
     return v;
   }
 
   TILEWORK_INLINE static void scatter(std::byte* to, int64_t stride, Floats v, int64_t count) {
     v = at_least(v, broadcast(float{std::numeric_limits<T>::min()}));
+#pragma GCC unroll 1
     for (int lane = 0; lane < count; ++lane) store(to + lane * stride, static_cast<T>(v[lane]));
   }
 };
@@ -145,7 +147,7 @@ template <Kind K, class Format>
         y_step == kBytes ? Format::write(to, value) : Format::scatter(to, y_step, value, kLanes);
       };
       constexpr int64_t kGroup = int64_t{4} * kLanes;
-      for (; x_step == kBytes && channel + kGroup <= channels; channel += kGroup)
+      for (; !kIsGeneric && x_step == kBytes && channel + kGroup <= channels; channel += kGroup)
         reduce_window<K, 4>(window, read, write);
       for (; x_step == kBytes && channel + kLanes <= channels; channel += kLanes)
         reduce_window<K, 1>(window, read, write);
@@ -162,7 +164,9 @@ template <Kind K, class Format>
       };
       reduce_window<K, 1>(window, read, [&](Floats value, int, Ints winners) {
         Format::scatter(out + channel * y_step, y_step, value, count);
-        for (int lane = 0; K == Kind::kMaxWithIndices && lane < count; ++lane) {
+        if (K != Kind::kMaxWithIndices) return;
+#pragma GCC unroll 1
+        for (int lane = 0; lane < count; ++lane) {
           const int64_t plane = sample * channels + channel + lane;
           static_cast<int64_t*>(call.outputs[1])[pixel + (channel + lane) * y.strides[1]] =
               window.rows * window.columns == 0

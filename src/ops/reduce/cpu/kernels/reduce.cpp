@@ -90,6 +90,7 @@ struct Shapes {
   static void along_rows(void* all_totals, Rows rows, const Constants& constants) {
     const R reducer(constants);
     auto* const totals = static_cast<Total*>(all_totals);
+    if constexpr (kIsGeneric) return along_some<1>(totals, rows, reducer);
     along_some<4>(totals, {rows.data, rows.stride, rows.count / 4, rows.length}, reducer);
     const int64_t quarter = rows.length >= 32 * kCount ? rows.length / 4 / kCount * kCount : 0;
     for (int64_t row = rows.count / 4 * 4; row < rows.count; ++row) {
@@ -139,6 +140,7 @@ struct Shapes {
       const int64_t rest = rows.length - column;
       if (rest == 0) continue;
       V tail = nothing();
+#pragma GCC unroll 1
       for (int64_t row = 0; row < Height; ++row) {
         tail = R::combine(
             tail, read_some(reducer, rows.data + row * rows.stride + column * R::kWidth, rest));
@@ -147,7 +149,7 @@ struct Shapes {
         totals[column + lane] = R::combine(totals[column + lane], Total{tail[lane]});
     }
     if constexpr (Height > 1) {
-      if (rows.count > 0) down_some<Height == 8 ? 2 : 1>(totals, rows, reducer);
+      if (rows.count > 0) down_some<Height == 8 && !kIsGeneric ? 2 : 1>(totals, rows, reducer);
     }
   }
 
