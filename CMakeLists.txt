@@ -8,6 +8,7 @@ option(TILEWORK_PYTHON "Build the Python module" OFF)
 option(TILEWORK_SANITIZE "Build with AddressSanitizer and UBSan, and with the tests the fuzzers" OFF)
 option(TILEWORK_UNITY "Compile related sources together, which is several times faster" ON)
 option(TILEWORK_WERROR "Treat warnings as errors" OFF)
+set(TILEWORK_OBJECTS_FROM "" CACHE PATH "Another build folder of this tree, whose objects this one links")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -27,6 +28,11 @@ add_library(tilework_warnings INTERFACE)
 target_compile_options(tilework_warnings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi $<$<BOOL:${TILEWORK_WERROR}>:-Werror>)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # By default, g++ collects its garbage from 128 MB on, which every group of sources passes.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=500000>)
+endif()
+
 if(TILEWORK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(TILEWORK_SANITIZE)
@@ -34,6 +40,7 @@ if(TILEWORK_SANITIZE)
 endif()
 
 include(cmake/cuda.cmake)
+include(cmake/groups.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)
 

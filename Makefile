@@ -7,6 +7,8 @@ export PATH := $(VENV)/bin:$(PATH)
 
 # The C++ tests build the CUDA back end wherever it compiles, with or without a GPU.
 TILEWORK_CUDA ?= $(if $(shell command -v nvcc),ON,OFF)
+# For the package. The other builds always treat warnings as errors.
+TILEWORK_WERROR ?= OFF
 EMULATED := $(CURDIR)/build/test/tests/emulator/libtilework_emulated.so
 
 .PHONY: run test test-cpp test-neon test-python test-gpu test-sanitize test-clang test-slow fuzz
@@ -18,7 +20,7 @@ run: package
 
 test: test-cpp test-neon test-python
 
-test-cpp: build/test/build.ninja
+test-cpp: package build/test/build.ninja
 	cmake --build build/test
 	ctest --test-dir build/test --output-on-failure --parallel 2
 
@@ -75,13 +77,13 @@ test-slow: package $(VENV)/.slow test-clang
 bench: package $(VENV)/.bench
 	python -m bench $(ARGS)
 
-costs: build/test/build.ninja
+costs: package build/test/build.ninja
 	cmake --build build/test --target costs
 	build/test/bench/costs/costs
 
 C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu*')
 
-lint: build/test/build.ninja package $(VENV)/.test $(VENV)/.lint
+lint: package build/test/build.ninja $(VENV)/.test $(VENV)/.lint
 	clang-format --dry-run --Werror $(C_FILES)
 	ruff check
 	ruff format --check
@@ -96,14 +98,16 @@ format: $(VENV)/.lint
 # Builds incrementally, and installs the package into .venv.
 package: $(VENV)/.tools
 	@echo "Building Tilework; the first time takes a few minutes."
-	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON .
+	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	  -Ccmake.define.TILEWORK_WERROR=$(TILEWORK_WERROR) .
 
 clean:
 	rm -rf build .venv
 
-build/test/build.ninja: $(VENV)/.tools
+# The tests link the objects that were compiled for the package.
+build/test/build.ninja: $(VENV)/.tools | package
 	tools/need-packages libgtest-dev qemu-user
-	cmake --preset test -DTILEWORK_CUDA=$(TILEWORK_CUDA)
+	cmake --preset test -DTILEWORK_CUDA=$(TILEWORK_CUDA) -DTILEWORK_OBJECTS_FROM=$(CURDIR)/build/python
 
 $(VENV)/.tools: tools/requirements-build.txt
 	tools/need-python $(PYTHON)

@@ -5,7 +5,6 @@
 #include "graph/constants.h"
 
 namespace tilework::graph {
-namespace {
 
 // What `plan` made of one view of a weight, as its input `index`.
 struct PackedView {
@@ -15,6 +14,8 @@ struct PackedView {
   int64_t offset;
   Bytes data;
 };
+
+namespace {
 
 // Whether the views together have every element of a weight. It is enough that each repeats one
 // pattern at a common period through the whole weight, as the planes of a 3-D filter and the phases

@@ -10,6 +10,6 @@ foreach(name descriptors base_operators graphs onnx)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     # The checks and plans guide the search. Kernels would only slow it.
     target_compile_options(tilework_baseline PRIVATE -fsanitize=fuzzer-no-link)
-    target_compile_options(tilework_reader PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_options(tilework_cold PRIVATE -fsanitize=fuzzer-no-link)
   endif()
 endforeach()

@@ -4,14 +4,13 @@
 #include "ops/elementwise/clip_plan.h"
 
 using namespace tilework;
-using clip::kPrototype;
 
 infiniopStatus_t infiniopCreateClipDescriptor(infiniopHandle_t handle,
                                               infiniopClipDescriptor_t* desc,
                                               infiniopTensorDescriptor_t dst,
                                               infiniopTensorDescriptor_t src, float max,
                                               float min) {
-  return abi::create(kPrototype, handle, desc, {dst}, {src},
+  return abi::create(clip::kPrototype, handle, desc, {dst}, {src},
                      [&](const Tensors& inputs, const Tensors& outputs) {
                        return clip::check(inputs, outputs, min, max);
                      });
@@ -22,7 +21,7 @@ infiniopStatus_t infiniopCreateTypedClipDescriptor(infiniopHandle_t handle,
                                                    infiniopTensorDescriptor_t dst,
                                                    infiniopTensorDescriptor_t src, const void* max,
                                                    const void* min) {
-  return abi::create(kPrototype, handle, desc, {dst}, {src},
+  return abi::create(clip::kPrototype, handle, desc, {dst}, {src},
                      [&](const Tensors& inputs, const Tensors& outputs) {
                        return clip::check_typed(inputs, outputs, min, max);
                      });
@@ -30,9 +29,9 @@ infiniopStatus_t infiniopCreateTypedClipDescriptor(infiniopHandle_t handle,
 
 infiniopStatus_t infiniopClip(infiniopClipDescriptor_t desc, void* dst, const void* src,
                               void* stream) {
-  return abi::run(kPrototype, desc, {.inputs = {src}, .outputs = {dst}, .stream = stream});
+  return abi::run(clip::kPrototype, desc, {.inputs = {src}, .outputs = {dst}, .stream = stream});
 }
 
 infiniopStatus_t infiniopDestroyClipDescriptor(infiniopClipDescriptor_t desc) {
-  return abi::destroy(kPrototype, desc);
+  return abi::destroy(clip::kPrototype, desc);
 }

@@ -4,13 +4,12 @@
 #include "ops/elementwise/data_format_dim_map_plan.h"
 
 using namespace tilework;
-using data_format_dim_map::kPrototype;
 
 infiniopStatus_t infiniopCreateDataFormatDimMapDescriptor(
     infiniopHandle_t handle, infiniopDataFormatDimMapDescriptor_t* desc,
     infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x, const char* src_format,
     const char* dst_format) {
-  return abi::create(kPrototype, handle, desc, {y}, {x},
+  return abi::create(data_format_dim_map::kPrototype, handle, desc, {y}, {x},
                      [&](const Tensors& inputs, const Tensors& outputs) {
                        data_format_dim_map::Attributes attributes;
                        if (src_format != nullptr) attributes.src_format = src_format;
@@ -21,10 +20,11 @@ infiniopStatus_t infiniopCreateDataFormatDimMapDescriptor(
 
 infiniopStatus_t infiniopDataFormatDimMap(infiniopDataFormatDimMapDescriptor_t desc, void* y,
                                           const void* x, void* stream) {
-  return abi::run(kPrototype, desc, {.inputs = {x}, .outputs = {y}, .stream = stream});
+  return abi::run(data_format_dim_map::kPrototype, desc,
+                  {.inputs = {x}, .outputs = {y}, .stream = stream});
 }
 
 infiniopStatus_t infiniopDestroyDataFormatDimMapDescriptor(
     infiniopDataFormatDimMapDescriptor_t desc) {
-  return abi::destroy(kPrototype, desc);
+  return abi::destroy(data_format_dim_map::kPrototype, desc);
 }

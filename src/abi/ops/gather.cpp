@@ -4,14 +4,13 @@
 #include "ops/index/gather_plan.h"
 
 using namespace tilework;
-using gather::kPrototype;
 
 infiniopStatus_t infiniopCreateGatherDescriptor(infiniopHandle_t handle,
                                                 infiniopGatherDescriptor_t* desc,
                                                 infiniopTensorDescriptor_t dst,
                                                 infiniopTensorDescriptor_t data,
                                                 infiniopTensorDescriptor_t indices, int axis) {
-  return abi::create(kPrototype, handle, desc, {dst}, {data, indices},
+  return abi::create(gather::kPrototype, handle, desc, {dst}, {data, indices},
                      [&](const Tensors& inputs, const Tensors& outputs) {
                        return gather::check(inputs, outputs, axis);
                      });
@@ -20,19 +19,19 @@ infiniopStatus_t infiniopCreateGatherDescriptor(infiniopHandle_t handle,
 infiniopStatus_t infiniopInferGatherShape(uint64_t* ndim, uint64_t* shape,
                                           infiniopTensorDescriptor_t data,
                                           infiniopTensorDescriptor_t indices, int axis) {
-  return abi::guard(kPrototype.name, [&] {
+  return abi::guard(gather::kPrototype.name, [&] {
     abi::write_shape(
-        gather::infer_shape(abi::read_tensors(kPrototype.inputs, {data, indices}), axis), ndim,
-        shape);
+        gather::infer_shape(abi::read_tensors(gather::kPrototype.inputs, {data, indices}), axis),
+        ndim, shape);
   });
 }
 
 infiniopStatus_t infiniopGather(infiniopGatherDescriptor_t desc, void* dst, const void* data,
                                 const void* indices, void* stream) {
-  return abi::run(kPrototype, desc,
+  return abi::run(gather::kPrototype, desc,
                   {.inputs = {data, indices}, .outputs = {dst}, .stream = stream});
 }
 
 infiniopStatus_t infiniopDestroyGatherDescriptor(infiniopGatherDescriptor_t desc) {
-  return abi::destroy(kPrototype, desc);
+  return abi::destroy(gather::kPrototype, desc);
 }

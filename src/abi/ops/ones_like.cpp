@@ -4,13 +4,12 @@
 #include "ops/elementwise/ones_like_plan.h"
 
 using namespace tilework;
-using ones_like::kPrototype;
 
 infiniopStatus_t infiniopCreateOnesLikeDescriptor(infiniopHandle_t handle,
                                                   infiniopOnesLikeDescriptor_t* desc,
                                                   infiniopTensorDescriptor_t y,
                                                   infiniopTensorDescriptor_t x) {
-  return abi::create(kPrototype, handle, desc, {y}, {x},
+  return abi::create(ones_like::kPrototype, handle, desc, {y}, {x},
                      [&](const Tensors& inputs, const Tensors& outputs) {
                        return ones_like::check(inputs, outputs);
                      });
@@ -18,9 +17,9 @@ infiniopStatus_t infiniopCreateOnesLikeDescriptor(infiniopHandle_t handle,
 
 infiniopStatus_t infiniopOnesLike(infiniopOnesLikeDescriptor_t desc, void* y, const void* x,
                                   void* stream) {
-  return abi::run(kPrototype, desc, {.inputs = {x}, .outputs = {y}, .stream = stream});
+  return abi::run(ones_like::kPrototype, desc, {.inputs = {x}, .outputs = {y}, .stream = stream});
 }
 
 infiniopStatus_t infiniopDestroyOnesLikeDescriptor(infiniopOnesLikeDescriptor_t desc) {
-  return abi::destroy(kPrototype, desc);
+  return abi::destroy(ones_like::kPrototype, desc);
 }

@@ -4,7 +4,6 @@
 #include "ops/elementwise/where_plan.h"
 
 using namespace tilework;
-using where::kPrototype;
 
 infiniopStatus_t infiniopCreateWhereDescriptor(infiniopHandle_t handle,
                                                infiniopWhereDescriptor_t* desc,
@@ -13,16 +12,16 @@ infiniopStatus_t infiniopCreateWhereDescriptor(infiniopHandle_t handle,
                                                infiniopTensorDescriptor_t y,
                                                infiniopTensorDescriptor_t condition) {
   return abi::create(
-      kPrototype, handle, desc, {dst}, {x, y, condition},
+      where::kPrototype, handle, desc, {dst}, {x, y, condition},
       [&](const Tensors& inputs, const Tensors& outputs) { return where::check(inputs, outputs); });
 }
 
 infiniopStatus_t infiniopWhere(infiniopWhereDescriptor_t desc, void* dst, const void* x,
                                const void* y, const void* condition, void* stream) {
-  return abi::run(kPrototype, desc,
+  return abi::run(where::kPrototype, desc,
                   {.inputs = {x, y, condition}, .outputs = {dst}, .stream = stream});
 }
 
 infiniopStatus_t infiniopDestroyWhereDescriptor(infiniopWhereDescriptor_t desc) {
-  return abi::destroy(kPrototype, desc);
+  return abi::destroy(where::kPrototype, desc);
 }

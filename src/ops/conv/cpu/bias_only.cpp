@@ -3,6 +3,7 @@
 #include "ops/conv/cpu/epilogue.h"
 
 namespace tilework::conv2d {
+namespace bias_only {
 namespace {
 
 constexpr int64_t kChannelsPerItem = 64;
@@ -42,7 +43,9 @@ std::optional<double> estimate(const Layer& layer) {
 }
 
 }  // namespace
+}  // namespace bias_only
 
-constinit const Candidate kBiasOnly{"bias only", estimate, make_algorithm<BiasOnly>};
+constinit const Candidate kBiasOnly{"bias only", bias_only::estimate,
+                                    make_algorithm<bias_only::BiasOnly>};
 
 }  // namespace tilework::conv2d

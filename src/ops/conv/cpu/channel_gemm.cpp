@@ -5,6 +5,7 @@
 #include "ops/conv/cpu/cost.h"
 
 namespace tilework::conv2d {
+namespace channel_gemm {
 namespace {
 
 constexpr int64_t kMostPixels = 512;
@@ -120,7 +121,9 @@ std::optional<double> estimate(const Layer& layer) {
 }
 
 }  // namespace
+}  // namespace channel_gemm
 
-constinit const Candidate kChannelGemm{"channel gemm", estimate, make_algorithm<ChannelGemm>};
+constinit const Candidate kChannelGemm{"channel gemm", channel_gemm::estimate,
+                                       make_algorithm<channel_gemm::ChannelGemm>};
 
 }  // namespace tilework::conv2d

@@ -12,6 +12,7 @@
 #include "ops/conv/cpu/unpack.h"
 
 namespace tilework::conv2d {
+namespace depthwise {
 namespace {
 
 constexpr int64_t kMostLanes = 16;
@@ -391,7 +392,9 @@ std::optional<double> estimate(const Layer& layer) {
 }
 
 }  // namespace
+}  // namespace depthwise
 
-constinit const Candidate kDepthwiseSlide{"depthwise", estimate, make_algorithm<Depthwise>};
+constinit const Candidate kDepthwiseSlide{"depthwise", depthwise::estimate,
+                                          make_algorithm<depthwise::Depthwise>};
 
 }  // namespace tilework::conv2d

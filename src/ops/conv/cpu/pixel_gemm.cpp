@@ -13,6 +13,7 @@
 #include "ops/conv/cpu/window.h"
 
 namespace tilework::conv2d {
+namespace pixel_gemm {
 namespace {
 
 constexpr int64_t kMostPixels = 1024;
@@ -420,7 +421,9 @@ std::optional<double> estimate(const Layer& layer) {
 }
 
 }  // namespace
+}  // namespace pixel_gemm
 
-constinit const Candidate kPixelGemm{"pixel gemm", estimate, make_algorithm<PixelGemm>};
+constinit const Candidate kPixelGemm{"pixel gemm", pixel_gemm::estimate,
+                                     make_algorithm<pixel_gemm::PixelGemm>};
 
 }  // namespace tilework::conv2d

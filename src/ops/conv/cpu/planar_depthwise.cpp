@@ -9,6 +9,7 @@
 #include "ops/conv/cpu/window.h"
 
 namespace tilework::conv2d {
+namespace planar_depthwise {
 namespace {
 
 constexpr int64_t kBandWords = 4096;  // of input: two bands and their outputs fit L1
@@ -264,8 +265,9 @@ std::optional<double> estimate(const Layer& layer) {
 }
 
 }  // namespace
+}  // namespace planar_depthwise
 
-constinit const Candidate kPlanarDepthwise{"planar depthwise", estimate,
-                                           make_algorithm<PlanarDepthwise>};
+constinit const Candidate kPlanarDepthwise{"planar depthwise", planar_depthwise::estimate,
+                                           make_algorithm<planar_depthwise::PlanarDepthwise>};
 
 }  // namespace tilework::conv2d
