@@ -161,8 +161,8 @@ infiniopStatus_t infiniopRunSessionUntilStopped(infiniopSession_t session,
                                                 void* stream) {
   return abi::guard("Session", [&] {
     const graph::Allocator allocator = abi::read_allocator(allocate, context);
-    const graph::Observer observer = [=](const graph::Step& step, double seconds) {
-      report(context, step.node.c_str(), std::string(step.op).c_str(),
+    const graph::Observer observer = [=](const Step& step, double seconds) {
+      report(context, step.label->node.c_str(), std::string(step.label->op).c_str(),
              step.plan->describe().c_str(), seconds);
     };
     const graph::Interrupter interrupter = [=] { return should_stop(context) != 0; };

@@ -21,7 +21,7 @@ struct AttributePort {
 
 using Attribute = std::variant<int64_t, Shape, double, std::vector<double>, std::string>;
 
-// Copies share their values until one is changed, since a graph is copied for each new shape.
+// Copies share their values until one is changed, since graphs are copied whole.
 class AttributeMap {
  public:
   // Refuses a value of the wrong kind. Integers serve as numbers, and one item as a list.
@@ -32,6 +32,9 @@ class AttributeMap {
 
   void replace(std::string_view name, Attribute value);
 
+  std::span<const std::string_view> names() const {
+    return values_ ? values_->names : std::span<const std::string_view>();
+  }
   const Attribute& operator[](std::string_view name) const;
   int64_t integer(std::string_view name) const { return std::get<int64_t>((*this)[name]); }
   double number(std::string_view name) const { return std::get<double>((*this)[name]); }

@@ -6,7 +6,7 @@ namespace tilework {
 
 Shape::Shape(std::initializer_list<int64_t> values) : Shape(values.begin(), values.end()) {}
 
-Shape::Shape(const Shape& other) : within_(other.within_), data_(within_.data()) {
+Shape::Shape(const Shape& other) : inline_(other.inline_), data_(inline_.data()) {
   if (other.is_on_heap()) [[unlikely]] {
     insert(end(), other.begin(), other.end());
   } else {
@@ -22,7 +22,7 @@ Shape& Shape::operator=(const Shape& other) {
     resize(other.size_);
     std::ranges::copy(other, data_);
   } else {
-    within_ = other.within_;
+    inline_ = other.inline_;
     size_ = other.size_;
   }
   return *this;
@@ -31,10 +31,10 @@ Shape& Shape::operator=(const Shape& other) {
 Shape& Shape::operator=(Shape&& other) noexcept {
   if (this == &other) return *this;
   if (is_on_heap()) delete[] data_;
-  within_ = other.within_;
-  data_ = other.is_on_heap() ? std::exchange(other.data_, other.within_.data()) : within_.data();
+  inline_ = other.inline_;
+  data_ = other.is_on_heap() ? std::exchange(other.data_, other.inline_.data()) : inline_.data();
   size_ = std::exchange(other.size_, 0);
-  capacity_ = std::exchange(other.capacity_, kMostWithin);
+  capacity_ = std::exchange(other.capacity_, kInlineCapacity);
   return *this;
 }
 

@@ -17,7 +17,7 @@ class Shape {
  public:
   using value_type = int64_t;
 
-  Shape() noexcept : data_(within_.data()) {}
+  Shape() noexcept : data_(inline_.data()) {}
   explicit Shape(size_t count, int64_t value = 0) : Shape() { resize(count, value); }
   Shape(std::initializer_list<int64_t> values);
   template <std::forward_iterator Iterator>
@@ -80,9 +80,9 @@ class Shape {
   }
 
  private:
-  static constexpr size_t kMostWithin = 5;
+  static constexpr size_t kInlineCapacity = 5;
 
-  bool is_on_heap() const { return capacity_ > kMostWithin; }
+  bool is_on_heap() const { return capacity_ > kInlineCapacity; }
   int64_t* open_gap(const int64_t* at, size_t count);
 
   // AddressSanitizer cannot see an index that is too large but stays within the object.
@@ -91,9 +91,9 @@ class Shape {
     return data_ + i;
   }
 
-  std::array<int64_t, kMostWithin> within_{};
+  std::array<int64_t, kInlineCapacity> inline_{};
   int64_t* data_;
-  size_t size_ = 0, capacity_ = kMostWithin;
+  size_t size_ = 0, capacity_ = kInlineCapacity;
 };
 
 }  // namespace tilework

@@ -29,37 +29,70 @@ ValueId Graph::add_constant(const Tensor& tensor, const void* data) {
   return add(std::move(value));
 }
 
-std::vector<Value> Graph::infer(const Node& node) const {
-  const Prototype& prototype = *node.op->prototype;
-  Arguments arguments{prototype, node.attributes, {}};
-  arguments.inputs.reserve(node.inputs.size());
-  bool inferable = !node.guard;
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
+std::vector<const Value*> Graph::inputs_of(const Node& node) const {
+  std::vector<const Value*> found;
+  found.reserve(node.inputs.size());
+  for (const auto& input : node.inputs) found.push_back(input ? &values[*input] : nullptr);
+  return found;
+}
+
+namespace {
+
+Arguments arguments_of(const Node& node, Values inputs) {
+  Arguments arguments{*node.op->prototype, node.attributes, {}};
+  arguments.inputs.reserve(inputs.size());
+  for (const Value* value : inputs) {
     auto& operand = arguments.inputs.emplace_back();
+    if (value == nullptr) continue;
+    operand = {
+        value->known() ? value->tensor() : Tensor{value->type, value->shape.value_or(Shape())},
+        value->data.get()};
+  }
+  return arguments;
+}
+
+void infer_shapes(const Node& node, Values inputs, const Arguments& arguments,
+                  std::span<Value> outputs) {
+  bool has_ranks = true, has_values = true;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    const Value& value = *inputs[i];
     const Port& port = node.port(i);
-    require(node.inputs[i] || port.optional, Status::kBadParam, "the input ", port.name,
-            " is missing");
-    if (!node.inputs[i]) continue;
-    const Value& value = values[*node.inputs[i]];
-    operand = {value.known() ? value.tensor() : Tensor{value.type, value.shape.value_or(Shape())},
-               value.data.get()};
-    inferable &= value.shape && (value.data || !port.by_value);
-    if (port.by_value && value.known() && !node.guard) {
-      require(value.shape->size() <= 1 && operand->tensor.elements() <= kLongestList,
+    has_ranks &= value.shape.has_value();
+    has_values &= value.data || !port.by_value;
+    if (port.by_value && value.known()) {
+      require(value.shape->size() <= 1 && product_of(*value.shape) <= kLongestList,
               Status::kBadShape, port.name, " has shape ", *value.shape,
               "; expected a list of at most ", kLongestList);
     }
   }
-  check_inputs(prototype, arguments.tensors());
-  const Types types = node.op->infer_types(arguments);
-  Shapes shapes = inferable ? node.op->infer_shapes(arguments) : Shapes(types.size());
-
-  std::vector<Value> results;
-  for (size_t i = 0; i < types.size(); ++i) {
-    if (shapes[i])
-      Tensor::make(prototype.output(i).name, types[i], *shapes[i]);  // checks the limits
-    results.push_back({types[i], std::move(shapes[i])});
+  if (!has_ranks || (!has_values && node.op->outline == nullptr)) return;
+  Shapes shapes = has_values ? node.op->infer_shapes(arguments)
+                             : Shapes(outputs.size(), node.op->outline(arguments));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (shapes[i])  // checks the limits
+      Tensor::make(arguments.prototype.output(i).name, outputs[i].type, *shapes[i]);
+    outputs[i].shape = std::move(shapes[i]);
   }
+}
+
+}  // namespace
+
+void infer_shapes(const Node& node, Values inputs, std::span<Value> outputs) {
+  infer_shapes(node, inputs, arguments_of(node, inputs), outputs);
+}
+
+std::vector<Value> Graph::infer(const Node& node) const {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    require(node.inputs[i] || node.port(i).optional, Status::kBadParam, "the input ",
+            node.port(i).name, " is missing");
+  }
+  const std::vector<const Value*> given = inputs_of(node);
+  const Arguments arguments = arguments_of(node, given);
+  check_inputs(arguments.prototype, arguments.tensors());
+  std::vector<Value> results;
+  for (const DataType type : node.op->infer_types(arguments)) results.push_back({type});
+  if (!node.guard) infer_shapes(node, given, arguments, results);
   return results;
 }
 
@@ -72,11 +105,6 @@ Uses::Uses(const Graph& graph) : producer(graph.values.size()), readers(graph.va
     for (const ValueId output : graph.nodes[i].outputs) producer[output] = i;
   }
   for (const Terminal& output : graph.outputs) ++readers[output.value];
-}
-
-void Budget::check(int64_t bytes) const {
-  require(bytes <= limit_ - spent_, Status::kNoMemory, "the tensors need at least ", spent_ + bytes,
-          " bytes; expected at most the session's memory limit of ", limit_);
 }
 
 }  // namespace tilework::graph

@@ -9,6 +9,7 @@ namespace tilework::graph {
 using ValueId = size_t;
 using Bytes = std::shared_ptr<const std::byte>;
 
+class Guards;
 class Weight;
 
 struct Value {
@@ -17,11 +18,18 @@ struct Value {
   Bytes data;                      // of a constant, contiguous
   std::shared_ptr<Weight> weight;  // in a session, what some constants have in the place of data
 
+  // In a schedule: the value of the segment whose shape this one has on every run, and whether each
+  // run's tape also has its data.
+  std::optional<ValueId> origin;
+  bool from_tape = false;
+
   bool is_stored() const { return data || weight; }
   bool known() const { return shape && is_known(*shape); }
   Tensor tensor() const { return Tensor::make("the result", type, shape.value()); }
   int64_t bytes() const { return saturating_product({product_of(shape.value()), size_of(type)}); }
 };
+
+using Values = std::span<const Value* const>;  // null for an omitted input
 
 // "f32[?, 3]"
 void append(std::string& out, const Value& value);
@@ -41,6 +49,10 @@ struct Node {
   const Port& port(size_t input) const { return op->prototype->input(input); }
 };
 
+// Gives the outputs of a node that runs their shapes, as far as they are known. They have their
+// types, and the inputs' have been checked.
+void infer_shapes(const Node& node, Values inputs, std::span<Value> outputs);
+
 struct Terminal {
   std::string name;
   ValueId value;
@@ -51,9 +63,12 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Terminal> inputs, outputs;
   bool feeds_segment = false;  // its outputs go to no caller, and so need not be contiguous
+  Guards* guards = nullptr;    // while a schedule is being optimised
 
   ValueId add(Value value);
   ValueId add_constant(const Tensor& tensor, const void* data);
+
+  std::vector<const Value*> inputs_of(const Node& node) const;
 
   // Checks the node's inputs, and gives the type and shape of each output as far as they are known.
   std::vector<Value> infer(const Node& node) const;
@@ -82,23 +97,6 @@ struct Uses {
 
   std::vector<std::optional<size_t>> producer;
   std::vector<int64_t> readers;  // an output of the graph counts as one
-};
-
-// Counts memory against a limit, before it is allocated.
-class Budget {
- public:
-  explicit Budget(int64_t limit) : limit_(limit) {}
-
-  int64_t spent() const { return spent_; }
-  void check(int64_t bytes) const;
-  void spend(int64_t bytes) {
-    check(bytes);
-    spent_ += bytes;
-  }
-  void release(int64_t bytes) { spent_ -= std::min(bytes, spent_); }
-
- private:
-  int64_t limit_, spent_ = 0;
 };
 
 }  // namespace tilework::graph

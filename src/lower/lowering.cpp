@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/scalar.h"
+#include "core/workspace.h"
 #include "lower/operator.h"
 
 namespace tilework {
@@ -14,6 +15,60 @@ AttributeMap attributes_of(const Operator& op, const Settings& settings) {
     attributes.set(*std::ranges::find(op.attributes, key, &AttributePort::name), value);
   attributes.complete(op.attributes);
   return attributes;
+}
+
+size_t Lowering::add_buffer(Recipe::Buffer buffer) {
+  recipe_.own.push_back(std::move(buffer));
+  return recipe_.given + recipe_.own.size() - 1;
+}
+
+Operand Lowering::temporary(const Tensor& tensor) {
+  const int64_t bytes = tensor.extent().end;
+  budget_.check(bytes);
+  return {tensor, nullptr, add_buffer({bytes})};
+}
+
+Operand Lowering::table(DataType type, const Shape& shape,
+                        const std::function<void(std::byte*)>& fill) {
+  Tensor tensor = Tensor::make("a table", type, shape);
+  const int64_t bytes = tensor.extent().end;
+  budget_.spend(bytes);
+  recipe_.table_bytes += bytes;
+  std::shared_ptr<std::byte> data = allocate_lines(bytes);
+  std::byte* const values = data.get();
+  fill(values);
+  if (target.gpu) {
+    on_host_.push_back(data);
+    data = target.upload(values, bytes);
+  }
+  return {std::move(tensor), values, add_buffer({bytes, std::move(data)})};
+}
+
+void Lowering::emit(std::unique_ptr<Plan> plan, const std::vector<const Operand*>& reads,
+                    const std::vector<const Operand*>& writes) {
+  constexpr size_t kMostSteps = 65536;
+  require(recipe_.steps.size() < kMostSteps, Status::kBadShape, "the operator needs more than ",
+          kMostSteps, " steps");
+  require(reads.size() + writes.size() <= Recipe::kMostOperands, Status::kExecutionFailed,
+          "a step has too many operands");
+  for (const PackedInput& packed : plan->packed_inputs()) {
+    require(reads[packed.index]->packable, Status::kExecutionFailed, "a step packs no constant");
+    recipe_.packings.push_back({recipe_.steps.size(), packed.index, reads[packed.index]->tensor});
+  }
+  Recipe::Step step{.plan = std::move(plan), .inputs = reads.size()};
+  step.operands.reserve(reads.size() + writes.size());
+  for (const auto* operands : {&reads, &writes}) {
+    for (const Operand* operand : *operands) {
+      step.operands.push_back(operand != nullptr ? Recipe::Place{operand->buffer, operand->offset}
+                                                 : Recipe::Place{Recipe::kOmitted, 0});
+    }
+  }
+  const Operand* const y = writes.empty() ? nullptr : writes[0];
+  for (size_t i = 0; y != nullptr && i < reads.size(); ++i) {
+    if (reads[i] != nullptr && reads[i]->offset == y->offset && reads[i]->tensor == y->tensor)
+      step.like_output |= 1U << i;
+  }
+  recipe_.steps.push_back(std::move(step));
 }
 
 Tensors Lowering::output_tensors() const {
@@ -53,7 +108,7 @@ Operand Lowering::lower_by_name(std::string_view name, Inputs inputs, const Sett
   }
   const DataType type = op.infer_types(arguments)[0];
   Operand result = y != nullptr
-                       ? stand_in(*y, type)
+                       ? destination(*y, type)
                        : temporary(choose_layout(op.layout, arguments.inputs, type, *shapes[0]));
   if (result.tensor.elements() == 0) return result;
   std::vector<Operand> callers = std::exchange(outputs, {result});
@@ -82,7 +137,7 @@ void Lowering::copy(const Operand& from, const Operand& to) {
 }
 
 Operand Lowering::laid_as(const Operand& x, const Tensor& layout) {
-  Operand laid = stand_in(x, layout);
+  Operand laid = destination(x, layout);
   copy(x, laid);
   return laid;
 }
@@ -102,11 +157,11 @@ Operand Lowering::reshape(const Operand& x, const Shape& shape) {
   return view ? *view : contiguous(x, x.type()).viewed(shape, {});
 }
 
-Operand Lowering::stand_in(const Operand& y, const Tensor& layout) {
+Operand Lowering::destination(const Operand& y, const Tensor& layout) {
   return y.tensor == layout ? y : temporary(layout);
 }
 
-Operand Lowering::stand_in(const Operand& y, DataType type) {
+Operand Lowering::destination(const Operand& y, DataType type) {
   return y.type() == type ? y : temporary(dense_like(y.tensor, type));
 }
 

@@ -4,8 +4,10 @@
 #include <functional>
 
 #include "core/attributes.h"
+#include "core/budget.h"
 #include "core/prototype.h"
 #include "lower/operand.h"
+#include "lower/recipe.h"
 #include "lower/target.h"
 
 namespace tilework {
@@ -20,17 +22,21 @@ using Settings = std::vector<Setting>;
 
 class Lowering {
  public:
-  virtual ~Lowering() = default;
+  // The operands' buffers are numbered from 0 to `buffers` - 1. Tables and temporaries that would
+  // exceed the budget are refused before they are made.
+  Lowering(const Target& device, size_t buffers, Budget budget = Budget())
+      : target(device), recipe_{buffers}, budget_(budget) {}
 
-  virtual Operand temporary(const Tensor& tensor) = 0;
+  Recipe finish() { return std::move(recipe_); }
+
+  Operand temporary(const Tensor& tensor);
 
   // A contiguous constant, which `fill` writes.
-  virtual Operand table(DataType type, const Shape& shape,
-                        const std::function<void(std::byte*)>& fill) = 0;
+  Operand table(DataType type, const Shape& shape, const std::function<void(std::byte*)>& fill);
 
   // The operands go in the order of the plan's Call; omitted ones are null.
-  virtual void emit(std::unique_ptr<Plan> plan, const std::vector<const Operand*>& inputs,
-                    const std::vector<const Operand*>& outputs) = 0;
+  void emit(std::unique_ptr<Plan> plan, const std::vector<const Operand*>& reads,
+            const std::vector<const Operand*>& writes);
 
   const Operand& output(size_t index) const { return outputs[index]; }
   Tensors output_tensors() const;
@@ -55,15 +61,21 @@ class Lowering {
   Operand reshape(const Operand& x, const Shape& shape);
 
   // `y` if it has that layout or type, or else a temporary that has, to be copied to `y`.
-  Operand stand_in(const Operand& y, const Tensor& layout);
-  Operand stand_in(const Operand& y, DataType type);
+  Operand destination(const Operand& y, const Tensor& layout);
+  Operand destination(const Operand& y, DataType type);
 
-  Target target;
+  const Target& target;
   std::vector<Operand> outputs;
 
  private:
   Operand lower_by_name(std::string_view name, Inputs inputs, const Settings& settings,
                         const Operand* y);
+  size_t add_buffer(Recipe::Buffer buffer);
+
+  Recipe recipe_;
+  Budget budget_;
+  std::vector<std::shared_ptr<std::byte>>
+      on_host_;  // a GPU's tables, as Operand::constant has them
 };
 
 // The type that steps of several operators compute in, so that the result is rounded only once.

@@ -29,6 +29,12 @@ Tensors Arguments::tensors() const {
 
 Inferred first_shape(const Arguments& arguments) { return arguments.shape(0); }
 
+Inferred first_rank(const Arguments& arguments) { return of_rank(arguments.rank(0)); }
+
+Inferred of_rank(int64_t rank) {
+  return rank >= 0 && rank <= kMaxRank ? Inferred(Shape(rank, kUnknown)) : std::nullopt;
+}
+
 Inferred broadcast_shape(const Arguments& arguments) {
   Shape result;
   for (size_t port = 0; port < arguments.inputs.size(); ++port) {

@@ -32,7 +32,8 @@ struct Arguments {
   const Operand* optional(size_t port) const { return inputs[port] ? &*inputs[port] : nullptr; }
   const Operand& single(size_t port) const;      // which must have one element
   int axis(std::string_view owner = "x") const;  // that attribute, as an axis of the first input
-  bool known() const;                            // every size of every input
+  int64_t length(size_t port) const { return product_of(shape(port)); }  // may be kUnknown
+  bool known() const;  // every size of every input
   Tensors tensors() const;
 };
 
@@ -52,6 +53,9 @@ struct Operator {
   // Each input's rank is known, and so are the values of the ports that are read by value.
   Shapes (*infer_shapes)(const Arguments&);
 
+  // As much of every output's shape as can be told without those values, such as its rank.
+  Inferred (*outline)(const Arguments&) = nullptr;
+
   // Never called if every output is empty. Null if there are always views, or if it is `measured`.
   void (*lower)(const Arguments&, Lowering&) = nullptr;
 
@@ -63,6 +67,11 @@ struct Operator {
   struct {
     const Operator *measure = nullptr, *write = nullptr;
   } measured;
+
+  // Given a bit for each port that has a constant, tells those whose values `lower` wants. Only
+  // they and the ports read by value have Operand::constant, so that equal layers can share their
+  // steps.
+  uint32_t (*reads_constants)(uint32_t ports) = nullptr;
 
   // If an epilogue can do the node's work.
   Activation (*as_activation)(const AttributeMap&) = nullptr;
@@ -97,6 +106,12 @@ Shapes one_shape(const Arguments& arguments) {
 // Shape rules that several operators share.
 Inferred first_shape(const Arguments& arguments);
 Inferred broadcast_shape(const Arguments& arguments);
+
+// Outlines that several operators share.
+Inferred first_rank(const Arguments& arguments);
+Inferred of_rank(int64_t rank);  // nothing if it is negative, as kUnknown is
+
+inline uint32_t all_constants(uint32_t ports) { return ports; }
 
 // Checks on shapes whose sizes may be unknown. An omitted input passes.
 void require_broadcast(std::string_view name, const Shape& shape, const Shape& to);

@@ -34,6 +34,7 @@
   X(recurrent)              \
   X(reduce)                 \
   X(resample)               \
+  X(rope)                   \
   X(shape)                  \
   X(view)                   \
   X(where)

@@ -33,6 +33,9 @@ struct Target {
   // Uninitialised, and starting a cache line.
   std::shared_ptr<std::byte> allocate(int64_t bytes) const;
 
+  // A copy of the host's bytes on the GPU, which any stream may read.
+  std::shared_ptr<std::byte> upload(const void* data, int64_t bytes) const;
+
   // Copies to the host, after the stream's work.
   void read(void* to, const void* from, int64_t bytes, void* stream) const;
 

@@ -1,4 +1,6 @@
 // What a compiled graph looks like inside, and graph mode's C entry points.
+#include <set>
+
 #include "abi/boundary.h"
 #include "graph/builder.h"
 #include "graph/passes/matcher.h"
@@ -12,6 +14,8 @@ namespace {
 using namespace tilework::graph;
 using tilework::Attribute;
 using tilework::DataType;
+using tilework::Program;
+using tilework::Step;
 using tilework::Tensor;
 
 // A graph of f32 images with 16 channels.
@@ -45,21 +49,45 @@ class Network {
   const ValueId x;
 };
 
-Program compiled(const Graph& graph) {
-  Budget budget(tilework::kSizeLimit);
-  return compile(graph, std::array{graph.values[0].tensor()}, Handle().target(), budget);
+// Plans a graph of one input and one segment.
+class Programs {
+ public:
+  explicit Programs(Segment segment) : segment_(std::move(segment)) {}
+  explicit Programs(const Graph& graph) : Programs(cut_into_segments(graph).at(0)) {}
+
+  std::shared_ptr<const Executable> plan(const Shape& shape) {
+    const Feed feed{"x", DataType::kF32, shape};
+    return planner_.plan(std::array{Input{&feed}}, placer_, tilework::Budget());
+  }
+
+ private:
+  Segment segment_;
+  tilework::Target target_ = Handle().target();
+  ConstantPlacer placer_;
+  Planner planner_{segment_, target_, tilework::kSizeLimit};
+};
+
+std::set<const tilework::Plan*> plans_of(const Executable& executable, std::string_view op) {
+  std::set<const tilework::Plan*> plans;
+  for (const Step& step : executable.binding.program.steps) {
+    if (step.label->op == op) plans.insert(step.plan);
+  }
+  return plans;
 }
 
 TEST(Passes, LayoutStaysChannelsLastFromTheFirstConv2DToTheOutput) {
   Network net({1, 16, 8, 8});
   const ValueId pooled = net.add("MaxPool", {{"x", net.add("Sigmoid", {{"x", net.conv(net.x)}})}},
                                  {{"kernel_shape", Attribute(2)}});
-  const Program program =
-      compiled(net.finish(net.conv(net.add("Add", {{"a", pooled}, {"b", pooled}}))));
-  Shape channel_strides;
-  for (const Step& step : program.steps)
-    channel_strides.push_back(step.outputs[0].value().tensor.strides[1]);
-  EXPECT_EQ(channel_strides, (Shape{1, 1, 1, 1, 49}));
+  const Graph& graph = net.finish(net.add("Add", {{"a", pooled}, {"b", pooled}}));
+  EXPECT_EQ(Programs(graph).plan({1, 16, 8, 8})->binding.outputs.at(0).strides[1], 49);
+  Segment segment = cut_into_segments(graph).at(0);
+  segment.graph.feeds_segment = true;
+  EXPECT_EQ(Programs(std::move(segment)).plan({1, 16, 8, 8})->binding.outputs.at(0).strides[1], 1);
+}
+
+int64_t temporary_bytes(const Graph& graph) {
+  return Programs(graph).plan(*graph.values[0].shape)->binding.program.workspace;
 }
 
 TEST(Passes, ArenaHoldsOnlyWhatIsAlive) {
@@ -68,11 +96,11 @@ TEST(Passes, ArenaHoldsOnlyWhatIsAlive) {
     Network net({1, 16, 8, 8});
     ValueId y = net.x;
     for (int i = 0; i < 20; ++i) y = in_place ? net.add("Sigmoid", {{"x", y}}) : net.conv(y);
-    EXPECT_EQ(compiled(net.finish(y)).workspace, in_place ? kImage : 2 * kImage);
+    EXPECT_EQ(temporary_bytes(net.finish(y)), in_place ? kImage : 2 * kImage);
   }
 }
 
-TEST(Passes, ArenaNeverOverlapsLiveBuffers) {
+TEST(Passes, ArenaStaysSmallAmongConcats) {
   Random random(1);
   Network net({1, 16, 4, 4});
   std::vector<ValueId> values{net.x};
@@ -85,37 +113,76 @@ TEST(Passes, ArenaNeverOverlapsLiveBuffers) {
                                  {{"axes", Attribute(0)}, {"keepdims", Attribute(1)}});
     values.push_back(net.add("Add", {{"a", mean}, {"b", any()}}));
   }
-  const Program program = compiled(net.finish(values.back()));
-  std::vector<size_t> owner(program.workspace / 64);
-  for (const Step& step : program.steps) {
-    const auto lines = [&](const tilework::Operand& operand) {
-      const tilework::graph::Buffer& buffer = program.buffers[operand.buffer];
-      return buffer.bytes == 0 ? std::span<size_t>()
-                               : std::span(owner).subspan(buffer.at / 64, buffer.bytes / 64);
-    };
-    for (const auto& input : step.inputs) {
-      for (const size_t found : lines(input.value())) ASSERT_EQ(found, input.value().buffer);
-    }
-    std::ranges::fill(lines(step.outputs[0].value()), step.outputs[0].value().buffer);
-  }
   // The live values, and twice the largest Concat for those whose parts are written early.
-  EXPECT_LT(program.workspace, (20 + 2 * 4) * 1024);
+  EXPECT_LT(temporary_bytes(net.finish(values.back())), (20 + 2 * 4) * 1024);
 }
 
-TEST(Passes, FiltersArePackedOnceForAllShapes) {
-  Network net({1, 16, 8, 8});
-  Graph graph = net.finish(net.conv(net.x));
-  ConstantPlacer placer;
-  std::vector<Program> programs;
-  std::vector<const void*> filters;
-  for (const int64_t batch : {1, 5}) {
-    graph.values[0].shape = graph.values.back().shape = Shape{batch, 16, 8, 8};
-    Program& program = programs.emplace_back(compiled(graph));
-    placer.place(program);
-    filters.push_back(program.buffers[program.steps[0].inputs[1].value().buffer].data.get());
+TEST(Assembler, NeverOverlapsLiveBuffers) {
+  Random random(1);
+  const tilework::Target target;
+  tilework::Lowering lowering(target, 0);
+  std::vector<tilework::Operand> buffers;
+  for (int i = 0; i < 300; ++i) {
+    buffers.push_back(
+        lowering.temporary(Tensor::make("y", DataType::kU8, {64 * random.between(1, 9)})));
+    const auto earlier = [&] {
+      return i > 0 ? &buffers[random.between(std::max(0, i - 12), i - 1)] : nullptr;
+    };
+    lowering.emit(target.plan_fill(buffers[i].tensor, 0), {earlier(), earlier()}, {&buffers[i]});
   }
-  EXPECT_EQ(filters[0], filters[1]);
-  EXPECT_NE(filters[0], graph.values[1].data.get());
+  const tilework::Recipe recipe = lowering.finish();
+  const Program program = tilework::assemble(recipe, 0);
+  std::vector<size_t> owner(program.workspace / 64);
+  for (size_t i = 0; i < recipe.steps.size(); ++i) {
+    const auto lines = [&](size_t operand) {
+      return std::span(owner).subspan(
+          program.addresses_of(program.steps[i])[operand].offset / 64,
+          recipe.own[recipe.steps[i].operands[operand].buffer].bytes / 64);
+    };
+    for (size_t input = 0; i > 0 && input < 2; ++input) {
+      for (const size_t found : lines(input))
+        ASSERT_EQ(found, recipe.steps[i].operands[input].buffer);
+    }
+    std::ranges::fill(lines(2), i);
+  }
+  EXPECT_LE(program.workspace, 13 * 9 * 64);
+}
+
+TEST(Planner, PacksFiltersAndOptimisesOnceForAllShapes) {
+  Network net({tilework::kUnknown, 16, 8, 8});
+  const Graph& graph = net.finish(net.conv(net.x));
+  Programs programs(graph);
+  const auto one = programs.plan({1, 16, 8, 8}), five = programs.plan({5, 16, 8, 8});
+  const auto filter_of = [](const Program& program) {
+    return program.constants[program.addresses_of(program.steps[0])[1].index];
+  };
+  EXPECT_EQ(filter_of(one->binding.program), filter_of(five->binding.program));
+  EXPECT_NE(filter_of(one->binding.program), graph.values[1].data.get());
+  EXPECT_EQ(one->schedule, five->schedule);
+}
+
+TEST(Planner, SharesPlansBetweenEqualLayersAndWithEarlierShapes) {
+  Network net({tilework::kUnknown, 16, 4, 4});
+  ValueId y =
+      net.add("ReduceMax", {{"src", net.x}}, {{"axes", Attribute(0)}, {"keepdims", Attribute(1)}});
+  y = net.conv(y);
+  for (int layer = 0; layer < 30; ++layer) y = net.add("Softmax", {{"x", net.conv(y)}});
+  Programs programs(net.finish(net.add("Mul", {{"a", y}, {"b", net.x}})));
+  const auto three = programs.plan({3, 16, 4, 4}), seven = programs.plan({7, 16, 4, 4});
+  EXPECT_EQ(plans_of(*three, "Conv2D").size(), 2);  // the first reads another layout
+  EXPECT_EQ(plans_of(*three, "Conv2D"), plans_of(*seven, "Conv2D"));
+  EXPECT_NE(plans_of(*three, "Mul"), plans_of(*seven, "Mul"));
+}
+
+TEST(Planner, KeepsAScheduleForEachAnswerOfAGuard) {
+  Network net({tilework::kUnknown, 16, 4, 4});
+  const ValueId first =
+      net.add("ReduceMax", {{"src", net.x}}, {{"axes", Attribute(0)}, {"keepdims", Attribute(1)}});
+  Programs programs(net.finish(net.add("Add", {{"a", net.conv(net.x)}, {"b", first}})));
+  const auto three = programs.plan({3, 16, 4, 4}), one = programs.plan({1, 16, 4, 4});
+  EXPECT_EQ(plans_of(*three, "Add").size(), 1);
+  EXPECT_EQ(plans_of(*one, "Add").size(), 0);  // only here is the term a residual
+  EXPECT_EQ(programs.plan({4, 16, 4, 4})->schedule, three->schedule);
 }
 
 TEST(Session, KeepsABoundedNumberOfProgramsAndWarmRunsAllocateNothing) {
@@ -151,7 +218,7 @@ int64_t matches_of(std::string_view pattern, bool outputs_d = false) {
                     return std::optional(Node{.op = &tilework::find_operator("Identity"),
                                               .inputs = {match.id("x")}});
                   }};
-  Budget budget(0);
+  tilework::Budget budget(0);
   RuleSet({&rule, 1}).apply(graph, budget);
   return std::ranges::count_if(graph.nodes, [](const Node& node) { return node.is("Identity"); });
 }
@@ -188,7 +255,7 @@ TEST(Session, EarlierSegmentsKeepTheirPlansAndLayoutsAndWarmRunsAllocateNothing)
   std::vector<const tilework::Plan*> convolutions;
   const Allocator allocate = [&](const std::string&, const Tensor&) { return y.data(); };
   const Observer observer = [&](const Step& step, double) {
-    if (step.op == "Conv2D") convolutions.push_back(step.plan.get());
+    if (step.label->op == "Conv2D") convolutions.push_back(step.plan);
   };
   const auto run = [&](int count, const Observer* watching) {
     // Pixel 1 of the first `count` channels.

@@ -150,6 +150,12 @@ class Tensor {
     return true;
   }
 
+  // Gives floats of either sign and of middling size, in any of the formats.
+  void make_uneven() {
+    for (size_t i = 0; i < memory_.size(); ++i)
+      memory_[i] = static_cast<char>(i % 2 == 0 ? i * 37 : 0x3e + i % 3 + (i % 7 < 3 ? 0x80 : 0));
+  }
+
   void* data() { return memory_.empty() ? nullptr : memory_.data() + origin_; }
 
  private:

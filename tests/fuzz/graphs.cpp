@@ -1,5 +1,7 @@
-// Builds any graph through the C ABI, and runs its session under a memory limit.
+// Builds any graph through the C ABI, and runs its session under a memory limit, on a series of
+// shapes. On each it must give the bits that a fresh session gives.
 #include <deque>
+#include <map>
 #include <string>
 
 #include "draw.h"
@@ -73,7 +75,7 @@ class Network {
     const DT type = draw_.rarely() ? draw_.type() : usual_;
     Shape shape = draw_.shape(draw_.pick(std::array{4, 4, 2, 1, 0}));
     Tensor& tensor = tensors_.emplace_back(draw_, type, shape);
-    const bool exists = tensor.allocate(draw_.pick(std::array{0, 0x3c, 0xff}));
+    const bool exists = fill(tensor);
     infiniopValue_t value = 0;
     if (constant) {
       if (exists &&
@@ -81,13 +83,15 @@ class Network {
         values_.push_back(value);
       return;
     }
-    for (int64_t& size : shape) size = draw_.below(4) == 3 ? INFINIOP_UNKNOWN : size;
+    const Shape first = shape;
+    for (int64_t& size : shape) size = draw_.below(2) == 1 ? INFINIOP_UNKNOWN : size;
     const char* name = c_string(std::to_string(names_.size()));
     if (!accepted(infiniopAddGraphInput(graph_, &value, name, type,
                                         draw_.rarely() ? -1 : std::ssize(shape), shape.data())))
       return;
     values_.push_back(value);
     feeds_.push_back({name, tensor.descriptor(), tensor.data()});
+    inputs_.push_back({type, first, shape});
   }
 
   void add_node() {
@@ -124,14 +128,66 @@ class Network {
     if (draw_.below(2) == 1) accepted(infiniopAddGraphOutput(graph_, "any", draw_.pick(values_)));
     infiniopSession_t session = nullptr;
     if (!accepted(infiniopCreateSession(handle(), &session, graph_, 1 << 20))) return;
-    Outputs outputs;
-    accepted(infiniopRunSession(session, feeds_.data(), feeds_.size(), allocate_output, nullptr,
-                                &outputs, nullptr));
+    for (const Feeds& feeds : {feeds_, other_feeds(), other_feeds(), feeds_})
+      compare(session, feeds);
     accepted(infiniopDrawSession(session, nullptr, 0, [](void*, const char*) {}, nullptr));
+    accepted(infiniopDrawSession(
+        session, feeds_.data(), feeds_.size(), [](void*, const char*) {}, nullptr));
     infiniopDestroySession(session);
   }
 
  private:
+  using Feeds = std::vector<infiniopFeed_t>;
+
+  struct Input {
+    DT type;
+    Shape first, declared;
+  };
+
+  bool fill(Tensor& tensor) {
+    const int byte = draw_.pick(std::array{0, 0x3c, 0xff, 0x3d});
+    if (!tensor.allocate(byte)) return false;
+    if (byte == 0x3d) tensor.make_uneven();
+    return true;
+  }
+
+  // Open sizes that were equal mostly stay so, or few nodes would take the new shapes.
+  Feeds other_feeds() {
+    Feeds feeds = feeds_;
+    std::map<int64_t, int64_t> changed;
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      Shape shape = inputs_[i].first;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (inputs_[i].declared[axis] != INFINIOP_UNKNOWN) continue;
+        const int64_t drawn = draw_.below(6);
+        shape[axis] = draw_.rarely() ? drawn : changed.emplace(shape[axis], drawn).first->second;
+      }
+      Tensor& tensor = tensors_.emplace_back(draw_, inputs_[i].type, shape);
+      if (fill(tensor)) feeds[i] = {feeds[i].name, tensor.descriptor(), tensor.data()};
+    }
+    return feeds;
+  }
+
+  void compare(infiniopSession_t used, const Feeds& feeds) {
+    const auto run_on = [&](infiniopSession_t session, Outputs& outputs) {
+      const infiniopStatus_t status = infiniopRunSession(
+          session, feeds.data(), feeds.size(), allocate_output, nullptr, &outputs, nullptr);
+      accepted(status);
+      return status;
+    };
+    infiniopSession_t fresh = nullptr;
+    demand(accepted(infiniopCreateSession(handle(), &fresh, graph_, 1 << 20)),
+           "a graph is accepted again");
+    Outputs found, expected;
+    const std::array statuses{run_on(used, found), run_on(fresh, expected)};
+    infiniopDestroySession(fresh);
+    // What a used session remembers, it need not find the memory to compute.
+    if (std::ranges::count(statuses, STATUS_MEMORY_NOT_ALLOCATED) > 0) return;
+    demand(statuses[0] == statuses[1], "a used session refuses what a fresh one does");
+    demand(statuses[0] != STATUS_SUCCESS || found == expected,
+           "a used session gives a fresh one's bits");
+  }
+
   const char* c_string(std::string_view text) { return names_.emplace_back(text).c_str(); }
 
   infiniopArgument_t literal(std::string_view name, AttributeKind kind) {
@@ -156,6 +212,7 @@ class Network {
   infiniopGraph_t graph_ = nullptr;
   std::vector<infiniopValue_t> values_;
   std::vector<infiniopFeed_t> feeds_;
+  std::vector<Input> inputs_;
   std::deque<Tensor> tensors_;
   std::deque<std::string> names_;
   std::deque<Shape> integers_;

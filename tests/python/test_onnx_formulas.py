@@ -11,6 +11,13 @@ X = normal(2, 3, 50, 20)
 NUMBERS = {"zero": 0, "half": 0.5, "one": 1, "two": 2, "three": 3, "six": 6, "tiny": 1e-3}
 NUMBERS |= {"sixth": 1 / 6, "root2": 2**0.5, "cubic": 0.044715, "slope": (2 / np.pi) ** 0.5}
 CONSTANTS = {name: np.float32(value) for name, value in NUMBERS.items()}
+CONSTANTS |= {
+    "fiftieth": np.float32(1 / 50),
+    "lowest": np.float32(-np.inf),
+    "column": normal(50, 1),
+}
+CONSTANTS |= {"rows": [2], "kept": [2, 3, 1, 20], "last": [-1]}
+CONSTANTS |= {"start": [0], "middle": [10], "end": [2**62]}
 CONSTANTS |= {"row": normal(20), "wide": np.ones((1, 1, 1, 1, 1), np.float32)}
 
 
@@ -36,6 +43,27 @@ def layer_norm(first="-1", second="-1"):
         w = Mul (n, row) y = Add (w, row)"""
 
 
+def jax_norm(factor="fiftieth", floor="zero"):
+    """Over an axis in the middle, as Flax's LayerNorm comes through TensorFlow."""
+    return f"""
+        a = ReduceSum <keepdims = 0> (x, rows) m = Mul (a, fiftieth) q = Mul (x, x)
+        b = ReduceSum <keepdims = 0> (q, rows) s = Mul (b, {factor}) mm = Mul (m, m) d = Sub (s, mm)
+        v = Max ({floor}, d) v1 = Reshape (v, kept) v2 = Expand (v1, kept) e = Add (v2, tiny)
+        r = Sqrt (e) i = Reciprocal (r) f = Mul (i, column) m1 = Reshape (m, kept)
+        m2 = Expand (m1, kept) c = Sub (x, m2) n = Mul (c, f) y = Add (n, column)"""
+
+
+TENSORFLOW_NORM = """
+    m = ReduceMean <axes = [3]> (x) c = Sub (x, m) s = Mul (c, c) v = ReduceMean <axes = [3]> (s)
+    e = Add (v, tiny) r = Sqrt (e) i = Reciprocal (r) f = Mul (i, row) a = Mul (x, f)
+    b = Mul (m, f) t = Sub (row, b) y = Add (a, t)"""
+
+
+def rms_norm(numerator="one"):
+    return f"""s = Pow (x, two) v = ReduceMean <axes = [-1]> (s) e = Add (v, tiny) r = Sqrt (e)
+        i = Div ({numerator}, r) n = Mul (x, i) y = Mul (row, n)"""
+
+
 @pytest.mark.parametrize(
     ("body", "ops"),
     [
@@ -58,6 +86,34 @@ def layer_norm(first="-1", second="-1"):
         ),
         (layer_norm(), "LayerNormalization"),
         (layer_norm("2, 3", "-1, -2"), "LayerNormalization"),
+        (layer_norm("1", "1"), "LayerNormalization"),
+        (layer_norm("1, 2", "1, 2"), "ReduceMean Sub Mul ReduceMean Add Sqrt Div Mul Add"),
+        (jax_norm(), "LayerNormalization"),
+        (
+            jax_norm(factor="half"),
+            "ReduceMean Mul ReduceSum Mul Mul Sub Max Add Sqrt Reciprocal Mul Sub Mul Add",
+        ),
+        (
+            jax_norm(floor="one"),
+            "ReduceMean Mul ReduceMean Mul Sub Max Add Sqrt Reciprocal Mul Sub Mul Add",
+        ),
+        (TENSORFLOW_NORM, "LayerNormalization"),
+        (rms_norm(), "RMSNormalization"),
+        (rms_norm("two"), "Mul ReduceMean Add Sqrt Div Mul Mul"),
+        (
+            """a = ReduceMax <axes = [2], keepdims = 0> (x) b = Max (lowest, a)
+            c = Reshape (b, kept)
+            d = Sub (x, c) e = Exp (d) s = ReduceSum <keepdims = 0> (e, rows)
+            t = Unsqueeze (s, rows)
+            y = Div (e, t)""",
+            "Softmax",
+        ),
+        (
+            """a = Mul (cubic, x) b = Mul (x, a) c = Mul (x, b) d = Add (x, c) e = Mul (slope, d)
+            f = Tanh (e) g = Add (one, f) h = Mul (half, g) y = Mul (x, h)""",
+            "GeluTanh",
+        ),
+        ("s = Sigmoid (x) g = Mul (x, s) y = Mul (g, column)", "SwiGLU"),
         (layer_norm("2", "3"), "ReduceMean Sub RMSNormalization"),
         (
             """s = Pow (x, two) v = ReduceMean <axes = [3]> (s) e = Add (v, tiny) r = Sqrt (e)
@@ -90,6 +146,11 @@ def test_attention_keeps_its_undefined_rows(body, undefined):
         ("s = MatMul (x, k) w = Softmax (s) y = MatMul (w, v)", {}, "Attention"),
         (PLAIN, {"m": normal(2, 1, 50, 1)}, "Attention"),
         (
+            PLAIN.replace("u = Add (m, t)", "c = Add (t, b) u = Add (c, m)"),
+            {"b": normal(1, 3, 50, 70), "m": normal(2, 1, 1, 70)},
+            "Attention",
+        ),
+        (
             PLAIN,
             {"m": normal(70), "k": normal(1, 3, 20, 70), "v": normal(1, 3, 70, 9)},
             "Attention",
@@ -110,3 +171,24 @@ def test_attention_keeps_its_undefined_rows(body, undefined):
 )
 def test_attention_and_what_only_looks_like_it(body, inputs, ops):
     check(body, ops, **KEYS | inputs)
+
+
+def rotation(low="start, middle", high="middle, end"):
+    return f"""l = Slice (x, {low}, last) h = Slice (x, {high}, last) n = Neg (h)
+        p = Concat <axis = -1> (n, l) a = Mul (x, cos) b = Mul (p, sin) y = Add (a, b)"""
+
+
+@pytest.mark.parametrize(
+    ("body", "table", "is_rotation"),
+    [
+        (rotation(), (2, 1, 50, 20), True),
+        (rotation(), (1, 3, 1, 20), True),
+        (rotation(), (1, 3, 50, 20), False),
+        (rotation(), (2, 1, 50, 1), False),
+        (rotation("middle, end", "start, middle"), (2, 1, 50, 20), False),
+        (rotation("start, rows", "rows, end"), (2, 1, 50, 20), False),
+    ],
+)
+def test_rotary_embeddings_and_what_only_looks_like_them(body, table, is_rotation):
+    ops = "RotaryEmbedding" if is_rotation else "Neg Concat Mul Mul Add"
+    check(body, ops, cos=normal(*table), sin=normal(*table, seed=1))

@@ -1,7 +1,8 @@
 #include "core/workspace.h"
 #include "graph/constants.h"
+#include "graph/evaluate.h"
+#include "graph/passes/guards.h"
 #include "graph/passes/passes.h"
-#include "graph/session/place_constants.h"
 #include "graph/weight.h"
 
 namespace tilework::graph {
@@ -47,39 +48,8 @@ bool fold_in_branch(Graph& graph, Node node, const cpu::Machine& machine, Budget
 
 bool stays_quantised(const Graph& graph, const Node& node, int64_t most_dequantised) {
   if (!node.is("DequantizeLinear")) return false;
-  const Value& result = graph.values[node.outputs[0]];
-  return result.known() && product_of(*result.shape) > most_dequantised;
-}
-
-void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budget& budget) {
-  Graph alone{.nodes = {node}};
-  std::vector<Tensor> unread;
-  for (auto& input : alone.nodes[0].inputs) {
-    if (!input) continue;
-    input = alone.add(graph.values[*input]);
-    if (alone.values.back().data) continue;
-    alone.inputs.push_back({"", *input});
-    unread.push_back(alone.values.back().tensor());
-  }
-  for (ValueId& output : alone.nodes[0].outputs) {
-    output = alone.add(graph.values[output]);
-    alone.outputs.push_back({node.name, output});
-  }
-  Budget passing = budget;
-  Program program = compile(alone, unread, {machine}, passing);
-  ConstantPlacer::count(program, passing);
-  ConstantPlacer().place(program);
-
-  Frame frame{.inputs = std::vector<const void*>(unread.size())};
-  program.reserve(frame);
-  for (const ValueId output : node.outputs) {
-    Value& value = graph.values[output];
-    budget.spend(value.bytes());
-    const auto data = allocate_lines(value.bytes());
-    frame.outputs.push_back(data.get());
-    value.data = data;
-  }
-  program.run(frame, nullptr);
+  const Value& x = graph.values[node.inputs[0].value()];
+  return x.known() && product_of(*x.shape) > most_dequantised;
 }
 
 void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised, Budget& budget) {
@@ -110,8 +80,12 @@ void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised
     const bool fixed = folds && !node.guard && is_fixed(graph, node);
     at_node(node.name, node.op->name(), [&] {
       std::vector<Value> outputs = graph.infer(node);
-      for (size_t i = 0; i < outputs.size(); ++i)
-        graph.values[node.outputs[i]] = std::move(outputs[i]);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        Value& output = graph.values[node.outputs[i]];
+        output.type = outputs[i].type;
+        output.shape = std::move(outputs[i].shape);
+        if (graph.guards != nullptr) graph.guards->assume_rank(output);
+      }
       if (!fixed || stays_quantised(graph, node, most_dequantised)) return;
       for (size_t i = 0; i < outputs.size(); ++i)
         budget.check(graph.values[node.outputs[i]].bytes());

@@ -19,24 +19,28 @@ std::optional<Node> open_layer(const Match& match) {
   return read_activation(layer.attributes).is_identity() ? std::optional(layer) : std::nullopt;
 }
 
-// Gives the layer the value of that name, as its input of the same name.
-std::optional<Node> with_input(const Match& match, std::string_view name, const Shape& shape) {
-  if (!is_known(shape) || match.value(name).shape != shape) return std::nullopt;
+// Gives the layer the value of that name, as its input of the same name, if it fits `other`.
+std::optional<Node> with_input(const Match& match, std::string_view name, std::string_view other,
+                               bool (*fits)(Values)) {
   std::optional<Node> layer = open_layer(match);
-  if (!layer) return std::nullopt;
+  if (!layer || !match.holds(fits, {name, other})) return std::nullopt;
   const std::span<const Port> ports = layer->op->prototype->inputs;
   layer->inputs[std::ranges::find(ports, name, &Port::name) - ports.begin()] = match.id(name);
   return layer;
 }
 
 std::optional<Node> with_bias(const Match& match) {
-  const Inferred& b = match.value("b").shape;
-  return b && b->size() >= 2 ? with_input(match, "bias", {b->back()}) : std::nullopt;
+  const Inferred& bias = match.value("bias").shape;
+  if (!bias || bias->size() != 1) return std::nullopt;
+  return with_input(match, "bias", "b", [](Values values) {
+    const Shape& b = *values[1]->shape;
+    return b.size() >= 2 && values[0]->shape == Shape{b.back()};
+  });
 }
 
 std::optional<Node> with_residual(const Match& match) {
-  const Inferred& y = match.value("layer").shape;
-  return y ? with_input(match, "residual", *y) : std::nullopt;
+  return with_input(match, "residual", "layer",
+                    [](Values values) { return values[0]->shape == values[1]->shape; });
 }
 
 std::optional<Node> with_activation(const Match& match, const Activation& activation) {

@@ -5,6 +5,7 @@
 
 #include "core/scalar.h"
 #include "graph/constants.h"
+#include "graph/passes/guards.h"
 
 namespace tilework::graph {
 namespace {
@@ -58,7 +59,9 @@ class Matcher {
     const Goal goal = goals_.back();
     if (meet(goal)) return true;
     if (!goal.pattern->may_be_absent) return false;
-    goals_.back().pattern = goal.pattern->inputs.data();
+    goals_.back().pattern = &*std::ranges::find_if(goal.pattern->inputs, [](const Pattern& input) {
+      return input.kind != Pattern::Kind::kConstant;
+    });
     const bool found = solve();
     goals_.back() = goal;
     return found;
@@ -71,20 +74,28 @@ class Matcher {
     if (!fits(goal)) return false;
     goals_.pop_back();
     names_.emplace_back(name, goal.value);
+    const bool assumes = goal.value && wants_constant(goal) && graph_.values[*goal.value].from_tape;
+    if (assumes) assumed_.push_back(*goal.value);
     const bool found = goal.pattern->kind == Pattern::Kind::kNode
                            ? enter(*goal.pattern, *uses_.producer[*goal.value])
                            : solve();
+    if (assumes) assumed_.pop_back();
     names_.pop_back();
     goals_.push_back(goal);
     return found;
+  }
+
+  static bool wants_constant(const Goal& goal) {
+    return goal.pattern->kind == Pattern::Kind::kConstant ||
+           goal.pattern->kind == Pattern::Kind::kConstantOrOmitted;
   }
 
   bool fits(const Goal& goal) const {
     using enum Pattern::Kind;
     const Pattern::Kind kind = goal.pattern->kind;
     if (!goal.value) return kind == kAnything || kind == kOmitted || kind == kConstantOrOmitted;
-    if (kind == kConstant || kind == kConstantOrOmitted)
-      return graph_.values[*goal.value].data != nullptr;
+    if (wants_constant(goal))
+      return graph_.values[*goal.value].data || graph_.values[*goal.value].from_tape;
     return kind == kNode ? uses_.producer[*goal.value].has_value() : kind != kOmitted;
   }
 
@@ -99,7 +110,10 @@ class Matcher {
         if (within != uses_.readers[output]) return false;
       }
     }
-    replacement_ = rule_->rewrite(Match(graph_, budget_, root, uses_, names_));
+    const Match match(graph_, budget_, root, uses_, names_);
+    if (!std::ranges::all_of(assumed_, [&](ValueId id) { return match.is_constant(id); }))
+      return false;
+    replacement_ = rule_->rewrite(match);
     return replacement_.has_value();
   }
 
@@ -137,22 +151,44 @@ class Matcher {
   std::vector<Goal> goals_;    // the next one last
   std::vector<size_t> nodes_;  // matched so far, from the root on
   Match::Names names_;
+  std::vector<ValueId> assumed_;  // to be constants, though they are from the tape
   std::optional<Node> replacement_;
 };
 // NOLINTEND(misc-no-recursion)
 
 }  // namespace
 
+bool Match::holds(Test test, Values values) const {
+  if (std::ranges::all_of(values, [](auto* value) { return value->known() && !value->from_tape; }))
+    return test(values);
+  return graph.guards != nullptr && graph.guards->ask(std::move(test), values) == 1;
+}
+
+bool Match::holds(Test test, std::initializer_list<std::string_view> names) const {
+  std::vector<const Value*> values;
+  for (const std::string_view name : names) values.push_back(&value(name));
+  return holds(std::move(test), values);
+}
+
+bool Match::is_constant(ValueId id) const {
+  Value& value = graph.values[id];
+  return value.from_tape ? graph.guards->assume_constant(value) : value.data != nullptr;
+}
+
 bool Match::fits_into(std::string_view name, std::string_view other) const {
-  const Inferred &shape = value(name).shape, &into = value(other).shape;
-  if (!shape || !is_known(*shape)) return false;
-  return shape->empty() || (into && broadcast_together(*into, *shape) == into);
+  const Value &term = value(name), &whole = value(other);
+  const auto fits = [](Values values) {
+    return broadcast_together(*values[1]->shape, *values[0]->shape) == values[1]->shape;
+  };
+  if (term.known() && (term.shape->empty() || (whole.shape && fits(std::array{&term, &whole}))))
+    return true;
+  return holds(fits, {name, other});
 }
 
 double Match::scalar(std::string_view name, std::string_view other) const {
   const Value& constant = value(name);
-  const bool is_scalar =
-      kReals.contains(constant.type) && constant.tensor().elements() == 1 && fits_into(name, other);
+  const bool is_scalar = constant.data && kReals.contains(constant.type) &&
+                         constant.tensor().elements() == 1 && fits_into(name, other);
   return is_scalar ? read_float(constant.type, constant.data.get()) : NAN;
 }
 

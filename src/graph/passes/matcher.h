@@ -26,6 +26,15 @@ class Match {
     return graph.nodes[uses_.producer[id(name).value()].value()];
   }
 
+  // Whether the test passes on every run that the graph serves. It sees the named values with their
+  // shapes, and with their data if it is from the tape. Where these vary, a schedule gets a guard.
+  using Test = std::function<bool(Values)>;
+  bool holds(Test test, Values values) const;
+  bool holds(Test test, std::initializer_list<std::string_view> names) const;
+
+  // Whether the value has data. A schedule assumes that of a scalar or short list from the tape.
+  bool is_constant(ValueId id) const;
+
   // Whether broadcasting the first value against the second leaves that one's shape as it is.
   bool fits_into(std::string_view name, std::string_view other) const;
 

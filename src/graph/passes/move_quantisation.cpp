@@ -24,7 +24,8 @@ bool only_reshapes(const Node& node) {
 }
 
 ValueId retyped(Graph& graph, ValueId id, DataType type) {
-  return graph.add({type, graph.values[id].shape});
+  return graph.add(
+      {.type = type, .shape = graph.values[id].shape, .origin = graph.values[id].origin});
 }
 
 // Whether the node's result can be quantised by quantising its inputs. A maximum passes NaN on,

@@ -26,7 +26,9 @@ void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
   }
   fold_constants(graph, target, kLongestList, budget);
   remove_dead_nodes(graph);
-  recognise_formulas(graph, target.gpu != nullptr, budget);
+  recognise_activations(graph, budget);
+  remove_dead_nodes(graph);
+  recognise_norms(graph, target.gpu != nullptr, budget);
   remove_dead_nodes(graph);
   if (target.gpu == nullptr) recognise_attention(graph, budget);
   sweep();

@@ -1,7 +1,7 @@
 // The passes, one file each. A pass that makes a node needless leaves it for remove_dead_nodes.
 #pragma once
 
-#include "graph/session/program.h"
+#include "graph/graph.h"
 
 namespace tilework::graph {
 
@@ -10,9 +10,6 @@ namespace tilework::graph {
 // Transposes of weights.
 void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised, Budget& budget);
 bool stays_quantised(const Graph& graph, const Node& node, int64_t most_dequantised = kLongestList);
-
-// Gives data to the outputs of one node, by running it as a graph of its own.
-void evaluate(Graph& graph, const Node& node, const cpu::Machine& machine, Budget& budget);
 
 // For quantised models, in this order. The first moves QuantizeLinear up and DequantizeLinear down
 // past the nodes that only move values. The second makes one LookUp of any elementwise nodes from
@@ -25,7 +22,8 @@ void recognise_quantised(Graph& graph, Budget& budget);
 void remove_dead_nodes(Graph& graph);
 
 // Puts one node in the place of the pieces that exporters write it as.
-void recognise_formulas(Graph& graph, bool on_gpu, Budget& budget);
+void recognise_activations(Graph& graph, Budget& budget);
+void recognise_norms(Graph& graph, bool on_gpu, Budget& budget);
 void recognise_attention(Graph& graph, Budget& budget);
 
 // Moves nodes into the epilogues of layers.

@@ -2,11 +2,13 @@
 //
 //   Op(a, b)       the output of such a node; inputs that are not listed may be anything
 //   Op|Other(a)    of either operator, and _(a) of any
-//   Op?(a, b)      that node, or else `a` by itself; the names within `b` then have no value
+//   Op?(a, b)      that node, or else its first input that is not `const`, by itself; the names
+//                  within the others then have no value
 //   x              any value, which must be the same wherever the name recurs
 //   _              any value, or an omitted input
 //   none           an omitted input
-//   const, const?  a constant; a constant or an omitted input
+//   const, const?  a constant; a constant or an omitted input. A scalar or a short list from the
+//                  tape will do, and is then assumed to stay as it is (see guards.h)
 //   x: term        names what the term matches
 //
 // The inputs of a commutative operator match in either order.

@@ -79,11 +79,19 @@ std::optional<ValueId> bias_of(const Match& match, int64_t columns) {
   return match.id("counts");
 }
 
-// `axis` is the weight's that has the columns of the result.
+// `axis` is the weight's that has the columns of the result, and a sum runs over `summed`.
 std::optional<Node> make_layer(const Match& match, std::string_view op, int64_t axis,
-                               int64_t depth) {
-  if (depth == kUnknown || depth > quantised::kMostDepth || !is_plain(match, "x") ||
-      !is_plain(match, "w", axis))
+                               Range summed) {
+  const auto cannot_overflow = [=](Values values) {
+    return product_of(std::span(*values[0]->shape).subspan(summed.begin, summed.size())) <=
+           quantised::kMostDepth;
+  };
+  const bool is_depth_known =
+      product_of(std::span(*match.value("w").shape).subspan(summed.begin, summed.size())) !=
+      kUnknown;
+  if (!is_plain(match, "x") || !is_plain(match, "w", axis) ||
+      !(is_depth_known ? cannot_overflow(std::array{&match.value("w")})
+                       : match.holds(cannot_overflow, {"w"})))
     return std::nullopt;
   Ids inputs = inputs_of(match, {"x", "w"});
   if (match.id("bias")) {
@@ -100,7 +108,7 @@ std::optional<Node> make_integer_conv(const Match& match) {
   const Inferred& filter = match.value("w").shape;
   if (!filter || filter->size() < 3 || (match.root.is("Conv2D") && filter->size() != 4))
     return std::nullopt;
-  return make_layer(match, "QLinearConv", 0, product_of(std::span(*filter).subspan(1)));
+  return make_layer(match, "QLinearConv", 0, {1, std::ssize(*filter)});
 }
 
 std::optional<Node> make_integer_matmul(const Match& match) {
@@ -112,7 +120,8 @@ std::optional<Node> make_integer_matmul(const Match& match) {
     return std::nullopt;
   const int64_t last = std::ssize(*b) - 1,
                 transposed = is_gemm && attributes.flag("transpose_b") ? 1 : 0;
-  return make_layer(match, "QLinearMatMul", last - transposed, (*b)[last - 1 + transposed]);
+  return make_layer(match, "QLinearMatMul", last - transposed,
+                    {last - 1 + transposed, last + transposed});
 }
 
 // What ONNX Runtime's dynamic quantisation writes: bare sums, times the product of the two scales.
@@ -163,37 +172,36 @@ std::optional<Node> make_integer_pair(const Match& match) {
   return node;
 }
 
-// The window of a pool, or of a mean that takes all of each plane.
-std::optional<Shape> window_of(const Match& match) {
-  const Node& op = match.node("op");
-  const Inferred& x = match.value("x").shape;
-  if (!x || x->size() != 4) return std::nullopt;
-  if (op.is("AveragePool"))
-    return Shape{op.attributes.integers("kernel_shape").front(),
-                 op.attributes.integers("kernel_shape").back()};
-  if (op.is("ReduceMean")) {
-    if (!op.inputs[1] || !op.attributes.flag("keepdims")) return std::nullopt;
-    const Value& list = input_of(match, op, 1);
-    if (!list.data) return std::nullopt;
-    std::vector<int> axes =
-        resolve_axes(Operand{list.tensor(), list.data.get()}.integers(), "x", 4);
-    std::ranges::sort(axes);
-    if (axes != std::vector{2, 3}) return std::nullopt;
-  }
-  return Shape{(*x)[2], (*x)[3]};
+// Whether a ReduceMean takes all of each plane.
+bool averages_planes(const Match& match, const Node& mean) {
+  if (!mean.inputs[1] || !mean.attributes.flag("keepdims") || !match.is_constant(*mean.inputs[1]))
+    return false;
+  const Value& list = input_of(match, mean, 1);
+  std::vector<int> axes = resolve_axes(Operand{list.tensor(), list.data.get()}.integers(), "x", 4);
+  std::ranges::sort(axes);
+  return axes == std::vector{2, 3};
+}
+
+bool can_be_summed(int64_t rows, int64_t columns) {
+  const int64_t pixels = saturating_product({rows, columns});
+  return pixels >= 1 && pixels <= quantised::kMostWindow;
 }
 
 std::optional<Node> make_integer_average(const Match& match) {
-  const std::optional<Shape> window = window_of(match);
-  if (!window || product_of(*window) < 1 || product_of(*window) > quantised::kMostWindow)
-    return std::nullopt;
-  AttributeMap attributes;
-  if (match.node("op").is("AveragePool")) {
-    attributes = match.node("op").attributes;
-  } else {
-    attributes.set({"kernel_shape", AttributeKind::kIntegers}, *window);
+  const Node& op = match.node("op");
+  const Inferred& x = match.value("x").shape;
+  if (!x || x->size() != 4) return std::nullopt;
+  if (op.is("AveragePool")) {
+    const Shape& window = op.attributes.integers("kernel_shape");
+    if (!can_be_summed(window.front(), window.back())) return std::nullopt;
+    return between_conversions(match, "QLinearAveragePool", {"x", "y"}, op.attributes);
   }
-  return between_conversions(match, "QLinearAveragePool", {"x", "y"}, attributes);
+  const auto has_small_planes = [](Values values) {
+    return can_be_summed((*values[0]->shape)[2], (*values[0]->shape)[3]);
+  };
+  if ((op.is("ReduceMean") && !averages_planes(match, op)) || !match.holds(has_small_planes, {"x"}))
+    return std::nullopt;
+  return between_conversions(match, "QLinearAveragePool", {"x", "y"});
 }
 
 #define TILEWORK_FACTORS "x: DequantizeLinear(), w: DequantizeLinear(), "

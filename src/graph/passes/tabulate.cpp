@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "graph/evaluate.h"
 #include "graph/passes/passes.h"
 
 namespace tilework::graph {

@@ -1,9 +1,5 @@
 #include "graph/session/feeds.h"
 
-#include <cstring>
-
-#include "core/workspace.h"
-
 namespace tilework::graph {
 namespace {
 
@@ -63,34 +59,32 @@ void read_inputs(const Segment& segment, std::span<const Feed> feeds, const Targ
 
 std::vector<Assumption> assume(const Graph& graph, std::span<const Input> inputs) {
   std::vector<Assumption> assumptions;
-  for (const auto& [feed, values] : inputs) {
+  assumptions.reserve(inputs.size());
+  for (const Input& input : inputs) {
+    const Feed* const feed = input.feed;
     const size_t index = assumptions.size();
     const Value& declared = graph.values[graph.inputs[index].value];
-    const std::string name = text("input ", quoted_name(feed->name));
-    require(feed->type == declared.type, Status::kBadType, name, " has type ", feed->type,
-            "; expected ", declared.type);
+    const auto name = [&] { return text("input ", quoted_name(feed->name)); };
+    if (feed->type != declared.type)
+      fail(Status::kBadType, name(), " has type ", feed->type, "; expected ", declared.type);
     const auto fits = [](int64_t size, int64_t wanted) {
       return size == wanted || wanted == kUnknown;
     };
-    require(!declared.shape || std::ranges::equal(feed->shape, *declared.shape, fits),
-            Status::kBadShape, name, " has shape ", feed->shape, "; expected ", declared);
-    assumptions.push_back({Tensor::make(name, feed->type, {feed->shape.begin(), feed->shape.end()},
-                                        {feed->strides.begin(), feed->strides.end()}),
-                           values});
+    if (declared.shape && !std::ranges::equal(feed->shape, *declared.shape, fits))
+      fail(Status::kBadShape, name(), " has shape ", feed->shape, "; expected ", declared);
+    const auto tensor = [&](std::string_view called) {
+      return Tensor::make(called, feed->type, {feed->shape.begin(), feed->shape.end()},
+                          {feed->strides.begin(), feed->strides.end()});
+    };
+    // A name is formatted only for a message.
+    try {
+      assumptions.push_back({tensor(""), input.values});
+    } catch (const Error&) {
+      tensor(name());
+      throw;
+    }
   }
   return assumptions;
-}
-
-void specialise(Graph& graph, std::span<const Assumption> assumptions,
-                const std::vector<bool>& decides_shape) {
-  for (size_t i = 0; i < assumptions.size(); ++i) {
-    Value& input = graph.values[graph.inputs[i].value];
-    input.shape = assumptions[i].tensor.shape;
-    if (!decides_shape[i]) continue;
-    const auto data = allocate_lines(input.bytes());
-    std::memcpy(data.get(), assumptions[i].values.data(), assumptions[i].values.size());
-    input.data = data;
-  }
 }
 
 }  // namespace tilework::graph

@@ -36,8 +36,4 @@ void read_inputs(const Segment& segment, std::span<const Feed> feeds, const Targ
 // Checks the inputs against the graph's declarations.
 std::vector<Assumption> assume(const Graph& graph, std::span<const Input> inputs);
 
-// Fixes the inputs' shapes, and the values of those that decide a shape.
-void specialise(Graph& graph, std::span<const Assumption> assumptions,
-                const std::vector<bool>& decides_shape);
-
 }  // namespace tilework::graph

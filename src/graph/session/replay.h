@@ -5,15 +5,15 @@
 // stretch is replayed as a CUDA graph. Nothing is copied, and nothing is recorded twice.
 #pragma once
 
-#include "graph/session/program.h"
+#include "graph/session/frame.h"
 
 namespace tilework::graph {
 
 class Replayer {
  public:
   // Ordered after the previous run, on whichever stream that was, since they share the arena.
-  void run(const std::shared_ptr<const Program>& program, Frame& frame, void* stream,
-           const Observer* observer);
+  void run(const std::shared_ptr<const Program>& program, const Frame& frame, const Target& target,
+           void* stream, const Observer* observer);
 
  private:
   struct Stretch {
@@ -27,7 +27,8 @@ class Replayer {
     std::vector<Stretch> stretches;
   };
 
-  const Recording& recording_of(const std::shared_ptr<const Program>& program, Frame& frame);
+  const Recording& recording_of(const std::shared_ptr<const Program>& program, const Frame& frame,
+                                const Target& target);
 
   std::vector<Recording> recordings_;
   std::unique_ptr<cuda::Fence> fence_;

@@ -1,9 +1,8 @@
 #include "graph/session/session.h"
 
-#include <set>
-
 #include "cpu/threads.h"
 #include "graph/constants.h"
+#include "graph/passes/passes.h"
 #include "graph/weight.h"
 
 namespace tilework::graph {
@@ -22,46 +21,6 @@ void require_cuda_kernels(const Graph& graph) {
     if (!node.op->on_cuda && !while_planning[node.outputs[0]])
       at_node(node.name, node.op->name(), refuse_on_cuda);
   }
-}
-
-// Spends all that a run of the program needs, but for the graph's constants.
-Program compile_within(const Graph& graph, std::span<const Tensor> inputs, const Target& target,
-                       Budget& budget) {
-  Program program = compile(graph, inputs, target, budget);
-  ConstantPlacer::count(program, budget);
-  return program;
-}
-
-// For each value, whether it depends on an input, if only on its shape.
-std::vector<bool> depends_on_inputs(const Graph& graph) {
-  std::vector<bool> depends(graph.values.size());
-  for (const Terminal& input : graph.inputs) depends[input.value] = true;
-  for (const Node& node : graph.nodes) {
-    const bool any = std::ranges::any_of(node.inputs, [&](auto id) { return id && depends[*id]; });
-    for (const ValueId output : node.outputs) depends[output] = any;
-  }
-  return depends;
-}
-
-// The large constants that `optimised` has from its inputs' shapes, with their packed forms.
-std::map<const void*, int64_t> folded_from_shapes(const Graph& segment, const Graph& optimised,
-                                                  const Program& program) {
-  constexpr int64_t kFewestBytes = 4096;
-  const std::vector<bool> depends = depends_on_inputs(segment);
-  std::map<const void*, int64_t> folded;
-  for (ValueId id = 0; id < depends.size(); ++id) {
-    const Value& value = optimised.values[id];
-    if (depends[id] && value.data && value.bytes() >= kFewestBytes)
-      folded[value.data.get()] = value.bytes();
-  }
-  for (const Step& step : program.steps) {
-    for (const PackedInput& packed : step.plan->packed_inputs()) {
-      const Buffer& plain = program.buffers[step.inputs[packed.index].value().buffer];
-      if (const auto found = folded.find(plain.data.get()); found != folded.end())
-        found->second += packed.bytes;
-    }
-  }
-  return folded;
 }
 
 }  // namespace
@@ -86,19 +45,19 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   intern_constants(graph_);
   constant_bytes_ = held_bytes(graph_);
   segments_ = cut_into_segments(graph_);
-  entries_.resize(segments_.size());
+  for (const Segment& segment : segments_) planners_.emplace_back(segment, target_, memory_limit_);
 
-  std::vector<Tensor> tensors;
+  std::vector<Assumption> declared;
   for (size_t i = 0; i < graph_.inputs.size(); ++i) {
     input_by_name_.emplace(graph_.inputs[i].name, i);
     const Value& input = graph_.values[graph_.inputs[i].value];
-    if (input.known() && !segments_[0].decides_shape[i]) tensors.push_back(input.tensor());
+    if (input.known() && !segments_[0].decides_shape[i]) declared.push_back({input.tensor()});
   }
   // Where every shape is declared, whatever the first segment would refuse is refused now.
   Budget budget(memory_limit_);
   budget.spend(constant_bytes_);
-  if (tensors.size() == graph_.inputs.size())
-    compile_within(segments_[0].graph, tensors, target_, budget);
+  if (declared.size() == graph_.inputs.size())
+    planners_[0].check(std::move(declared), placer_, budget);
 }
 
 size_t Session::find_input(std::string_view name) const {
@@ -130,99 +89,42 @@ void Session::put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds
 }
 
 Graph Session::optimised(std::span<const Feed> feeds) const {
-  Graph graph = graph_;
-  if (feeds.empty()) return graph;
+  if (feeds.empty()) return graph_;
   std::vector<Feed> ordered;
   put_in_order(feeds, ordered);
   std::vector<Input> inputs;
   read_inputs(segments_[0], ordered, target_, nullptr, inputs);
-  specialise(graph, assume(graph, inputs), segments_[0].decides_shape);
-  optimise(graph, target_, memory_limit_);
+  Tape tape(graph_, segments_[0].decides_shape);
+  tape.run(assume(graph_, inputs), target_.machine, Budget(memory_limit_));
+  Guards guards(tape);
+  Graph graph = specialise(graph_, tape, guards, target_, memory_limit_);
+  for (Value& value : graph.values) {
+    if (value.origin && tape[*value.origin].shape) value.shape = tape[*value.origin].shape;
+  }
   return graph;
 }
 
-std::shared_ptr<const Session::Entry> Session::find(size_t segment, std::span<const Input> inputs) {
-  const std::scoped_lock lock(mutex_);
-  Entries& entries = entries_[segment];
-  const auto found = std::ranges::find_if(entries, [&](const auto& entry) {
-    return std::ranges::equal(
-        entry->assumptions, inputs,
-        [](const Assumption& a, const Input& input) { return a.holds(input); });
-  });
-  if (found == entries.end()) return nullptr;
-  entries.splice(entries.begin(), entries, found);
-  return entries.front();
+std::shared_ptr<const Executable> Session::plan(Planner& planner, std::span<const Input> inputs,
+                                                const Budget& budget) {
+  const std::scoped_lock lock(planning_);
+  if (auto planned_meanwhile = planner.find(inputs)) return planned_meanwhile;
+  return planner.plan(inputs, placer_, budget);
 }
 
-std::shared_ptr<const Session::Entry> Session::build(size_t segment, std::span<const Input> inputs,
-                                                     Budget budget) {
-  const std::scoped_lock building(building_);
-  if (auto built_meanwhile = find(segment, inputs)) return built_meanwhile;
-  auto entry = std::make_shared<Entry>();
-  const Graph& general = segments_[segment].graph;
-  Graph graph = general;
-  entry->assumptions = assume(graph, inputs);
-  specialise(graph, entry->assumptions, segments_[segment].decides_shape);
-  optimise(graph, target_, memory_limit_);
-  intern_constants(graph);
-  std::vector<Tensor> tensors;
-  for (const Assumption& assumption : entry->assumptions) tensors.push_back(assumption.tensor);
-  const int64_t before = budget.spent();
-  for (ValueId id = 0; id < graph.values.size(); ++id) {
-    if (id >= general.values.size() || !general.values[id].is_stored())
-      budget.spend(held_bytes(graph.values[id]));
-  }
-  entry->program = compile_within(graph, tensors, target_, budget);
-  entry->bytes = budget.spent() - before - entry->program.arena_bytes;
-  entry->folded = folded_from_shapes(general, graph, entry->program);
-  placer_.place(entry->program);
-
-  Entries evicted;  // freed outside the lock
-  const std::scoped_lock lock(mutex_);
-  entries_[segment].push_front(entry);
-  evict(entries_[segment], evicted);
-  return entry;
-}
-
-void Session::evict(Entries& entries, Entries& evicted) {
-  if (entries.size() > kMostPrograms)
-    evicted.splice(evicted.end(), entries, std::prev(entries.end()));
-  std::set<const void*> counted;  // programs share the constants that are equal
-  int64_t total = 0;
-  for (auto next = entries.begin(); next != entries.end();) {
-    const auto entry = next++;
-    int64_t own = 0;
-    for (const auto& [data, bytes] : (*entry)->folded) {
-      if (!counted.contains(data)) own += bytes;
-    }
-    if (entry != entries.begin()) {
-      if (total + own > kMostFoldedBytes) {
-        evicted.splice(evicted.end(), entries, entry);
-        continue;
-      }
-      total += own;
-    }
-    for (const auto& [data, bytes] : (*entry)->folded) counted.insert(data);
-  }
-}
-
-void Session::place_carried(const Graph& graph, const Program& program, Slot& slot) const {
-  for (const Tensor& tensor : program.outputs) {
+void Session::place_carried(const Graph& graph, const Binding& binding, Slot& slot) const {
+  for (const Tensor& tensor : binding.outputs) {
     const size_t index = slot.feeds.size() - graph_.inputs.size();
-    Slot::Carried& carried =
+    Block& carried =
         index < slot.carried.size() ? slot.carried[index] : slot.carried.emplace_back();
-    if (const int64_t bytes = tensor.extent().end; bytes > carried.bytes) {
-      carried = {};
-      carried = {target_.allocate(bytes), bytes};
-    }
+    carried.reserve(tensor.extent().end, target_);
     slot.feeds.push_back({graph.outputs[slot.frame.outputs.size()].name, tensor.type, tensor.shape,
                           tensor.strides, carried.data.get()});
     slot.frame.outputs.push_back(carried.data.get());
   }
 }
 
-void Session::place_outputs(const Program& program, const Allocator& allocate, Frame& frame) const {
-  for (const Tensor& output : program.outputs) {
+void Session::place_outputs(const Binding& binding, const Allocator& allocate, Frame& frame) const {
+  for (const Tensor& output : binding.outputs) {
     const std::string& name = graph_.outputs[frame.outputs.size()].name;
     void* data = allocate(name, output);
     if (data == nullptr && output.elements() > 0)
@@ -248,28 +150,29 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
   for (size_t i = 0; i < segments_.size(); ++i) {
     std::vector<Input>& inputs = slot.inputs[i];
     read_inputs(segments_[i], slot.feeds, target_, stream, inputs);
-    std::shared_ptr<const Entry> entry = find(i, inputs);
-    if (!entry) entry = build(i, inputs, budget);
-    budget.spend(entry->bytes);
-    const Program& program = entry->program;
-    slot.programs.emplace_back(entry, &program);
+    std::shared_ptr<const Executable> executable = planners_[i].find(inputs);
+    if (!executable) executable = plan(planners_[i], inputs, budget);
+    budget.spend(executable->bytes);
+    const Binding& binding = executable->binding;
+    const Program& program = binding.program;
+    slot.programs.emplace_back(executable, &program);
     arena_bytes = std::max(arena_bytes, program.arena_bytes);
     budget.check(arena_bytes);
 
-    program.reserve(frame);
+    frame.arena.reserve(program.arena_bytes, target_);
     frame.inputs.clear();
     for (const Input& input : inputs) frame.inputs.push_back(input.feed->data);
     frame.outputs.clear();
     if (i + 1 < segments_.size()) {
-      place_carried(segments_[i].graph, program, slot);
-      for (const Tensor& output : program.outputs) carried_bytes += output.extent().end;
+      place_carried(segments_[i].graph, binding, slot);
+      for (const Tensor& output : binding.outputs) carried_bytes += output.extent().end;
     } else {
-      place_outputs(program, allocate, frame);
+      place_outputs(binding, allocate, frame);
     }
     if (target_.gpu && !capturing) {
-      slot.replayer.run(slot.programs.back(), frame, stream, observer);
+      slot.replayer.run(slot.programs.back(), frame, target_, stream, observer);
     } else {
-      program.run(frame, stream, observer, interrupter);
+      frame.run(program, target_, stream, observer, interrupter);
     }
   }
   lease.finish(arena_bytes + carried_bytes);

@@ -5,8 +5,8 @@
 namespace tilework::graph {
 
 int64_t Slot::bytes() const {
-  int64_t total = frame.arena_bytes;
-  for (const Carried& each : carried) total += each.bytes;
+  int64_t total = frame.arena.bytes;
+  for (const Block& each : carried) total += each.bytes;
   return total;
 }
 
@@ -23,7 +23,7 @@ SlotPool::Lease::~Lease() {
   if (!is_finished_) --pool_.running_;
   if (!pool_.on_host_) return;
   for (const Slot& dropped : held_) {
-    os::discard_pages(dropped.frame.arena.get(), dropped.frame.arena_bytes);
+    os::discard_pages(dropped.frame.arena.data.get(), dropped.frame.arena.bytes);
     for (const auto& [data, bytes] : dropped.carried) os::discard_pages(data.get(), bytes);
   }
 }

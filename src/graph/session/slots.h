@@ -11,17 +11,11 @@
 namespace tilework::graph {
 
 struct Slot {
-  // The memory of a tensor that one segment hands to later ones.
-  struct Carried {
-    std::shared_ptr<std::byte> data;
-    int64_t bytes = 0;
-  };
-
   Frame frame;
   Replayer replayer;
-  std::vector<Feed> feeds;  // in the order that Segment::sources refer to
-  std::vector<Carried> carried;
-  std::vector<std::vector<Input>> inputs;                // of each segment
+  std::vector<Feed> feeds;                 // in the order that Segment::sources refer to
+  std::vector<Block> carried;              // the tensors that one segment hands to later ones
+  std::vector<std::vector<Input>> inputs;  // of each segment
   std::vector<std::shared_ptr<const Program>> programs;  // of the segments so far
   int small_runs = 0;                                    // in a row, which left most of it unused
 

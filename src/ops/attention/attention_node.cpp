@@ -1,21 +1,21 @@
-// Attention over [..., heads, tokens, size], its scores alone, and RotaryEmbedding.
+// Attention over [..., heads, tokens, size], and its scores alone.
 #include <cmath>
 
 #include "lower/registry.h"
 #include "ops/attention/attention_plan.h"
-#include "ops/elementwise/elementwise_plan.h"
 
 namespace tilework::attention {
 namespace {
 
-constexpr size_t kOffset = kLengths + 1;
+constexpr size_t kOffset = kLengths + 1, kBiasPort = kOffset + 1;
 constexpr std::array kInputs{
     Port{.name = "q", .types = kFloats},
     Port{.name = "k", .types = kFloats, .same_type_as = kQ},
     Port{.name = "v", .types = kFloats},
     Port{.name = "mask", .types = kFloats | TypeSet{DataType::kBool}, .optional = true},
     Port{.name = "lengths", .types = kIndexTypes, .optional = true},
-    list_port("offset", true)};
+    list_port("offset", true),
+    Port{.name = "bias", .types = kFloats, .optional = true}};
 constexpr Prototype kAttention{"Attention", kInputs, kLikeFirstInput};
 constexpr Prototype kScores{"AttentionScores", kInputs, kLikeFirstInput};
 
@@ -101,6 +101,7 @@ Shape scores_shape(const Arguments& in) {
     require_broadcast("mask", in.shape(kMask), shape);
   }
   shape.back() = k[tokens];
+  if (in.inputs[kBiasPort]) require_broadcast("bias", in.shape(kBiasPort), shape);
   return shape;
 }
 
@@ -130,31 +131,69 @@ Tensor by_group(const Arguments& in, const Operand& x) {
   return split.broadcast_to(shape).tensor;
 }
 
+// A mask or a bias, for that many keys, which lie side by side.
+Operand along_keys(const Arguments& in, Lowering& out, size_t port, int64_t keys) {
+  Shape shape = in.shape(kQ);
+  shape.back() = keys;
+  Operand term = in[port].broadcast_to(shape);
+  if (keys <= 1 || term.tensor.strides.back() == 1) return term;
+  Shape distinct = term.tensor.without_repeats().shape;
+  distinct.back() = keys;
+  return out.contiguous(term.viewed(distinct, term.tensor.strides), term.type())
+      .broadcast_to(shape);
+}
+
+// Where one token sees every key, heads that share their keys go through them together, as queries.
+void stream_groups_together(Problem& problem) {
+  const int64_t position = problem.lengths ? problem.keys() - 1 : problem.first_position;
+  if (problem.q.rank() == 2 || problem.queries() != 1 || problem.window.before < position ||
+      position + problem.window.after + 1 < problem.keys())
+    return;
+  const int head = problem.q.rank() - 3;
+  int64_t together = kMostStreamed;
+  while (problem.q.shape[head] % together != 0) --together;
+  const auto regroup = [&](Tensor& tensor, bool has_queries) {
+    if (has_queries) {
+      tensor.shape[head + 1] = together;
+      tensor.strides[head + 1] = tensor.strides[head];
+    }
+    tensor.shape[head] /= together;
+    tensor.strides[head] *= together;
+    tensor = Tensor::make("the heads", tensor.type, tensor.shape, tensor.strides);
+  };
+  regroup(problem.y, true);
+  regroup(problem.q, true);
+  regroup(problem.k, false);
+  regroup(problem.v, false);
+  for (std::optional<Tensor>* term : {&problem.mask, &problem.bias, &problem.lengths}) {
+    if (*term) regroup(**term, true);
+  }
+  problem.window = {};
+}
+
 void emit(const Arguments& in, Lowering& out, const Operand& y, Problem problem, bool is_masked) {
   problem.y = by_group(in, y);
   problem.q = by_group(in, in[kQ]);
   problem.k = by_group(in, keys_of(in));
   problem.v = by_group(in, in[kV]);
-  std::optional<Operand> mask, lengths;
+  std::optional<Operand> mask, lengths, bias;
   if (is_masked && in.inputs[kMask]) {
-    Shape shape = in.shape(kQ);
-    shape.back() = masked_keys(in);
-    mask = in[kMask].broadcast_to(shape);
-    if (shape.back() > 1 && mask->tensor.strides.back() != 1) {
-      Shape distinct = mask->tensor.without_repeats().shape;
-      distinct.back() = shape.back();
-      mask = out.contiguous(mask->viewed(distinct, mask->tensor.strides), mask->type())
-                 .broadcast_to(shape);
-    }
+    mask = along_keys(in, out, kMask, masked_keys(in));
     problem.mask = by_group(in, *mask);
+  }
+  if (is_masked && in.inputs[kBiasPort]) {
+    bias = along_keys(in, out, kBiasPort, problem.keys());
+    problem.bias = by_group(in, *bias);
   }
   if (is_masked && in.inputs[kLengths]) {
     lengths = out.cast(in[kLengths], DataType::kI64);
     problem.lengths = {DataType::kI64, problem.y.shape, Shape(problem.y.rank())};
     problem.lengths->strides[0] = lengths->tensor.strides[0];
   }
+  stream_groups_together(problem);
   out.emit(out.target.plan(problem),
-           {&in[kQ], &in[kK], &in[kV], mask ? &*mask : nullptr, lengths ? &*lengths : nullptr},
+           {&in[kQ], &in[kK], &in[kV], mask ? &*mask : nullptr, lengths ? &*lengths : nullptr,
+            bias ? &*bias : nullptr},
            {&y});
 }
 
@@ -166,7 +205,7 @@ void lower(const Arguments& in, Lowering& out) {
 
 void lower_scores(const Arguments& in, Lowering& out) {
   const Stage stage = stage_of(in);
-  const Operand scores = out.stand_in(out.output(0), DataType::kF32),
+  const Operand scores = out.destination(out.output(0), DataType::kF32),
                 none = out.scalar(DataType::kF32, -HUGE_VAL);
   Problem problem = read_settings(in);
   problem.gives_scores = true;
@@ -181,69 +220,18 @@ void lower_scores(const Arguments& in, Lowering& out) {
                  {out.scalar(DataType::kF32, 0), out.apply("Softmax", {scores}), is_blind});
 }
 
-// RotaryEmbedding turns pairs among the first values of each head. x is [batch, heads, tokens,
-// size], and the cosines and sines are [batch, tokens, pairs].
-
-constexpr std::array kRotaryInputs{Port{.name = "x", .types = kFloats},
-                                   Port{.name = "cos", .types = kFloats, .same_type_as = 0},
-                                   Port{.name = "sin", .types = kFloats, .same_type_as = 0}};
-constexpr Prototype kRotary{"RotaryEmbedding", kRotaryInputs, kLikeFirstInput};
-constexpr std::array kRotaryAttributes{AttributePort{"interleaved", AttributeKind::kInteger, "0"},
-                                       AttributePort{"rotated", AttributeKind::kInteger, "0"}};
-
-int64_t count_pairs(const Arguments& in) {
-  const int64_t size = in.shape(0)[3], given = in.attributes.integer("rotated"),
-                rotated = given == 0 ? size : given;
-  require(given >= 0 && (size == kUnknown || (rotated <= size && rotated % 2 == 0)),
-          Status::kBadParam, rotated, " values are rotated; expected an even number, of the ", size,
-          " in a head");
-  return rotated == kUnknown ? kUnknown : rotated / 2;
-}
-
-Inferred infer_rotary(const Arguments& in) {
-  const Shape& x = in.shape(0);
-  require(x.size() == 4, Status::kBadShape, "x has shape ", x,
-          "; expected [batch, heads, tokens, size]");
-  in.attributes.flag("interleaved");
-  require_input_shape(in, 1, {kUnknown, kUnknown, count_pairs(in)});
-  require_broadcast("cos", in.shape(1), {x[0], x[2], kUnknown});
-  require_input_shape(in, 2, in.shape(1));
-  return x;
-}
-
-void lower_rotary(const Arguments& in, Lowering& out) {
-  const int64_t pairs = count_pairs(in), rest = in.shape(0)[3] - 2 * pairs;
-  const bool interleaved = in.attributes.flag("interleaved");
-  const auto half = [&](const Operand& x, int64_t which) {
-    const int64_t first = interleaved ? which : which * pairs;
-    return x.sliced(3, first, pairs, interleaved ? 2 : 1);
-  };
-  const Operand &x = in[0], &y = out.output(0);
-  const Operand cos = out.widened(in[1]).unsqueezed(1), sin = out.widened(in[2]).unsqueezed(1);
-  for (const int64_t which : {0, 1}) {
-    const Operand own = half(x, which);
-    const Operand term = out.apply(
-        "Mul", {out.widened(half(x, 1 - which)), which == 0 ? out.apply("Neg", {sin}) : sin});
-    elementwise::emit<functions::ScaleAndShift>(out, half(y, which), {&own, &cos, &term});
-  }
-  out.copy(x.sliced(3, 2 * pairs, rest), y.sliced(3, 2 * pairs, rest));
-}
-
 constexpr std::array kOperators{Operator{.prototype = &kAttention,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
+                                         .outline = first_rank,
                                          .lower = lower,
                                          .layout = Prefers::kTokenMajor},
                                 Operator{.prototype = &kScores,
                                          .attributes = kScoreAttributes,
                                          .infer_shapes = one_shape<infer_scores>,
+                                         .outline = first_rank,
                                          .lower = lower_scores,
-                                         .layout = Prefers::kContiguous},
-                                Operator{.prototype = &kRotary,
-                                         .attributes = kRotaryAttributes,
-                                         .infer_shapes = one_shape<infer_rotary>,
-                                         .lower = lower_rotary,
-                                         .layout = Prefers::kTokenMajor}};
+                                         .layout = Prefers::kContiguous}};
 
 }  // namespace
 

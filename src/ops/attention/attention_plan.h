@@ -8,7 +8,7 @@
 
 namespace tilework::attention {
 
-enum Input : uint8_t { kQ, kK, kV, kMask, kLengths };
+enum Input : uint8_t { kQ, kK, kV, kMask, kLengths, kBias };
 
 // So many queries of a head read k and v as they lie, without packing them.
 inline constexpr int64_t kMostStreamed = 4;
@@ -22,11 +22,12 @@ struct Window {
 enum class ZeroRows : uint8_t { kWithoutKeys, kNever, kIfNan };
 
 // Every tensor has the same leading axes, one position of which is a head. Then q and y have the
-// queries, k and v the keys, and the mask both.
+// queries, k and v the keys, and the mask and the bias both.
 struct Problem {
   Tensor y, q, k, v;
   std::optional<Tensor>
       mask;  // bool or floats, contiguous along the keys; those past its end do not count
+  std::optional<Tensor> bias;  // floats for every key, contiguous; they are added before the mask
   std::optional<Tensor> lengths;  // i64: the keys that count, the last of which is the last query's
   int64_t first_position = 0;     // of the queries, without lengths
   float scale = 1, softcap = 0;

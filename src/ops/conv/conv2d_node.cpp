@@ -119,6 +119,7 @@ constexpr std::array kOperators{
              .attributes = kNormalisedAttributes,
              .infer_shapes = one_shape<infer_normalised>,
              .lower = lower_normalised,
+             .reads_constants = all_constants,
              .layout = Prefers::kChannelsLast,
              .writes_slices = true},
 };

@@ -95,7 +95,7 @@ void emit_planes(Lowering& out, const Convolution& c, Range planes, const Attrib
 void emit_volume(Lowering& out, Convolution c, const AttributeMap& attributes, bool activates) {
   const Operand y = c.y;
   if (c.filter.shape()[2] > 1) {  // the sums so far pass through y
-    c.y = out.stand_in(y, DataType::kF32);
+    c.y = out.destination(y, DataType::kF32);
     c.x = out.widened(c.x);
     c.filter = out.widened(c.filter);
     if (c.bias) c.bias = out.widened(*c.bias);

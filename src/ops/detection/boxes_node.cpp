@@ -56,7 +56,7 @@ void lower_iou(const Arguments& in, Lowering& out) {
   const Operand first = out.contiguous(in[0], DataType::kF32);
   const Operand second = out.contiguous(in[1].permuted(by_corner), DataType::kF32);
   const Shape& shape = out.output(0).shape();
-  const Operand y = out.stand_in(out.output(0), Tensor::make("iou", in[0].type(), shape));
+  const Operand y = out.destination(out.output(0), Tensor::make("iou", in[0].type(), shape));
   out.emit(
       out.target.plan(Iou{y.tensor, first.sliced(first.rank() - 1, 0, 1).broadcast_to(shape).tensor,
                           second.sliced(second.rank() - 2, 0, 1).broadcast_to(shape).tensor}),

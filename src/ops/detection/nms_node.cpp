@@ -65,8 +65,10 @@ constexpr Operator kMeasure{.prototype = &kMeasuring,
                             .attributes = kAttributes,
                             .infer_shapes = measured_shapes,
                             .lower = measure};
-constexpr Operator kWrite{
-    .prototype = &kWriting, .infer_shapes = one_shape<shape_of_filled_rows>, .views = filled_rows};
+constexpr Operator kWrite{.prototype = &kWriting,
+                          .infer_shapes = one_shape<shape_of_filled_rows>,
+                          .outline = first_rank,
+                          .views = filled_rows};
 constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,

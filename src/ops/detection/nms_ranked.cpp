@@ -75,7 +75,7 @@ void suppress(const Inputs& in, Lowering& out, double iou_threshold) {
   std::optional<Operand> classes;
   if (in[kClasses]) classes = out.contiguous(*in[kClasses], DataType::kI64);
   const Operand indices =
-      out.stand_in(out.output(0), Tensor::make("indices", DataType::kI64, {problem.boxes}));
+      out.destination(out.output(0), Tensor::make("indices", DataType::kI64, {problem.boxes}));
   out.emit(out.target.plan(problem), {&boxes, &scores, classes ? &*classes : nullptr},
            {&indices, &out.output(1)});
   out.copy(indices, out.output(0));

@@ -112,7 +112,7 @@ inline constexpr std::tuple kTable{
     Row<functions::Clip>{{.on_cuda = false}},
     Row<functions::DivideByPower>{{.arity = 2, .on_cuda = false}},
     Row<functions::ExpDifference>{{.arity = 2}},
-    Row<functions::SwiGlu>{{.arity = 2}},
+    Row<functions::SwiGlu>{{.name = "SwiGLU", .arity = 2}},
     Row<functions::ScaleAndShift>{{.arity = 3, .f32_terms = true}},
     Row<functions::ScaleShiftAndClip>{{.arity = 3, .f32_terms = true}},
 };

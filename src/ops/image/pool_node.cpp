@@ -89,7 +89,7 @@ void emit_volume(Lowering& out, Problem problem, const Axis& depth, const Operan
     return out.reshape(volume, {to[0], to[1], volume.shape()[2], to[3] * to[4]});
   };
   const Operand planes = out.temporary(laid(source.type(), halfway));
-  const Operand result = out.stand_in(y, laid(source.type(), to));
+  const Operand result = out.destination(y, laid(source.type(), to));
   const Operand first = out.temporary(laid(DataType::kI64, has_indices ? halfway : Shape(5)));
   const Operand second = out.temporary(laid(DataType::kI64, has_indices ? to : Shape(5)));
   if (planes.tensor.elements() > 0)

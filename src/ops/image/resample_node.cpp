@@ -92,7 +92,7 @@ void lower_grid(const Arguments& in, Lowering& out) {
                      : Tensor::make("x", DataType::kF32, shape);
   };
   const Operand x = out.laid_as(in[0], layout(in.shape(0))),
-                y = out.stand_in(out.output(0), layout(out.output(0).shape()));
+                y = out.destination(out.output(0), layout(out.output(0).shape()));
   const Blend blend{.x = {taps.samples * channels / inner, count_pixels(x.shape()), inner},
                     .positions = taps.positions,
                     .taps = taps.taps(),
@@ -174,12 +174,14 @@ void lower_rois(const Arguments& in, Lowering& out) {
 constexpr std::array kOperators{Operator{.prototype = &kResize,
                                          .attributes = kResizeAttributes,
                                          .infer_shapes = one_shape<infer_resize>,
+                                         .outline = first_rank,
                                          .lower = lower_resize,
                                          .writes_slices = true,
                                          .on_cuda = true},
                                 Operator{.prototype = &kInterpolate,
                                          .attributes = kInterpolateAttributes,
                                          .infer_shapes = one_shape<infer_interpolate>,
+                                         .outline = first_rank,
                                          .lower = lower_interpolate},
                                 Operator{.prototype = &kGridSample,
                                          .attributes = kGridAttributes,

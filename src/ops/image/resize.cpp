@@ -299,7 +299,7 @@ void lower_interpolate(const Arguments& in, Lowering& out) {
     shape[stretch.axis] = stretch.to;
     const Tensor layout = dense_like(order, shape);
     const Operand to =
-        &stretch == &stretches.back() ? out.stand_in(y, layout) : out.temporary(layout);
+        &stretch == &stretches.back() ? out.destination(y, layout) : out.temporary(layout);
     emit_blend(out, to, from, stretch, Filter(in.attributes));
     from = to;
   }

@@ -125,7 +125,7 @@ void emit_scatter(Lowering& out, const Operand& y, const Operand& data, const Up
   DataType type = y.type();
   if (reduction != Reduction::kNone)
     type = kReals.contains(type) || type == DataType::kU64 ? wide_type(type) : DataType::kI64;
-  const Operand to = out.stand_in(y, type), values = out.cast(updates.values, type);
+  const Operand to = out.destination(y, type), values = out.cast(updates.values, type);
   out.copy(data, to);
   out.emit(out.target.plan(
                Scatter{to.tensor, updates.indices.tensor, values.tensor, updates.axis, reduction}),
@@ -238,30 +238,32 @@ void lower_one_hot(const Arguments& in, Lowering& out) {
   out.apply_into(y, "Where", {in[2].at(0, 1), in[2].at(0, 0), is_on});
 }
 
-constexpr std::array kOperators{Operator{.prototype = &kGatherElements,
-                                         .attributes = kGatherAttributes,
-                                         .infer_shapes = one_shape<infer_gather_elements>,
-                                         .lower = lower_gather_elements,
-                                         .layout = Prefers::kContiguous},
-                                Operator{.prototype = &kGatherND,
-                                         .attributes = kBatchDims,
-                                         .infer_shapes = one_shape<infer_gather_nd>,
-                                         .lower = lower_gather_nd,
-                                         .layout = Prefers::kContiguous},
-                                Operator{.prototype = &kScatterElements,
-                                         .attributes = kElementsAttributes,
-                                         .infer_shapes = one_shape<infer_scatter_elements>,
-                                         .lower = lower_scatter_elements},
-                                Operator{.prototype = &kScatterND,
-                                         .attributes = kNDAttributes,
-                                         .infer_shapes = one_shape<infer_scatter_nd>,
-                                         .lower = lower_scatter_nd,
-                                         .layout = Prefers::kContiguous},
-                                Operator{.prototype = &kOneHot,
-                                         .attributes = kOneHotAttributes,
-                                         .infer_shapes = one_shape<infer_one_hot>,
-                                         .lower = lower_one_hot,
-                                         .layout = Prefers::kContiguous}};
+constexpr std::array kOperators{
+    Operator{.prototype = &kGatherElements,
+             .attributes = kGatherAttributes,
+             .infer_shapes = one_shape<infer_gather_elements>,
+             .lower = lower_gather_elements,
+             .layout = Prefers::kContiguous},
+    Operator{.prototype = &kGatherND,
+             .attributes = kBatchDims,
+             .infer_shapes = one_shape<infer_gather_nd>,
+             .lower = lower_gather_nd,
+             .layout = Prefers::kContiguous},
+    Operator{.prototype = &kScatterElements,
+             .attributes = kElementsAttributes,
+             .infer_shapes = one_shape<infer_scatter_elements>,
+             .lower = lower_scatter_elements},
+    Operator{.prototype = &kScatterND,
+             .attributes = kNDAttributes,
+             .infer_shapes = one_shape<infer_scatter_nd>,
+             .lower = lower_scatter_nd,
+             .layout = Prefers::kContiguous},
+    Operator{.prototype = &kOneHot,
+             .attributes = kOneHotAttributes,
+             .infer_shapes = one_shape<infer_one_hot>,
+             .outline = [](const Arguments& in) { return of_rank(in.rank(0) + 1); },
+             .lower = lower_one_hot,
+             .layout = Prefers::kContiguous}};
 
 }  // namespace
 

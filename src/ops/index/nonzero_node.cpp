@@ -44,10 +44,12 @@ constexpr Operator kMeasure{.prototype = &kMeasuring,
                             .infer_shapes = measured_shapes,
                             .lower = measure,
                             .layout = Prefers::kContiguous};
-constexpr Operator kWrite{.prototype = &kWriting,
-                          .infer_shapes = one_shape<written_shape>,
-                          .lower = write,
-                          .layout = Prefers::kContiguous};
+constexpr Operator kWrite{
+    .prototype = &kWriting,
+    .infer_shapes = one_shape<written_shape>,
+    .outline = [](const Arguments& in) { return Inferred({in.rank(kMask), kUnknown}); },
+    .lower = write,
+    .layout = Prefers::kContiguous};
 constexpr std::array kOperators{Operator{
     .prototype = &kNonZero, .infer_shapes = one_shape<infer>, .measured = {&kMeasure, &kWrite}}};
 

@@ -38,6 +38,8 @@ Inferred infer_reshape(const Arguments& in) {
   return shape;
 }
 
+Inferred outline_reshape(const Arguments& in) { return of_rank(in.length(1)); }
+
 Inferred infer_flatten(const Arguments& in) {
   const int64_t given = in.attributes.integer("axis");
   const int axis = given == in.rank(0) ? in.rank(0) : resolve_axis(given, "x", in.rank(0));
@@ -73,6 +75,11 @@ Inferred infer_unsqueeze(const Arguments& in) {
   return shape;
 }
 
+template <int Sign>
+Inferred outline_with_axes(const Arguments& in) {
+  return in.length(1) == kUnknown ? std::nullopt : of_rank(in.rank(0) + Sign * in.length(1));
+}
+
 std::vector<Operand> reshaped(const Arguments& in, const Shapes& shapes) {
   const std::optional<Operand> view = in[0].reshaped(*shapes[0]);
   return view ? std::vector{*view} : std::vector<Operand>();
@@ -106,6 +113,12 @@ Inferred infer_expand(const Arguments& in) {
   require(shape.has_value(), Status::kBadShape, "shape is ", given,
           "; expected one that broadcasts with x, of shape ", in.shape(0));
   return shape;
+}
+
+// Only a size of 1 can change.
+Inferred outline_expand(const Arguments& in) {
+  const Inferred given = of_rank(in.length(1));
+  return given ? broadcast_together(in.shape(0), *given) : std::nullopt;
 }
 
 std::vector<Operand> expanded(const Arguments& in, const Shapes& shapes) {
@@ -149,6 +162,13 @@ std::vector<Cut> read_cuts(const Arguments& in) {
 Inferred infer_slice(const Arguments& in) {
   Shape shape = in.shape(0);
   for (const Cut& cut : read_cuts(in)) shape[cut.axis] = cut.count;
+  return shape;
+}
+
+Inferred outline_slice(const Arguments& in) {
+  if (!in.inputs[3] || in[3].constant == nullptr) return first_rank(in);
+  Shape shape = in.shape(0);
+  for (const int axis : resolve_axes(in[3].integers(), "x", in.rank(0))) shape[axis] = kUnknown;
   return shape;
 }
 
@@ -201,6 +221,12 @@ Shapes split_shapes(const Arguments& in) {
   return shapes;
 }
 
+Inferred outline_split(const Arguments& in) {
+  Shape shape = in.shape(0);
+  shape[in.axis()] = kUnknown;
+  return shape;
+}
+
 std::vector<Operand> parts(const Arguments& in, const Shapes& shapes) {
   const int axis = in.axis();
   std::vector<Operand> views;
@@ -240,6 +266,7 @@ constexpr std::array kOperators{
     Operator{.prototype = &kReshape,
              .attributes = kAllowZero,
              .infer_shapes = one_shape<infer_reshape>,
+             .outline = outline_reshape,
              .lower = copy_in_order,
              .views = reshaped,
              .layout = Prefers::kContiguous,
@@ -253,10 +280,12 @@ constexpr std::array kOperators{
              .on_cuda = true},
     Operator{.prototype = &kSqueeze,
              .infer_shapes = one_shape<infer_squeeze>,
+             .outline = outline_with_axes<-1>,
              .views = reshaped,
              .on_cuda = true},
     Operator{.prototype = &kUnsqueeze,
              .infer_shapes = one_shape<infer_unsqueeze>,
+             .outline = outline_with_axes<1>,
              .views = reshaped,
              .on_cuda = true},
     Operator{.prototype = &kTranspose,
@@ -266,16 +295,19 @@ constexpr std::array kOperators{
              .on_cuda = true},
     Operator{.prototype = &kExpand,
              .infer_shapes = one_shape<infer_expand>,
+             .outline = outline_expand,
              .views = expanded,
              .on_cuda = true},
     Operator{.prototype = &kSlice,
              .infer_shapes = one_shape<infer_slice>,
+             .outline = outline_slice,
              .views = sliced,
              .on_cuda = true},
     Operator{.prototype = &kSplit,
              .attributes = kSplitAttributes,
              .infer_types = split_types,
              .infer_shapes = split_shapes,
+             .outline = outline_split,
              .views = parts,
              .on_cuda = true},
 };

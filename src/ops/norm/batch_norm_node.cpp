@@ -40,6 +40,7 @@ constexpr std::array kOperators{Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
                                          .lower = lower,
+                                         .reads_constants = all_constants,
                                          .writes_slices = true,
                                          .on_cuda = true}};
 

@@ -35,7 +35,7 @@ void emit(Lowering& out, Kind kind, const Operand& y, const Operand& x, Range ax
       stride = axis >= axes.begin && axis < axes.end ? stride * rows.outer : stride / rows.length;
     }
   }
-  const Operand from = out.laid_as(x, layout), to = out.stand_in(y, layout);
+  const Operand from = out.laid_as(x, layout), to = out.destination(y, layout);
   out.emit(out.target.plan(Problem{kind, y.type(), slices_of(layout, axes), terms.epsilon}),
            {&from, terms.scale ? &*terms.scale : nullptr, terms.bias ? &*terms.bias : nullptr},
            {&to});
@@ -50,12 +50,12 @@ constexpr Prototype kLogSoftmax{"LogSoftmax", kScores, kLikeFirstInput};
 constexpr std::array kSoftmaxAttributes{
     kLastAxis, AttributePort{"with_later_axes", AttributeKind::kInteger, "0"}};
 
-Range softmax_axes(const Arguments& in) {
+Range slice_axes(const Arguments& in) {
   return {in.axis(), in.attributes.flag("with_later_axes") ? in.rank(kX) : in.axis() + 1};
 }
 
 Inferred infer_softmax(const Arguments& in) {
-  softmax_axes(in);
+  slice_axes(in);
   return in.shape(kX);
 }
 
@@ -67,7 +67,7 @@ void emit_softmax_in_steps(Lowering& out, Kind kind, const Operand& given, Range
     return out.apply("ReduceSum", {terms, list}, {{"keepdims", 1}});
   };
   const Operand largest = out.apply("ReduceMax", {x, list}, {{"keepdims", 1}});
-  const Operand terms = out.stand_in(y, x.type());
+  const Operand terms = out.destination(y, x.type());
   if (x.type() == DataType::kF32 && kind == Kind::kSoftmax) {
     elementwise::emit<functions::ExpDifference>(out, terms, {&x, &largest});
     return out.apply_into(y, "Div", {terms, sum(terms)});
@@ -85,18 +85,19 @@ void emit_softmax_in_steps(Lowering& out, Kind kind, const Operand& given, Range
 template <Kind K>
 void lower_softmax(const Arguments& in, Lowering& out) {
   if (out.target.gpu || in[kX].type() == DataType::kF64)
-    return emit_softmax_in_steps(out, K, in[kX], softmax_axes(in));
-  emit(out, K, out.output(0), in[kX], softmax_axes(in));
+    return emit_softmax_in_steps(out, K, in[kX], slice_axes(in));
+  emit(out, K, out.output(0), in[kX], slice_axes(in));
 }
 
-// LayerNormalization and RMSNormalization, over the axes from `axis` on
+// LayerNormalization and RMSNormalization, over `axis`, and by default the later ones
 
 constexpr Prototype kLayerNorm{"LayerNormalization", kAffine, kLikeFirstInput};
 constexpr Prototype kRmsNorm{"RMSNormalization", kAffine, kLikeFirstInput};
-constexpr std::array kLayerAttributes{kLastAxis, kEpsilon};
+constexpr std::array kLayerAttributes{
+    kLastAxis, kEpsilon, AttributePort{"with_later_axes", AttributeKind::kInteger, "1"}};
 
 Inferred infer_layer(const Arguments& in) {
-  in.axis();
+  slice_axes(in);
   epsilon_of(in);
   for (const Input port : {kScale, kBias}) {
     if (in.inputs[port]) require_broadcast(kAffine[port].name, in.shape(port), in.shape(kX));
@@ -107,15 +108,16 @@ Inferred infer_layer(const Arguments& in) {
 template <Kind K>
 void lower_layer(const Arguments& in, Lowering& out) {
   const Operand& y = out.output(0);
-  const Range axes{in.axis(), y.rank()};
+  const Range axes = slice_axes(in);
   Terms terms{static_cast<float>(epsilon_of(in))};
   const auto differs_between_slices = [&](Input port) {
     if (!in.inputs[port]) return false;
-    const Shape strides = in[port].broadcast_to(y.shape()).tensor.strides;
-    return std::count(strides.begin(), strides.begin() + axes.begin, 0) < axes.begin;
+    Shape strides = in[port].broadcast_to(y.shape()).tensor.strides;
+    strides.erase(strides.begin() + axes.begin, strides.begin() + axes.end);
+    return std::ranges::count(strides, 0) < std::ssize(strides);
   };
   if (differs_between_slices(kScale) || differs_between_slices(kBias)) {
-    const Operand wide = out.stand_in(y, DataType::kF32);
+    const Operand wide = out.destination(y, DataType::kF32);
     emit(out, K, wide, in[kX], axes, terms);
     if (in.inputs[kScale]) out.apply_into(wide, "Mul", {wide, out.widened(in[kScale])});
     if (in.inputs[kBias]) out.apply_into(wide, "Add", {wide, out.widened(in[kBias])});
@@ -124,7 +126,9 @@ void lower_layer(const Arguments& in, Lowering& out) {
   const auto along_a_slice = [&](Input port) -> std::optional<Operand> {
     if (!in.inputs[port]) return std::nullopt;
     Operand values = in[port].broadcast_to(y.shape());
-    for (int64_t axis = 0; axis < axes.begin; ++axis) values = values.at(0, 0);
+    for (int axis = y.rank(); axis-- > 0;) {
+      if (axis < axes.begin || axis >= axes.end) values = values.at(axis, 0);
+    }
     return out.contiguous(values, DataType::kF32);
   };
   terms.scale = along_a_slice(kScale);
@@ -196,7 +200,7 @@ void lower_groups(const Arguments& in, Lowering& out) {
     return out.contiguous(in[port].unsqueezed(1).broadcast_to({given, channels / given}),
                           DataType::kF32);
   };
-  const Operand x = out.laid_as(in[kX], layout), to = out.stand_in(y, layout);
+  const Operand x = out.laid_as(in[kX], layout), to = out.destination(y, layout);
   const Operand scale = per_channel(kScale), bias = per_channel(kBias);
   out.emit(out.target.plan(
                Groups{y.type(), samples, channels, pixels, groups_of(in), is_last, epsilon_of(in)}),
@@ -236,7 +240,7 @@ void lower_lrn(const Arguments& in, Lowering& out) {
   const Operand factor = number(in.attributes.number("alpha") / static_cast<double>(size)),
                 bias = number(in.attributes.number("bias"));
   elementwise::emit<functions::ScaleAndShift>(out, sums, {&sums, &factor, &bias});
-  const Operand y = out.stand_in(out.output(0), DataType::kF32);
+  const Operand y = out.destination(out.output(0), DataType::kF32);
   elementwise::emit<functions::DivideByPower>(out, y, {&x, &sums},
                                               {static_cast<float>(in.attributes.number("beta"))});
   out.copy(y, out.output(0));

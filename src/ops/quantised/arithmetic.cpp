@@ -59,7 +59,7 @@ constexpr std::array kPoolInputs{Port{.name = "x", .types = kBytes}, single_scal
                                  zero_port("y_zero_point", -1)};
 constexpr Prototype kPool{"QLinearAveragePool", kPoolInputs, kOutputs};
 constexpr std::array kPoolAttributes{
-    AttributePort{"kernel_shape", AttributeKind::kIntegers},
+    AttributePort{"kernel_shape", AttributeKind::kIntegers, ""},
     kStrides,
     kPads,
     kDilations,
@@ -67,7 +67,12 @@ constexpr std::array kPoolAttributes{
     AttributePort{"ceil_mode", AttributeKind::kInteger, "0"},
     AttributePort{"count_include_pad", AttributeKind::kInteger, "0"}};
 
-Shape taps_of(const Arguments& in) { return read_per_axis(in.attributes, "kernel_shape", 2); }
+bool is_global(const Arguments& in) { return in.attributes.integers("kernel_shape").empty(); }
+
+Shape taps_of(const Arguments& in) {
+  return is_global(in) ? Shape{in.shape(0)[2], in.shape(0)[3]}
+                       : read_per_axis(in.attributes, "kernel_shape", 2);
+}
 
 Sliding sliding_of(const Arguments& in) {
   return {in.attributes, in.shape(0), taps_of(in), pool_overhang(in.attributes)};
@@ -76,8 +81,10 @@ Sliding sliding_of(const Arguments& in) {
 Inferred infer_pool(const Arguments& in) {
   require_input_shape(in, 0, Shape(4, kUnknown));
   for (const size_t port : {1, 3}) check_single_scale(in, port);
-  require(product_of(taps_of(in)) <= kMostWindow, Status::kBadParam, "kernel_shape is ",
-          taps_of(in), "; expected at most ", kMostWindow, " taps, whose sum cannot overflow");
+  if (!is_known(taps_of(in))) return Shape{in.shape(0)[0], in.shape(0)[1], kUnknown, kUnknown};
+  require(product_of(taps_of(in)) >= 1 && product_of(taps_of(in)) <= kMostWindow, Status::kBadParam,
+          "kernel_shape is ", taps_of(in), "; expected 1 to ", kMostWindow,
+          " taps, whose sum cannot overflow");
   return image_shape(in.shape(0)[0], in.shape(0)[1], sliding_of(in).output);
 }
 

@@ -79,8 +79,10 @@ Operand depthwise_weights(const Arguments& in, Lowering& out, const Layer& layer
 bool is_centred(const Arguments& in) {
   const int64_t middle = 128 + lowest_of(in[kFilter].type());
   if (!in.inputs[kFilterZero]) return middle == 0;
-  return is_settled(in, kFilterZero) && std::ranges::count(in[kFilterZero].integers(), middle) ==
-                                            in[kFilterZero].tensor.elements();
+  const Operand& zeros = in[kFilterZero];
+  return is_settled(in, kFilterZero) &&
+         std::count(zeros.constant, zeros.constant + zeros.tensor.elements(),
+                    static_cast<std::byte>(middle)) == zeros.tensor.elements();
 }
 
 // `filter` is [group, output, input, tap].
@@ -222,7 +224,7 @@ void emit_matmul(const Arguments& in, Lowering& out) {
     return emit_by_terms(in, out);
 
   const Operand result = out.output(0);
-  const Operand y = out.stand_in(result, Tensor::make("y", result.type(), result.shape()));
+  const Operand y = out.destination(result, Tensor::make("y", result.type(), result.shape()));
   Operand a = in.rank(kX) > 1 ? in[kX] : in[kX].unsqueezed(0), matrices = b;
   int64_t groups = product_of(std::span(b.shape()).first(b.rank() - 2));
   if (groups > 1) {

@@ -135,28 +135,37 @@ Inferred infer_matmul(const Arguments& given) {
 void lower_conv(const Arguments& in, Lowering& out) { emit_conv(with_all_ports(in), out); }
 void lower_matmul(const Arguments& in, Lowering& out) { emit_matmul(matmul_operands(in), out); }
 
+// A table of the scales is of use only if the input's is among the constants.
+uint32_t matmul_constants(uint32_t ports) {
+  return (ports >> kXScale & 1) != 0 ? ports : 1U << kFilterZero;
+}
+
 constexpr std::array kOperators{
     Operator{.prototype = &kConv,
              .attributes = kConvAttributes,
              .infer_types = infer_type,
              .infer_shapes = one_shape<infer_conv>,
              .lower = lower_conv,
+             .reads_constants = all_constants,
              .layout = Prefers::kChannelsLast,
              .writes_slices = true},
     Operator{.prototype = &kIntegerConv,
              .attributes = kIntegerConvAttributes,
              .infer_shapes = one_shape<infer_conv>,
              .lower = lower_conv,
+             .reads_constants = all_constants,
              .layout = Prefers::kChannelsLast},
     Operator{.prototype = &kMatMul,
              .attributes = kMatMulAttributes,
              .infer_types = infer_type,
              .infer_shapes = one_shape<infer_matmul>,
              .lower = lower_matmul,
+             .reads_constants = matmul_constants,
              .layout = Prefers::kContiguous},
     Operator{.prototype = &kIntegerMatMul,
              .infer_shapes = one_shape<infer_matmul>,
              .lower = lower_matmul,
+             .reads_constants = all_constants,
              .layout = Prefers::kContiguous},
 };
 

@@ -170,7 +170,7 @@ void lower_direction(const Arguments& in, Lowering& out, const Layer& layer, int
                 candidate_weights = r.sliced(1, gate_rows, rows - gate_rows);
 
   const Operand sequence = by_step(out.output(kSequence).at(layer.batch_first ? 2 : 1, direction));
-  std::vector<Operand> results{out.stand_in(sequence, DataType::kF32)};
+  std::vector<Operand> results{out.destination(sequence, DataType::kF32)};
   for (size_t i = kHidden; i < in.prototype.outputs.size(); ++i) {
     const std::optional<Operand>& initial = in.inputs[kInitialHidden + i - kHidden];
     results.push_back(

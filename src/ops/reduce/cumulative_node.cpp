@@ -26,7 +26,7 @@ void lower(const Arguments& in, Lowering& out) {
   const Range axes{axis_of(in), axis_of(in) + 1};
   const DataType type = kReals.contains(y.type()) ? wide_type(y.type()) : DataType::kI64;
   const Tensor layout = dense_like(y.tensor, type);
-  const Operand from = out.laid_as(in[0], layout), to = out.stand_in(y, layout);
+  const Operand from = out.laid_as(in[0], layout), to = out.destination(y, layout);
   out.emit(out.target.plan(Problem{type, slices_of(layout, axes), &in.prototype == &kProduct,
                                    in.attributes.flag("exclusive"), in.attributes.flag("reverse")}),
            {&from}, {&to});
@@ -36,10 +36,12 @@ void lower(const Arguments& in, Lowering& out) {
 constexpr std::array kOperators{Operator{.prototype = &kSum,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
+                                         .outline = first_shape,
                                          .lower = lower},
                                 Operator{.prototype = &kProduct,
                                          .attributes = kAttributes,
                                          .infer_shapes = one_shape<infer>,
+                                         .outline = first_shape,
                                          .lower = lower}};
 
 }  // namespace

@@ -12,7 +12,7 @@ constexpr Port kIndices{.name = "indices", .types = {DataType::kI64}};
 void emit(Lowering& out, const Operand& indices, const Operand& given, int axis, Order order) {
   const Operand x = out.laid_as(given, dense_like(given.tensor, given.type()));
   const Tensor like{DataType::kI64, x.shape(), x.tensor.strides};
-  const Operand to = out.stand_in(indices, dense_like(like, indices.shape()));
+  const Operand to = out.destination(indices, dense_like(like, indices.shape()));
   out.emit(out.target.plan(Problem{x.type(), slices_of(x.tensor, {axis, axis + 1}),
                                    indices.shape()[axis], order}),
            {&x}, {&to});
@@ -83,6 +83,7 @@ constexpr std::array kOperators{Operator{.prototype = &kArgMax,
                                 Operator{.prototype = &kTopK,
                                          .attributes = kTopAttributes,
                                          .infer_shapes = one_shape<infer_top>,
+                                         .outline = first_rank,
                                          .lower = lower_top}};
 
 }  // namespace

@@ -35,6 +35,11 @@ Inferred infer(const Arguments& in) {
   return shape;
 }
 
+Inferred outline(const Arguments& in) {
+  if (in.attributes.flag("keepdims")) return first_rank(in);
+  return in.length(1) > 0 ? of_rank(in.rank(0) - in.length(1)) : std::nullopt;
+}
+
 // Each gives its result in y, which has size 1 on `axes`.
 using Reduction = void(Lowering& out, const Operand& y, const Operand& x, const Shape& axes);
 
@@ -51,7 +56,7 @@ void lower(const Arguments& in, Lowering& out) {
 template <Kind K>
 void by_kernel(Lowering& out, const Operand& y, const Operand& x, const Shape& axes) {
   if (axes.empty()) return out.copy(x, y);
-  const Operand to = out.stand_in(y, x.type());
+  const Operand to = out.destination(y, x.type());
   out.emit(out.target.plan(check(K, {x.tensor}, {to.tensor}, {axes, true})), {&x}, {&to});
   out.copy(to, y);
 }
@@ -123,6 +128,7 @@ constexpr Operator reduction(const Prototype& prototype, bool on_cuda = false) {
   return {.prototype = &prototype,
           .attributes = kAttributes,
           .infer_shapes = one_shape<infer>,
+          .outline = outline,
           .lower = lower<Reduce>,
           .on_cuda = on_cuda};
 }
@@ -136,6 +142,7 @@ template <Kind K>
 constexpr Operator pool(const Prototype& prototype) {
   return {.prototype = &prototype,
           .infer_shapes = one_shape<infer>,
+          .outline = outline,
           .lower = lower<by_kernel<K>>,
           .on_cuda = true};
 }

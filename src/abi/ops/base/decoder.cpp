@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "abi/lowered.h"
-#include "ops/attention/attention_plan.h"
 #include "ops/attention/rope_plan.h"
 #include "ops/norm/normalization_plan.h"
 #include "ops/reduce/order_plan.h"
@@ -51,8 +50,7 @@ void lower_rms_norm(const Inputs& in, Lowering& out, float epsilon) {
 }
 
 void lower_rope(const Inputs& in, Lowering& out) {
-  const Operand &t = out.output(0), &positions = *in[rope::kPositions], &sin = *in[rope::kSin],
-                &cos = *in[rope::kCos];
+  const Operand &t = out.output(0), &positions = *in[0], &sin = *in[1], &cos = *in[2];
   require(t.rank() == 3 && t.shape()[2] % 2 == 0, Status::kBadShape, "t has shape ", t.shape(),
           "; expected [T, heads, D], with D even");
   require_shape("pos_ids", positions.tensor, {t.shape()[0]});
@@ -60,8 +58,14 @@ void lower_rope(const Inputs& in, Lowering& out) {
   require_shape("sin_table", sin.tensor, {sin.shape()[0], t.shape()[2]});
   require_shape("cos_table", cos.tensor, sin.shape());
   if (t.tensor.elements() == 0) return;
-  out.emit(out.target.plan(rope::Problem{t.tensor, positions.tensor, sin.tensor, cos.tensor}),
-           {&positions, &sin, &cos}, {&t});
+  const Tensor batch = t.unsqueezed(0).tensor;
+  const rope::Problem problem{batch,
+                              batch,
+                              cos.unsqueezed(0).tensor,
+                              sin.unsqueezed(0).tensor,
+                              positions.tensor,
+                              /*interleaved=*/true};
+  out.emit(out.target.plan(problem), {&t, &cos, &sin, &positions}, {&t});
 }
 
 void lower_causal_softmax(const Inputs& /*in*/, Lowering& out) {
@@ -106,39 +110,17 @@ void lower_attention(const Inputs& in, Lowering& out, uint64_t position) {
   require(k.rank() == 3 && k.shape()[0] > 0 && heads % k.shape()[0] == 0, Status::kBadShape,
           "k has shape ", k.shape(), "; expected [Hkv, S, D], where Hkv divides q's ", heads,
           " heads");
-  const int64_t groups = k.shape()[0], shared = heads / groups;
+  const int64_t groups = k.shape()[0];
   require_shape("k", k.tensor, {groups, queries, size});
   require_shape("v", v.tensor, k.shape());
   require_shape("out", y.tensor, {queries, heads, size});
   const Operand keys = extend_cache(out, "k_cache", out.output(1), k, position);
   const Operand values = extend_cache(out, "v_cache", out.output(2), v, position);
   if (y.tensor.elements() == 0) return;
-
-  // One token sees every key, so heads that share a cache go through it together, as queries.
-  int64_t together = queries == 1 ? attention::kMostStreamed : 1;
-  while (shared % together != 0) --together;
-  const auto by_group = [&](const Operand& x, int head_axis) {
-    const Shape& strides = x.tensor.strides;
-    const int64_t head = strides[head_axis], row = queries == 1 ? head : strides[1 - head_axis];
-    return Tensor::make("the heads", x.type(),
-                        {groups, shared / together, together * queries, size},
-                        {shared * head, together * head, row, strides[2]});
-  };
-  const auto repeated = [&](const Operand& cache) {
-    const Shape& strides = cache.tensor.strides;
-    return Tensor::make("a cache", cache.type(),
-                        {groups, shared / together, cache.shape()[1], size},
-                        {strides[0], 0, strides[1], strides[2]});
-  };
-  const attention::Problem problem{.y = by_group(y, 1),
-                                   .q = by_group(q, 0),
-                                   .k = repeated(keys),
-                                   .v = repeated(values),
-                                   .first_position = static_cast<int64_t>(position),
-                                   .scale = 1 / std::sqrt(static_cast<float>(size)),
-                                   .window = {.after = 0},
-                                   .zero_rows = attention::ZeroRows::kNever};
-  out.emit(out.target.plan(problem), {&q, &keys, &values}, {&y});
+  out.apply_into(
+      y.permuted({1, 0, 2}), "Attention",
+      {q, keys, values, std::nullopt, std::nullopt, out.list({static_cast<int64_t>(position)})},
+      {{"causal", 1}, {"zero_rows", "never"}});
 }
 
 order::Sampling check_sampling(const Tensors& inputs, const Tensors& outputs) {

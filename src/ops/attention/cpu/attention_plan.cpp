@@ -42,7 +42,7 @@ struct Matrix {
 
 struct Head {
   Matrix y, q, k, v;
-  std::optional<Matrix> mask;
+  std::optional<Matrix> mask, bias;
   int64_t keys, first_position;
 };
 
@@ -60,8 +60,8 @@ class Attention final : public Plan {
         gemm_(gemm::f32_kernel(isa_)),
         kernels_(TILEWORK_FOR_ISA(isa_, kKernels)),
         heads_(over_heads({&p_.y, &p_.q, &p_.k, &p_.v})),
-        limits_(
-            over_heads({&p_.y, p_.mask ? &*p_.mask : &p_.y, p_.lengths ? &*p_.lengths : &p_.y})),
+        limits_(over_heads({&p_.y, p_.mask ? &*p_.mask : &p_.y, p_.lengths ? &*p_.lengths : &p_.y,
+                            p_.bias ? &*p_.bias : &p_.y})),
         size_(p_.q.shape.back()),
         value_size_(p_.gives_scores ? 0 : p_.v.shape.back()),
         streams_(p_.queries() <= kMostStreamed && p_.k.strides.back() == 1 &&
@@ -131,6 +131,7 @@ class Attention final : public Plan {
               .keys = p_.mask ? std::min(keys, p_.mask->shape.back()) : keys,
               .first_position = p_.lengths ? keys - p_.queries() : p_.first_position};
     if (p_.mask) head.mask.emplace(call.inputs[kMask], limits[1], *p_.mask);
+    if (p_.bias) head.bias.emplace(call.inputs[kBias], limits[3], *p_.bias);
     return head;
   }
 
@@ -255,12 +256,14 @@ class Attention final : public Plan {
     return scores;
   }
 
-  // Applies the cap, the mask and the window.
+  // Applies the cap, the bias, the mask and the window.
   void limit(const Head& head, const Rows& scores, Range strip, Range keys) const {
     if (p_.softcap > 0) kernels_.cap(scores, p_.softcap);
-    if (head.mask)
-      kernels_.add_mask(
-          scores, {head.mask->at(strip.begin, keys.begin), head.mask->type, head.mask->row_stride});
+    for (const std::optional<Matrix>& term : {head.bias, head.mask}) {
+      if (term)
+        kernels_.add_mask(scores,
+                          {term->at(strip.begin, keys.begin), term->type, term->row_stride});
+    }
     for (int64_t row = 0; row < scores.count; ++row) {
       const Range own = seen(head, {strip.begin + row, strip.begin + row + 1}, keys);
       std::fill_n(scores[row], own.begin - keys.begin, -INFINITY);

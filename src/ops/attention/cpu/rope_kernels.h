@@ -8,16 +8,19 @@
 
 namespace tilework::rope {
 
-// Strides count bytes.
+// The heads of one token. Strides count bytes.
+struct Rows {
+  const std::byte* data;
+  int64_t head_stride, stride;
+};
+
 struct Token {
-  std::byte* t;
-  const std::byte *sin, *cos;
+  Rows y, x, cos, sin;  // the tables have one row for all heads
   int64_t heads, size;
-  int64_t head_stride, stride, sin_stride, cos_stride;
 };
 
 using Kernel = void (*)(const Token&);
 
-TILEWORK_DECLARE_PER_ISA(Kernel kernel(DataType type);)
+TILEWORK_DECLARE_PER_ISA(Kernel kernel(DataType type, bool interleaved);)
 
 }  // namespace tilework::rope

@@ -10,35 +10,37 @@ class Rotate final : public Plan {
  public:
   Rotate(Problem problem, const cpu::Machine& machine)
       : p_(std::move(problem)),
-        split_({.outer = p_.t.shape[0], .length = p_.t.shape[1] * p_.t.shape[2]}, /*cycles=*/0.3,
-               machine),
-        kernel_(TILEWORK_FOR_ISA(machine.isa, kernel)(p_.t.type)) {}
+        split_({.outer = p_.x.shape[0] * p_.x.shape[1], .length = p_.x.shape[2] * p_.x.shape[3]},
+               /*cycles=*/0.3, machine),
+        kernel_(TILEWORK_FOR_ISA(machine.isa, kernel)(p_.x.type, p_.interleaved)) {}
 
   void run(const Call& call) const override {
-    const auto position = [&](int64_t token) {
-      return static_cast<const uint64_t*>(call.inputs[kPositions])[token * p_.positions.strides[0]];
+    const auto position = [&](int64_t token) -> uint64_t {
+      if (!p_.positions) return token;
+      return static_cast<const uint64_t*>(
+          call.inputs[kPositions])[token * p_.positions->strides[0]];
     };
-    const int64_t rows = p_.sin.shape[0];
-    for (int64_t token = 0; token < p_.t.shape[0]; ++token) {
+    const int64_t tokens = p_.x.shape[1], rows = p_.sin.shape[1];
+    for (int64_t token = 0; p_.positions && token < tokens; ++token) {
       require(position(token) < static_cast<uint64_t>(rows), Status::kBadParam,
               "pos_ids has the value ", position(token), " at ", token,
               "; expected less than the tables' ", rows, " rows");
     }
     split_.for_each([&](const cpu::SliceGroup& group, int /*thread*/) {
-      for (int64_t token = group.outer; token < group.outer + group.count; ++token) {
-        const auto row = [&](Input port, const Tensor& table) {
-          return static_cast<const std::byte*>(call.inputs[port]) +
-                 static_cast<int64_t>(position(token)) * table.byte_stride(0);
+      for (int64_t index = group.outer; index < group.outer + group.count; ++index) {
+        const auto rows_of = [&](const void* data, const Tensor& tensor, int64_t row) {
+          return Rows{static_cast<const std::byte*>(data) + index / tokens * tensor.byte_stride(0) +
+                          row * tensor.byte_stride(1),
+                      tensor.byte_stride(2), tensor.byte_stride(tensor.rank() - 1)};
         };
-        kernel_({.t = static_cast<std::byte*>(call.outputs[0]) + token * p_.t.byte_stride(0),
-                 .sin = row(kSin, p_.sin),
-                 .cos = row(kCos, p_.cos),
-                 .heads = p_.t.shape[1],
-                 .size = p_.t.shape[2],
-                 .head_stride = p_.t.byte_stride(1),
-                 .stride = p_.t.byte_stride(2),
-                 .sin_stride = p_.sin.byte_stride(1),
-                 .cos_stride = p_.cos.byte_stride(1)});
+        const int64_t token = index % tokens;
+        const auto row = static_cast<int64_t>(position(token));
+        kernel_({.y = rows_of(call.outputs[0], p_.y, token),
+                 .x = rows_of(call.inputs[kX], p_.x, token),
+                 .cos = rows_of(call.inputs[kCos], p_.cos, row),
+                 .sin = rows_of(call.inputs[kSin], p_.sin, row),
+                 .heads = p_.x.shape[2],
+                 .size = p_.x.shape[3]});
       }
     });
   }
