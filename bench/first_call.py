@@ -5,24 +5,23 @@ It needs a process of its own, in which no shape has been seen: `python -m bench
 
 import statistics
 import sys
-import time
 
 import torch
 
 import tilework as tw
 from bench.layers import Layer, read_layers
+from bench.timing import first_call_extra
 
 
 def _extra_seconds(layer: Layer) -> float:
     x, filter = torch.randn(1, *layer.image), torch.randn(layer.filter)
     y = torch.ones(1, *layer.output)
-    times = []
-    for _ in range(6):
-        start = time.perf_counter()
+
+    def call() -> None:
         tw.conv2d(x, filter, None, *layer.attributes, out=y)
         tw.synchronize(y)
-        times.append(time.perf_counter() - start)
-    return times[0] - statistics.median(times[1:])
+
+    return first_call_extra(call)
 
 
 def main() -> None:

@@ -30,6 +30,16 @@ def alternate_models(calls: Calls, rounds: int) -> dict[str, float]:
     return alternate(calls, rounds, 0.15)
 
 
+def first_call_extra(call: Callable[[], object]) -> float:
+    """The seconds by which the first call exceeds the median of the next five."""
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return times[0] - statistics.median(times[1:])
+
+
 def _await_quiet() -> None:
     """Waits for the previous call's threads to stop spinning, unless they never do."""
     nap = 0.005
