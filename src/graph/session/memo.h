@@ -107,7 +107,7 @@ class Memo {
   std::vector<std::unique_ptr<Block>> blocks_;
 };
 
-// Bounds memos by a few times what one run needs of them. They are then cleared, and filled anew.
+// Bounds memos by twice what one run needs of them. They are then cleared, and filled anew.
 class MemoLimit {
  public:
   bool is_exceeded(size_t entries) {
@@ -115,7 +115,7 @@ class MemoLimit {
     return most_ == 0;
   }
   void after_run(size_t entries) {
-    if (most_ == 0) most_ = std::max<size_t>(3 * entries, 2048);
+    if (most_ == 0) most_ = std::max<size_t>(2 * entries, 1024);
   }
 
  private:
