@@ -245,3 +245,13 @@ def test_sizes_are_picked_and_joined_as_the_kernels_would(start, index):
             tw.Session(g).run({"x": x})
     else:
         assert tw.Session(g).run({"x": x})["y"] == [*x.shape[start:], 7, -8, 9][index]
+
+
+def test_sizes_from_an_earlier_segment_join_those_of_a_later_one():
+    model = parse(
+        """width = Shape <start = 1> (x) kept = NonZero (x) count = Shape <start = 1> (kept)
+        both = Concat <axis = 0> (count, width) zeros = ConstantOfShape (both)
+        top = ReduceMax <axes = [0]> (x) y = Add (zeros, top)""",
+        inputs="float[N, M] x",
+    )
+    check_series(model, [{"x": np.maximum(normal(3, n), 0)} for n in (4, 7, 4, 1)])

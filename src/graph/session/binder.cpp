@@ -401,6 +401,7 @@ const Binder::Layout* Binder::intern(Memo<Layout>& memo, Operand operand) {
       .add(operand.shape())
       .add(operand.tensor.strides);
   return &memo.find(layout_key_, [&] {
+    require(is_known(operand.shape()), Status::kExecutionFailed, "the tape has left a size open");
     return Layout{std::move(operand.tensor), nullptr, 0, operand.offset, operand.packable};
   });
 }

@@ -148,8 +148,9 @@ void expand_measured_nodes(Graph& graph) {
   graph.nodes = std::move(nodes);
 }
 
-std::vector<bool> computed_while_planning(const Graph& graph) {
-  std::vector<bool> computed(graph.values.size());
+std::vector<bool> computed_while_planning(const Graph& graph, std::vector<bool> given) {
+  std::vector<bool> computed = std::move(given);
+  computed.resize(graph.values.size());
   for (const Node& node : graph.nodes) {
     bool all = !stays_quantised(graph, node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {

@@ -24,8 +24,8 @@ struct Segment {
 void expand_measured_nodes(Graph& graph);
 
 // For each value, whether it depends on nothing but constants and shapes, and so is computed while
-// a program is planned.
-std::vector<bool> computed_while_planning(const Graph& graph);
+// a program is planned. `given` marks any inputs whose values are known then too.
+std::vector<bool> computed_while_planning(const Graph& graph, std::vector<bool> given = {});
 
 std::vector<Segment> cut_into_segments(const Graph& graph);
 

@@ -15,27 +15,28 @@ bool reads_data(const Port& port, bool evaluates) {
   return port.by_value || (evaluates && !port.shape_only);
 }
 
-// For each value, whether it is computed from shapes, and otherwise only from constants.
-std::vector<bool> find_computed_from_shapes(const Graph& graph, const std::vector<bool>& planned) {
-  std::vector<bool> found(graph.values.size());
+// Marks the values that are computed while planning from a shape, or from one that is marked.
+void mark_varying(const Graph& graph, const std::vector<bool>& planned, std::vector<bool>& found) {
   for (const Node& node : graph.nodes) {
     bool any = false;
     for (size_t i = 0; planned[node.outputs[0]] && i < node.inputs.size(); ++i)
       any |= node.inputs[i] && (node.port(i).shape_only || found[*node.inputs[i]]);
     for (const ValueId output : node.outputs) found[output] = any;
   }
-  return found;
 }
 
 }  // namespace
 
 Tape::Tape(const Graph& graph, const std::vector<bool>& decides_shape)
     : graph_(graph),
+      varies_(graph.values.size()),
       last_reader_(graph.values.size()),
       facts_(2 * graph.values.size() + 1),
       changed_in_(facts_.size()) {
-  const std::vector<bool> planned = computed_while_planning(graph);
-  varies_ = find_computed_from_shapes(graph, planned);
+  for (size_t i = 0; i < graph.inputs.size(); ++i)
+    varies_[graph.inputs[i].value] = decides_shape[i];
+  const std::vector<bool> planned = computed_while_planning(graph, varies_);
+  mark_varying(graph, planned, varies_);
 
   // A branch may also have nodes of constants alone. They are evaluated where the others need them.
   std::vector<bool> is_read(graph.values.size()), evaluates(graph.nodes.size());
@@ -53,8 +54,6 @@ Tape::Tape(const Graph& graph, const std::vector<bool>& decides_shape)
     if (node.guard) is_read[*node.guard] = true;
   }
   for (const Terminal& output : graph.outputs) last_reader_[output.value] = kEnd;
-  for (size_t i = 0; i < graph.inputs.size(); ++i)
-    varies_[graph.inputs[i].value] = decides_shape[i];
 
   const std::vector<int64_t> kinds = number_kinds(graph);
   const auto is_known = [&](std::optional<ValueId> id) { return !id || graph.values[*id].known(); };
