@@ -65,7 +65,7 @@ std::vector<int64_t> number_kinds(const Graph& graph) {
     }
   };
   for (const Node& node : graph.nodes) {
-    key.start(0).add(node.op);
+    key.start(std::ssize(node.outputs)).add(node.op);
     for (const std::string_view name : node.attributes.names()) {
       const Attribute& attribute = node.attributes[name];
       key.add(name.data()).add(static_cast<int64_t>(attribute.index()));

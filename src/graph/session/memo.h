@@ -122,7 +122,8 @@ class MemoLimit {
   size_t most_ = 0;  // 0 until a run has filled the memos
 };
 
-// A number for each node, which is the same for those with one operator and equal attributes.
+// A number for each node, which is the same for those with one operator, equal attributes and as
+// many outputs.
 std::vector<int64_t> number_kinds(const Graph& graph);
 
 }  // namespace tilework::graph
