@@ -86,8 +86,15 @@ TEST(Passes, LayoutStaysChannelsLastFromTheFirstConv2DToTheOutput) {
   EXPECT_EQ(Programs(std::move(segment)).plan({1, 16, 8, 8})->binding.outputs.at(0).strides[1], 1);
 }
 
+// Of the graph as it is, without any pass.
 int64_t temporary_bytes(const Graph& graph) {
-  return Programs(graph).plan(*graph.values[0].shape)->binding.program.workspace;
+  const tilework::Target target = Handle().target();
+  const std::array inputs{Assumption{graph.values[0].tensor()}};
+  tilework::Budget budget;
+  Tape tape(graph, {false});
+  tape.run(inputs, target.machine, budget);
+  ConstantPlacer placer;
+  return Binder(graph, target).bind(tape, inputs, placer, budget).program.workspace;
 }
 
 TEST(Passes, ArenaHoldsOnlyWhatIsAlive) {
