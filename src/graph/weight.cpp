@@ -6,24 +6,29 @@
 
 namespace tilework::graph {
 
-// What `plan` made of one view of a weight, as its input `index`.
-struct PackedView {
-  std::shared_ptr<const Plan> plan;
-  size_t index;
-  Tensor tensor;
-  int64_t offset;
-  Bytes data;
-};
+struct Weight::Forms {
+  // What `plan` made of one view of a weight, as its input `index`.
+  struct PackedView {
+    std::shared_ptr<const Plan> plan;
+    size_t index;
+    Tensor tensor;
+    int64_t offset;
+    Bytes data;
+  };
 
-namespace {
+  bool cover(const Tensor& weight) const;
+
+  Bytes plain;                     // null while the packed views cover the weight
+  std::vector<PackedView> packed;  // the latest form of each view since `plain` was made
+};
 
 // Whether the views together have every element of a weight. It is enough that each repeats one
 // pattern at a common period through the whole weight, as the planes of a 3-D filter and the phases
 // of a transposed one do, and that the patterns fill a period. Other views are not recognised.
-bool cover(std::span<const PackedView> views, const Tensor& weight) {
+bool Weight::Forms::cover(const Tensor& weight) const {
   const int64_t width = size_of(weight.type);
   std::vector<bool> filled;
-  for (const PackedView& view : views) {
+  for (const PackedView& view : packed) {
     Loop pattern = fold(Loop::over(std::array{&view.tensor}));
     if (pattern.axes.empty()) return false;
     const int64_t period = pattern.axes[0].strides[0] / width;
@@ -40,13 +45,6 @@ bool cover(std::span<const PackedView> views, const Tensor& weight) {
   }
   return std::ranges::count(filled, false) == 0;
 }
-
-}  // namespace
-
-struct Weight::Forms {
-  Bytes plain;                     // null while the packed views cover the weight
-  std::vector<PackedView> packed;  // the latest form of each view since `plain` was made
-};
 
 Weight::Weight(Bytes plain, Tensor layout, bool keep)
     : layout_(std::move(layout)),
@@ -72,7 +70,7 @@ bool Weight::is_replaced_by(const PackedInput& form, const Tensor& view) const {
 const Bytes& Weight::plain() {
   if (!forms_->plain) {
     const auto values = allocate_lines(layout_.extent().end);
-    for (const PackedView& view : forms_->packed)
+    for (const Forms::PackedView& view : forms_->packed)
       view.plan->unpack_input(view.index, view.data.get(), values.get() + view.offset);
     *forms_ = {.plain = values};
   }
@@ -94,13 +92,13 @@ Bytes Weight::pack(const std::shared_ptr<const Plan>& plan, size_t index, const 
     if (!is_empty) interned_plain();
     return data;
   }
-  std::vector<PackedView>& packed = forms_->packed;
+  std::vector<Forms::PackedView>& packed = forms_->packed;
   const bool is_whole = view.tensor.elements() == layout_.elements();
-  std::erase_if(packed, [&](const PackedView& other) {
+  std::erase_if(packed, [&](const Forms::PackedView& other) {
     return is_whole || (other.offset == view.offset && other.tensor == view.tensor);
   });
   packed.push_back({plan, index, view.tensor, view.offset, data});
-  if (is_whole || cover(packed, layout_)) forms_->plain = nullptr;
+  if (is_whole || forms_->cover(layout_)) forms_->plain = nullptr;
   return data;
 }
 

@@ -111,7 +111,7 @@ Program Assembler::finish() {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].home != Home::kArena) continue;
       Temporary& buffer = temporaries_[operands[i].index];
-      if (buffer.held == 0 && buffer.bytes > 0 && !(i == step.inputs && take_over_input(buffer)))
+      if (buffer.held == 0 && buffer.bytes > 0 && (i != step.inputs || !take_over_input(buffer)))
         buffer.at = arena.take(buffer.held = buffer.bytes);
       operands[i].offset += buffer.at;
     }

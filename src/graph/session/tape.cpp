@@ -64,7 +64,7 @@ Tape::Tape(const Graph& graph, const std::vector<bool>& decides_shape)
         !evaluates[index] && !node.guard && std::ranges::all_of(node.outputs, is_known);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const std::optional<ValueId>& id = node.inputs[i];
-      is_settled &= is_known(id) && !(id && node.port(i).by_value && !graph.values[*id].data);
+      is_settled &= is_known(id) && (!id || !node.port(i).by_value || graph.values[*id].data);
     }
     if (is_settled) continue;
     add_instruction(node, kinds[index], evaluates[index]);
