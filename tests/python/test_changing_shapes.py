@@ -255,3 +255,81 @@ def test_sizes_from_an_earlier_segment_join_those_of_a_later_one():
         inputs="float[N, M] x",
     )
     check_series(model, [{"x": np.maximum(normal(3, n), 0)} for n in (4, 7, 4, 1)])
+
+
+def random_graph(random):
+    """Matrices whose sizes come from shapes, from an input's values, and from computed data."""
+    g = tw.Graph()
+    add = g.add
+    matrices = [g.input("x", "float32", None), g.input("y", "float32", [None, None])]
+    sizes = [g.input("k", "int64", [1])]
+
+    def any_of(values):
+        return values[-random.integers(1, min(len(values), 4) + 1)]
+
+    def size(x, axis):
+        return add("Shape", x=x, start=axis, end=axis + 1)
+
+    def join(*parts, axis=0):
+        return add("Concat", inputs=list(parts), axis=axis)
+
+    def attention(x, axis):
+        factor = add("Cast", x=add("Add", a=any_of(sizes), b=[1]), to="float32")
+        scores = add("Div", a=add("MatMul", a=x, b=add("Transpose", x=x, perm=[1, 0])), b=factor)
+        return add("MatMul", a=add("Softmax", x=scores), b=x)
+
+    def norm(x, axis):
+        total = add("ReduceSum", src=add("Mul", a=x, b=x), axes=[axis], keepdims=1)
+        shifted = add("Add", a=add("Mul", a=total, b=0.25), b=0.1)
+        return add("Div", a=x, b=add("Sqrt", x=shifted))
+
+    def ramp(x, axis):
+        at = add("Range", start=0, limit=add("Squeeze", x=size(x, 1)), delta=1)
+        return add("Mul", a=x, b=add("Cast", x=at, to="float32"))
+
+    def triangle(x, axis):
+        shape = join(add("Mul", a=any_of(sizes), b=[9]), size(x, axis))
+        return add("Trilu", x=add("ConstantOfShape", shape=shape, value=np.float32(-0.5)))
+
+    size_rules = [
+        size,
+        lambda x, axis: add("Add", a=any_of(sizes), b=any_of(sizes)),
+        lambda x, axis: size(add("NonZero", x=add("Greater", a=matrices[0], b=0.5)), 1),
+    ]
+    matrix_rules = [
+        *(attention, norm, ramp, triangle),
+        lambda x, axis: add("Slice", x=x, starts=[0], ends=any_of(sizes), axes=[axis]),
+        lambda x, axis: join(add("Tanh", x=x), x, add("Neg", x=x), axis=axis),
+        lambda x, axis: add("Transpose", x=x),
+        lambda x, axis: add("Reshape", x=x, shape=join(size(x, 1), size(x, 0))),
+        lambda x, axis: add("Pad", x=x, pads=join(*(any_of(sizes) for _ in range(4)))),
+        lambda x, axis: add("Add", a=add("MatMul", a=x, b=add("Transpose", x=x)), b=matrices[1]),
+        lambda x, axis: add("Add", a=x, b=any_of(matrices)),
+    ]
+    for _ in range(random.integers(2, 9)):
+        values, rules = (sizes, size_rules) if random.random() < 0.3 else (matrices, matrix_rules)
+        values.append(random.choice(rules)(any_of(matrices), int(random.integers(2))))
+    for name, value in (("a", matrices[-1]), ("b", any_of(matrices)), ("c", any_of(sizes))):
+        g.output(name, value)
+    return g
+
+
+def test_random_graphs_give_a_fresh_sessions_bits():
+    def outcome(session, inputs):
+        try:
+            return [(y.shape, y.tobytes()) for y in session.run(inputs).values()]
+        except ValueError:
+            return None
+
+    random, accepted = np.random.default_rng(0), 0
+    for _ in range(300):
+        graph = random_graph(random)
+        used = tw.Session(graph)
+        for _ in range(6):
+            x = normal(*random.integers(1, 6, 2))
+            y = normal(*(x.shape if random.random() < 0.5 else (1, 1)), seed=1)
+            inputs = {"x": x, "y": y, "k": random.integers(1, 4, 1)}
+            found = outcome(used, inputs)
+            assert found == outcome(tw.Session(graph), inputs)
+            accepted += found is not None
+    assert accepted > 1000
