@@ -61,6 +61,7 @@ fuzz: package $(VENV)/.test
 	cmake --preset sanitize
 	cmake --build build/sanitize
 	pytest --quiet tests/python/test_onnx_backend.py tests/python/test_onnx_structure.py \
+	  tests/python/test_blocks.py tests/python/test_decoder_operators.py \
 	  -k "not each_opset" --save-models build/corpus/onnx
 	for name in $(FUZZERS); do \
 	  mkdir -p build/corpus/$$name && OMP_WAIT_POLICY=passive build/sanitize/tests/fuzz/fuzz_$$name \

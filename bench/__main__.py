@@ -5,6 +5,7 @@ from bench import (
     contention,
     conv2d,
     detection,
+    generation,
     infiniop,
     machine,
     matmul,
@@ -27,6 +28,7 @@ SUITES = [
     operators,
     networks,
     quantised,
+    generation,
     accelerated,
     contention,
 ]

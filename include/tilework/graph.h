@@ -175,6 +175,55 @@ INFINIOP_API infiniopStatus_t infiniopRunSessionUntilStopped(
     infiniopAllocateOutput_t allocate, infiniopReportStep_t report,
     infiniopShouldStop_t should_stop, void* context, void* stream);
 
+/* Carries outputs of one run to inputs of the next, on the CPU. An output that only adds positions
+ * to its input, as a decoder's cache does, stays where it is. A session serves any number of states
+ * at once. A call on a state that another thread is changing fails, and a call that fails leaves
+ * the state as it was. */
+typedef struct infiniopState* infiniopState_t;
+
+typedef struct infiniopCarry {
+  const char* output;
+  const char* input;
+} infiniopCarry_t;
+
+/* With null `carries`, each output "present.X" goes to the input "past_key_values.X". A cache
+ * starts empty, and any other tensor as zeros. An open first axis takes the size of the first
+ * input's. */
+INFINIOP_API infiniopStatus_t infiniopCreateState(infiniopSession_t session, infiniopState_t* state,
+                                                  const infiniopCarry_t* carries,
+                                                  uint64_t carry_count);
+INFINIOP_API infiniopStatus_t infiniopCopyState(infiniopState_t state, infiniopState_t* copy);
+INFINIOP_API infiniopStatus_t infiniopDestroyState(infiniopState_t state);
+
+/* In positions of its caches. Truncating to 0 makes any state as new; other lengths need one that
+ * carries only caches. */
+INFINIOP_API infiniopStatus_t infiniopGetStateLength(infiniopState_t state, uint64_t* length);
+INFINIOP_API infiniopStatus_t infiniopTruncateState(infiniopState_t state, uint64_t length);
+
+/* Start from INFINIOP_RUN_OPTIONS_INIT. Later versions only append fields. Any may be null. */
+typedef struct infiniopRunOptions {
+  uint64_t struct_size;
+  infiniopReportStep_t report;
+  infiniopShouldStop_t should_stop;
+  infiniopState_t state;      /* its inputs are not fed, and its outputs not allocated */
+  const char* const* outputs; /* on the CPU, the only ones to compute besides the state's */
+  uint64_t output_count;
+} infiniopRunOptions_t;
+
+#define INFINIOP_RUN_OPTIONS_INIT {sizeof(infiniopRunOptions_t), 0, 0, 0, 0, 0}
+
+INFINIOP_API infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
+                                                            const infiniopFeed_t* feeds,
+                                                            uint64_t feed_count,
+                                                            infiniopAllocateOutput_t allocate,
+                                                            const infiniopRunOptions_t* options,
+                                                            void* context, void* stream);
+
+/* The one exception to outputs' being apart from inputs: names the input that this output may lie
+ * exactly over, as GroupQueryAttention's present may over its past, or gives null. */
+INFINIOP_API infiniopStatus_t infiniopGetOverwritableInput(infiniopSession_t session,
+                                                           const char* output, const char** input);
+
 /* Hands `write` the Graphviz text of the graph as it would run on `feeds` or, if there are none, as
  * far as the declared shapes let it be optimised. */
 INFINIOP_API infiniopStatus_t infiniopDrawSession(infiniopSession_t session,

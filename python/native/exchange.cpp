@@ -23,16 +23,23 @@ void Exchange::add(const Array& array) {
   if (weight_of(&array) > weight_of(&like_)) like_ = array;
 }
 
-void Exchange::offer(nb::handle out, const char* op) {
+void Exchange::offer(nb::handle out, const char* op, const char* name, const char* overwritable) {
   if (out.is_none()) return;
-  offered_ = read_outputs(op, out, 1)[0];
-  if (weight_of(&*offered_) >= weight_of(&like_)) like_ = *offered_;
+  const Array& array =
+      offers_.emplace_back(Offer{read_outputs(op, out, 1)[0], name, overwritable}).array;
+  if (weight_of(&array) >= weight_of(&like_)) like_ = array;
 }
 
-Array Exchange::place_for(const Layout& output) const {
-  if (!offered_) return allocate(output, place_);
-  const Array& out = *offered_;
-  const Argument argument{op_, "out"};
+const Exchange::Offer* Exchange::offer_for(std::string_view name) const {
+  const auto found = std::ranges::find_if(
+      offers_, [&](const Offer& offer) { return offer.name == nullptr || offer.name == name; });
+  return found != offers_.end() ? &*found : nullptr;
+}
+
+Array Exchange::place_for(const Layout& output, const Offer* offer) const {
+  if (offer == nullptr) return allocate(output, place_);
+  const Array& out = offer->array;
+  const Argument argument{op_, offer->name != nullptr ? offer->name : "out"};
   const auto type_name = [](Type type) { return std::string(kTypes[index_of(type)].name); };
   if (out.type != output.type)
     argument.refuse(PyExc_TypeError,
@@ -41,8 +48,16 @@ Array Exchange::place_for(const Layout& output) const {
     argument.refuse(PyExc_ValueError,
                     "has shape " + out.shape_text() + "; expected " + output.shape_text());
   if (out.repeats()) argument.refuse(PyExc_ValueError, "overlaps itself");
-  const bool overlaps =
-      std::ranges::any_of(inputs_, [&](const auto& input) { return out.overlaps(input.first); });
+  const auto is_in_the_way = [&](const auto& entry) {
+    const Array& input = entry.first;
+    return out.overlaps(input) &&
+           (offer->overwritable == nullptr || std::strcmp(input.name, offer->overwritable) != 0 ||
+            input.data != out.data || !(static_cast<const Layout&>(input) == out));
+  };
+  const bool overlaps = std::ranges::any_of(inputs_, is_in_the_way) ||
+                        std::ranges::any_of(offers_, [&](const Offer& other) {
+                          return &other != offer && out.overlaps(other.array);
+                        });
   return out == output && !out.copied && !overlaps ? out : allocate(output, out);
 }
 
@@ -57,7 +72,7 @@ void Exchange::move_to(int device, const char* op) {
               reinterpret_cast<uint64_t*>(array.shape.data()), array.strides.data()};
     feeds_.push_back({array.name, &tensor, array.data});
   }
-  if (offered_) require_beside(*offered_, place_, op);
+  for (const Offer& offer : offers_) require_beside(offer.array, place_, op);
   recent_thread_count();  // for a thread that has yet to learn PyTorch's
   choose_threads(like_);
 }
@@ -77,9 +92,10 @@ void* Exchange::allocate_output(void* context, const char* name,
                                 infiniopTensorDescriptor_t tensor) {
   void* data = nullptr;
   with_python(context, [&](Exchange& self) {
+    const Offer* const offer = self.offer_for(name);
     const Array result =
-        self.place_for(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}));
-    self.outputs_.emplace_back(nb::str(name), result);
+        self.place_for(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}), offer);
+    self.outputs_.emplace_back(nb::str(name), result, offer);
     data = result.data;
   });
   return data;
@@ -97,20 +113,21 @@ nb::list Exchange::finish(infiniopStatus_t status, bool checks) const {
   check(status);
   settle(place_, checks);
   nb::list results;
-  if (offered_) {
-    const auto& [name, array] = outputs_.front();
-    if (!array.given.is(offered_->given)) {
-      offered_->given[nb::ellipsis()] = array.given;
-    } else if (array.framework == Framework::kTorch) {
-      note_torch_write(array.given);
+  for (const auto& [name, array, offer] : outputs_) {
+    if (offer == nullptr) {
+      results.append(nb::make_tuple(
+          name,
+          to_python(like_.device == place_.device ? array : copy_to_host(array, like_), like_)));
+      continue;
     }
-    results.append(nb::make_tuple(name, offered_->given));
-    return results;
+    const nb::object& given = offer->array.given;
+    if (!array.given.is(given)) {
+      given[nb::ellipsis()] = array.given;
+    } else if (array.framework == Framework::kTorch) {
+      note_torch_write(given);
+    }
+    results.append(nb::make_tuple(name, given));
   }
-  for (const auto& [name, array] : outputs_)
-    results.append(nb::make_tuple(
-        name,
-        to_python(like_.device == place_.device ? array : copy_to_host(array, like_), like_)));
   return results;
 }
 

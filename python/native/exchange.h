@@ -18,8 +18,10 @@ class Exchange {
   // The array's name is its feed's.
   void add(const Array& array);
 
-  // The array that receives the only output, or None.
-  void offer(nb::handle out, const char* op);
+  // The array that receives the output of that name, or with null the only one. It may be None.
+  // `overwritable` names an input that it may lie exactly over.
+  void offer(nb::handle out, const char* op, const char* name = nullptr,
+             const char* overwritable = nullptr);
 
   // Ends the adding. A GPU is fed copies of the host's arrays.
   void move_to(int device, const char* op);
@@ -40,14 +42,20 @@ class Exchange {
   template <class Body>
   static void with_python(void* context, const Body& body);
 
-  Array place_for(const Layout& output) const;
+  struct Offer {
+    Array array;
+    const char *name, *overwritable;
+  };
+
+  const Offer* offer_for(std::string_view name) const;
+  Array place_for(const Layout& output, const Offer* offer) const;
 
   std::deque<std::pair<Array, infiniopTensorDescriptor>> inputs_;
   std::vector<infiniopFeed_t> feeds_;
   Array like_;   // whose kind the results have
   Array place_;  // beside which they are computed: the same, unless a GPU is fed from the host
-  std::vector<std::pair<nb::object, Array>> outputs_;
-  std::optional<Array> offered_;
+  std::vector<std::tuple<nb::object, Array, const Offer*>> outputs_;
+  std::vector<Offer> offers_;
   const char* op_ = "";
   nb::object steps_;
   std::exception_ptr failure_;

@@ -141,6 +141,30 @@ class Graph {
   std::shared_ptr<infiniopGraph> graph_;
 };
 
+class State {
+ public:
+  explicit State(infiniopState_t made) : state_(made, infiniopDestroyState) {}
+
+  infiniopState_t get() const { return state_.get(); }
+
+  State copy() const {
+    infiniopState_t made = nullptr;
+    check(unlocked([&] { return infiniopCopyState(get(), &made); }));
+    return State(made);
+  }
+
+  uint64_t length() const {
+    uint64_t length = 0;
+    check(infiniopGetStateLength(get(), &length));
+    return length;
+  }
+
+  void truncate(int64_t length) const { check(infiniopTruncateState(get(), length)); }
+
+ private:
+  std::shared_ptr<infiniopState> state_;
+};
+
 class Session {
  public:
   Session(const Graph& graph, int device, uint64_t memory_limit, int threads, bool direct)
@@ -155,14 +179,47 @@ class Session {
     session_.reset(made, infiniopDestroySession);
   }
 
-  nb::list run(const nb::dict& inputs, nb::handle steps, nb::handle checks) const {
+  // `carry` is None, or a list of (output, input).
+  State new_state(nb::handle carry) const {
+    std::vector<infiniopCarry_t> carries;
+    for (const nb::handle each : carry.is_none() ? nb::list() : nb::borrow<nb::list>(carry)) {
+      carries.push_back({read_text(each[0], {"State", "a carried output"}),
+                         read_text(each[1], {"State", "a carried input"})});
+    }
+    const size_t count = carries.size();
+    carries.emplace_back();  // so that an empty list is not null
+    infiniopState_t made = nullptr;
+    check(infiniopCreateState(session_.get(), &made, carry.is_none() ? nullptr : carries.data(),
+                              count));
+    return State(made);
+  }
+
+  // `outputs` is None or a list of names, and `out` has the arrays that receive some of them.
+  nb::list run(const nb::dict& inputs, nb::handle steps, nb::handle checks, const State* state,
+               nb::handle outputs, const nb::dict& out) const {
     Exchange exchange(steps);
+    for (const auto [key, array] : out) {
+      const char *name = read_text(key, {"Session", "an output's name"}), *overwritable = nullptr;
+      check(infiniopGetOverwritableInput(session_.get(), name, &overwritable));
+      exchange.offer(array, "Session", name, overwritable);
+    }
     read(inputs, exchange);
-    const infiniopReportStep_t report = steps.is_none() ? nullptr : Exchange::report_step;
+    infiniopRunOptions_t options = INFINIOP_RUN_OPTIONS_INIT;
+    options.report = steps.is_none() ? nullptr : Exchange::report_step;
+    options.should_stop = signal_has_raised;
+    options.state = state != nullptr ? state->get() : nullptr;
+    std::vector<const char*> names;
+    if (!outputs.is_none()) {
+      for (const nb::handle name : outputs)
+        names.push_back(read_text(name, {"Session", "an output's name"}));
+      options.output_count = names.size();
+      names.push_back(nullptr);  // likewise
+      options.outputs = names.data();
+    }
     const auto run = [&] {
-      return infiniopRunSessionUntilStopped(
-          session_.get(), exchange.feeds().data(), exchange.feeds().size(),
-          Exchange::allocate_output, report, signal_has_raised, &exchange, exchange.place().stream);
+      return infiniopRunSessionWithOptions(session_.get(), exchange.feeds().data(),
+                                           exchange.feeds().size(), Exchange::allocate_output,
+                                           &options, &exchange, exchange.place().stream);
     };
     watch_for_signals();
     const infiniopStatus_t status = unlocked(run);
@@ -219,9 +276,14 @@ void bind_graphs(nb::module_& module) {
       .def("node", &Graph::node, any, any, nb::arg())
       .def("output", &Graph::output, any, nb::arg())
       .def("type_of", &Graph::type_of);
+  nb::class_<State>(module, "State")
+      .def("copy", &State::copy)
+      .def("length", &State::length)
+      .def("truncate", &State::truncate);
   nb::class_<Session>(module, "Session")
       .def(nb::init<const Graph&, int, uint64_t, int, bool>())
-      .def("run", &Session::run, nb::arg(), any, any)
+      .def("new_state", &Session::new_state, any)
+      .def("run", &Session::run, nb::arg(), any, any, any, any, nb::arg())
       .def("draw", &Session::draw);
   module.def("find_output", [](const char* op, nb::handle name) {
     uint64_t index = 0;

@@ -18,7 +18,7 @@ from tilework._runtime import (
     set_num_threads,
     synchronize,
 )
-from tilework._session import NodeTime, Session
+from tilework._session import NodeTime, Session, State
 
 __version__: str = _native.version()
 
@@ -30,6 +30,7 @@ __all__ = [
     "Port",
     "Prototype",
     "Session",
+    "State",
     "TensorType",
     "Value",
     "attention",

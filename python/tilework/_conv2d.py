@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tilework import _native
 from tilework._autograd import through_autograd
-from tilework._layer import Layer
+from tilework._layer import Layer, Packed
 from tilework._typing import Activation, Array
 
 Pair: TypeAlias = int | Sequence[int]
@@ -58,7 +58,7 @@ class Conv2d(Layer):
     `tilework.torch.Conv2d` is the one that trains.
     """
 
-    _NATIVE, _WEIGHT, _PICKLE_FORMAT = "PackedConv2D", "filter", 1
+    _NEWEST_FORMAT = 1
 
     def __init__(
         self,
@@ -75,6 +75,9 @@ class Conv2d(Layer):
         self._packed = _native.PackedConv2D(
             filter, bias, strides, pads, dilations, groups, activation, algorithm
         )
+
+    def _restore(self, format: int, arguments: dict[str, Any]) -> Packed:
+        return _native.PackedConv2D(*arguments.values())
 
     def __call__(
         self, x: Array, *, residual: Array | None = None, out: Array | None = None

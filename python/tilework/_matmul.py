@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from tilework import _native
 from tilework._autograd import through_autograd
-from tilework._layer import Layer
+from tilework._blocks import BlockLinear
+from tilework._layer import Layer, Packed
 from tilework._typing import Activation, Array
 
 
@@ -39,14 +40,41 @@ class Linear(Layer):
 
     On the CPU a row's result has the same bits whichever other rows come with it. It may be shared
     by threads, and pickles. The copy takes no gradient.
+
+    Args:
+        bits: 4 or 8 rounds the weight to so many, with a scale for each `block_size` values of a
+            row, and keeps only that. Such a layer runs on the CPU.
+        int8_activations: Rounds x to 8 bits too, with a scale for every 32 values, which is faster.
     """
 
-    _NATIVE, _WEIGHT, _PICKLE_FORMAT = "PackedLinear", "weight", 1
+    _NEWEST_FORMAT = 2  # that of a weight in blocks
 
     def __init__(
-        self, weight: Array, bias: Array | None = None, *, activation: Activation = None
+        self,
+        weight: Array,
+        bias: Array | None = None,
+        *,
+        activation: Activation = None,
+        bits: int | None = None,
+        block_size: int = 32,
+        int8_activations: bool = False,
     ) -> None:
-        self._packed = _native.PackedLinear(weight, bias, activation)
+        if bits is not None:
+            self._packed = BlockLinear.of(
+                weight, bias, activation, bits, block_size, int8_activations
+            )
+        elif int8_activations:
+            raise ValueError("Linear: int8_activations is set without bits; expected 4 or 8")
+        else:
+            self._packed = _native.PackedLinear(weight, bias, activation)
+
+    def _format(self) -> int:
+        return 2 if isinstance(self._packed, BlockLinear) else 1
+
+    def _restore(self, format: int, arguments: dict[str, Any]) -> Packed:
+        return (
+            BlockLinear(**arguments) if format == 2 else _native.PackedLinear(*arguments.values())
+        )
 
     def __call__(
         self, x: Array, *, residual: Array | None = None, out: Array | None = None
@@ -54,12 +82,16 @@ class Linear(Layer):
         try:
             return self._packed.call(x, residual, out)
         except _native.NeedsAutograd:
-            weight, bias, activation = self._packed.arguments().values()
-            return through_autograd("matmul", out, x, weight.T, bias, residual, activation)
+            activation = self._packed.arguments()["activation"]
+            return through_autograd(
+                "matmul", out, x, self.weight.T, self.bias, residual, activation
+            )
 
     @property
     def weight(self) -> NDArray[Any]:
-        """The weight, read-only."""
+        """The weight, read-only. With `bits`, the values that it was rounded to."""
+        if isinstance(self._packed, BlockLinear):
+            return self._packed.weight()
         weight: NDArray[Any] = self._packed.arguments()["weight"]
         return weight
 

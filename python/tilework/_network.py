@@ -106,6 +106,7 @@ def attention(
     *,
     causal: bool = False,
     scale: float | None = None,
+    lengths: Array | None = None,
     out: Array | None = None,
 ) -> Array:
     """`softmax(scale * q @ k.mT + mask) @ v` on `[..., heads, tokens, size]`.
@@ -116,10 +117,14 @@ def attention(
             that sees none gives zeros.
         causal: Query i sees the keys up to i.
         scale: `1 / sqrt(size)` by default.
+        lengths: For each sequence of the batch, how many of its keys count. The last of them is
+            then its last query's.
     """
     if isinstance(mask, list | tuple | bool) and np.asarray(mask).dtype == bool:
         mask = np.asarray(mask)
-    arrays = {"q": q, "k": k, "v": v, "mask": mask}
+    if isinstance(lengths, list | tuple):
+        lengths = np.asarray(lengths)
+    arrays = {"q": q, "k": k, "v": v, "mask": mask, "lengths": lengths}
     return call_into("Attention", arrays, out, causal=bool(causal), scale=scale)
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tilework import _native
@@ -18,6 +18,34 @@ class NodeTime:
     op: str
     plan: str
     seconds: float
+
+
+class State:
+    """What a session carries from run to run, such as a decoder's cache: see `Session.new_state`.
+
+    One thread at a time may change it. A call that fails leaves it as it was.
+    """
+
+    def __init__(self, native: _native.State, /) -> None:
+        self._native = native
+
+    @property
+    def length(self) -> int:
+        """The positions that its caches hold."""
+        return self._native.length()
+
+    def truncate(self, length: int) -> None:
+        """Forgets the positions from `length` on. With 0, any state is as new."""
+        self._native.truncate(max(-(2**63), min(operator.index(length), 2**63 - 1)))
+
+    def copy(self) -> "State":
+        return State(self._native.copy())
+
+    def __copy__(self) -> "State":
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> "State":
+        return self.copy()
 
 
 class Session:
@@ -49,17 +77,43 @@ class Session:
         self.inputs: dict[str, TensorType] = graph._terminals(outputs=False)
         self.outputs: dict[str, TensorType] = graph._terminals(outputs=True)
 
-    def run(self, inputs: Mapping[str, Array], *, check: bool = True) -> dict[str, Array]:
+    def new_state(self, carry: Mapping[str, str] | None = None) -> State:
+        """A state that takes outputs of each run to inputs of the next, on the CPU.
+
+        `carry` maps the outputs' names to the inputs'; by default each `present.X` goes to
+        `past_key_values.X`. A cache starts empty and grows in place. Other tensors start as zeros.
+        """
+        if carry is not None and not isinstance(carry, Mapping):
+            raise TypeError(f"State: carry is a {type(carry).__name__}; expected names by name")
+        return State(self._native.new_state(None if carry is None else list(carry.items())))
+
+    def run(
+        self,
+        inputs: Mapping[str, Array],
+        *,
+        check: bool = True,
+        state: State | None = None,
+        outputs: Iterable[str] | None = None,
+        out: Mapping[str, Array] | None = None,
+    ) -> dict[str, Array]:
         """The outputs by name: new, contiguous arrays of the inputs' kind.
 
-        On a GPU it waits, to raise an error for a bad index, unless `check` is false.
+        Args:
+            check: On a GPU, whether to wait, and raise an error for a bad index.
+            state: The inputs that it carries are not fed, and the outputs not returned.
+            outputs: On the CPU, the only ones to compute, besides those of the state.
+            out: Arrays that receive the outputs of those names.
         """
-        return dict(self._native.run(_copy(inputs), None, check))
+        if isinstance(outputs, str):
+            raise TypeError(f"Session: outputs is {outputs!r}; expected a list of names")
+        names = None if outputs is None else list(outputs)
+        receivers = {} if out is None else _copy(out, "out")
+        return dict(self._native.run(_copy(inputs), None, check, _open(state), names, receivers))
 
-    def profile(self, inputs: Mapping[str, Array]) -> list[NodeTime]:
+    def profile(self, inputs: Mapping[str, Array], *, state: State | None = None) -> list[NodeTime]:
         """Runs once, and gives the time of each node that does any work, in order."""
         steps: list[tuple[str, str, str, float]] = []
-        self._native.run(_copy(inputs), steps, True)
+        self._native.run(_copy(inputs), steps, True, _open(state), None, {})
         nodes = [list(group) for _, group in itertools.groupby(steps, key=lambda step: step[:2])]
         return [
             NodeTime(*node[0][:2], "; ".join(s[2] for s in node), sum(s[3] for s in node))
@@ -88,7 +142,13 @@ def read_settings(
     return open_device(device), limit, count, algorithm == "direct"
 
 
-def _copy(inputs: Mapping[str, Array]) -> dict[str, Array]:
-    if not isinstance(inputs, Mapping):
-        raise TypeError(f"Session: inputs are a {type(inputs).__name__}; expected arrays by name")
-    return dict(inputs)
+def _copy(arrays: Mapping[str, Array], name: str = "inputs") -> dict[str, Array]:
+    if not isinstance(arrays, Mapping):
+        raise TypeError(f"Session: {name} are a {type(arrays).__name__}; expected arrays by name")
+    return dict(arrays)
+
+
+def _open(state: State | None) -> _native.State | None:
+    if state is not None and not isinstance(state, State):
+        raise TypeError(f"Session: state is a {type(state).__name__}; expected a State")
+    return None if state is None else state._native

@@ -133,6 +133,6 @@ infiniopStatus_t infiniopCallOperator(infiniopHandle_t handle, const char* op,
     if (target.gpu && target.gpu->is_capturing(stream)) Handle::of(handle).calls->pin(session);
     std::vector<graph::Feed> renamed(given.list().begin(), given.list().end());
     for (size_t i = 0; i < renamed.size(); ++i) renamed[i].name = names[i];
-    session->run(renamed, allocator, stream, nullptr);
+    session->run(renamed, allocator, {.stream = stream});
   });
 }

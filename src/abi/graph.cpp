@@ -13,6 +13,8 @@ struct infiniopSession : graph::Session {
   using Session::Session;
 };
 
+struct infiniopState : graph::State {};
+
 static_assert(INFINIOP_UNKNOWN == kUnknown && INFINIOP_MAX_OUTPUTS == kLongestList);
 
 infiniopStatus_t infiniopCreateGraph(infiniopGraph_t* graph) {
@@ -159,18 +161,81 @@ infiniopStatus_t infiniopRunSessionUntilStopped(infiniopSession_t session,
                                                 infiniopReportStep_t report,
                                                 infiniopShouldStop_t should_stop, void* context,
                                                 void* stream) {
+  infiniopRunOptions_t options = INFINIOP_RUN_OPTIONS_INIT;
+  options.report = report;
+  options.should_stop = should_stop;
+  return infiniopRunSessionWithOptions(session, feeds, feed_count, allocate, &options, context,
+                                       stream);
+}
+
+infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
+                                               const infiniopFeed_t* feeds, uint64_t feed_count,
+                                               infiniopAllocateOutput_t allocate,
+                                               const infiniopRunOptions_t* options, void* context,
+                                               void* stream) {
   return abi::guard("Session", [&] {
+    const auto given = abi::read_options<infiniopRunOptions_t>(options, INFINIOP_RUN_OPTIONS_INIT,
+                                                               "INFINIOP_RUN_OPTIONS_INIT");
     const graph::Allocator allocator = abi::read_allocator(allocate, context);
-    const graph::Observer observer = [=](const Step& step, double seconds) {
-      report(context, step.label->node.c_str(), std::string(step.label->op).c_str(),
-             step.plan->describe().c_str(), seconds);
+    const graph::Observer observer = [&](const Step& step, double seconds) {
+      given.report(context, step.label->node.c_str(), std::string(step.label->op).c_str(),
+                   step.plan->describe().c_str(), seconds);
     };
-    const graph::Interrupter interrupter = [=] { return should_stop(context) != 0; };
-    non_null(session, "session")
-        .run(Feeds(feeds, feed_count).list(), allocator, stream,
-             report != nullptr ? &observer : nullptr,
-             should_stop != nullptr ? &interrupter : nullptr);
+    const graph::Interrupter interrupter = [&] { return given.should_stop(context) != 0; };
+    graph::RunOptions checked{.stream = stream,
+                              .observer = given.report != nullptr ? &observer : nullptr,
+                              .interrupter = given.should_stop != nullptr ? &interrupter : nullptr,
+                              .state = given.state};
+    if (given.outputs != nullptr) {
+      checked.outputs = read_list<const char*>(given.outputs, given.output_count, "outputs");
+      for (const char* name : *checked.outputs) non_null(name, "an output's name");
+    }
+    non_null(session, "session").run(Feeds(feeds, feed_count).list(), allocator, checked);
   });
+}
+
+infiniopStatus_t infiniopGetOverwritableInput(infiniopSession_t session, const char* output,
+                                              const char** input) {
+  return abi::guard("Session", [&] {
+    non_null(input, "input") =
+        non_null(session, "session").overwritable_input(read_text(output, "output"));
+  });
+}
+
+infiniopStatus_t infiniopCreateState(infiniopSession_t session, infiniopState_t* state,
+                                     const infiniopCarry_t* carries, uint64_t carry_count) {
+  return abi::guard("State", [&] {
+    auto& result = abi::receiver(state, "state");
+    std::vector<graph::Session::NamedLink> links;
+    for (const auto& [output, input] : read_list<infiniopCarry_t>(carries, carry_count, "carries"))
+      links.emplace_back(read_text(output, "a carried output"),
+                         read_text(input, "a carried input"));
+    result = new infiniopState{
+        non_null(session, "session")
+            .new_state(carries != nullptr ? std::optional(std::span(links)) : std::nullopt)};
+  });
+}
+
+infiniopStatus_t infiniopCopyState(infiniopState_t state, infiniopState_t* copy) {
+  return abi::guard("State", [&] {
+    auto& result = abi::receiver(copy, "copy");
+    result = new infiniopState(non_null(state, "state"));
+  });
+}
+
+infiniopStatus_t infiniopGetStateLength(infiniopState_t state, uint64_t* length) {
+  return abi::guard("State",
+                    [&] { non_null(length, "length") = non_null(state, "state").length(); });
+}
+
+infiniopStatus_t infiniopTruncateState(infiniopState_t state, uint64_t length) {
+  return abi::guard("State",
+                    [&] { non_null(state, "state").truncate(static_cast<int64_t>(length)); });
+}
+
+infiniopStatus_t infiniopDestroyState(infiniopState_t state) {
+  delete state;
+  return INFINIOP_STATUS_SUCCESS;
 }
 
 infiniopStatus_t infiniopDrawSession(infiniopSession_t session, const infiniopFeed_t* feeds,

@@ -58,7 +58,8 @@ std::vector<Readers> find_readers(const Graph& graph) {
       if (runs && i == 0 && gathers_rows(graph, node)) {
         readers.gather_rows = true;
       } else if (!runs || !node.port(i).packs ||
-                 is_quantised_depthwise(graph.values[*node.inputs[i]])) {
+                 (!node.is("MatMulNBits") &&
+                  is_quantised_depthwise(graph.values[*node.inputs[i]]))) {
         readers.need_plain_values = true;
       } else if (node.is("Gemm") && node.attributes.flag("transpose_b")) {
         readers.multiply_by_transpose = true;
@@ -125,6 +126,7 @@ std::shared_ptr<Weight> find_tied_weight(const Graph& graph, const Value& table,
 // Gives a weight to each constant that needs no plain values, in the place of its data.
 void make_weights(Graph& graph, std::span<const Readers> readers) {
   std::vector<ValueId> weights, tables;
+  std::map<std::pair<const void*, int64_t>, std::shared_ptr<Weight>> by_memory;
   for (ValueId id = 0; id < graph.values.size(); ++id) {
     Value& value = graph.values[id];
     if (readers[id].need_plain_values || !is_large_constant(value) || is_borrowed(value.data))
@@ -132,7 +134,10 @@ void make_weights(Graph& graph, std::span<const Readers> readers) {
     if (readers[id].gather_rows && !readers[id].multiply_by_transpose) {
       tables.push_back(id);
     } else {
-      value.weight = std::make_shared<Weight>(value.data, value.tensor(), /*keep=*/false);
+      std::shared_ptr<Weight>& same = by_memory[{value.data.get(), value.bytes()}];
+      value.weight = same =
+          same ? same->viewed_as(value.tensor())
+               : std::make_shared<Weight>(value.data, value.tensor(), /*keep=*/false);
       weights.push_back(id);
     }
   }

@@ -59,7 +59,7 @@ void infer_shapes(const Node& node, Values inputs, const Arguments& arguments,
     const Value& value = *inputs[i];
     const Port& port = node.port(i);
     has_ranks &= value.shape.has_value();
-    has_values &= value.data || !port.by_value;
+    has_values &= value.data || !port.by_value || node.op->infers_without_values;
     if (port.by_value && value.known()) {
       require(value.shape->size() <= 1 && product_of(*value.shape) <= kLongestList,
               Status::kBadShape, port.name, " has shape ", *value.shape,

@@ -56,6 +56,14 @@ void infer_shapes(const Node& node, Values inputs, std::span<Value> outputs);
 struct Terminal {
   std::string name;
   ValueId value;
+
+  // Of an output that is an input with more positions along one axis, in the same memory. That has
+  // room for cache_capacity() of the output's.
+  struct Extension {
+    std::string input;
+    int axis;
+  };
+  std::optional<Extension> extends;
 };
 
 struct Graph {

@@ -58,6 +58,12 @@ std::shared_ptr<Weight> Weight::transposed() const {
   return other;
 }
 
+std::shared_ptr<Weight> Weight::viewed_as(Tensor layout) const {
+  auto other = std::make_shared<Weight>(*this);
+  other->layout_ = std::move(layout);
+  return other;
+}
+
 std::shared_ptr<const void> Weight::storage() const {
   if (kept_) return kept_;
   return forms_;

@@ -20,6 +20,9 @@ class Weight {
   // The same matrix with its axes swapped. The two share their plain and packed memory.
   std::shared_ptr<Weight> transposed() const;
 
+  // Likewise, its plain memory as another contiguous tensor.
+  std::shared_ptr<Weight> viewed_as(Tensor layout) const;
+
   const Tensor& layout() const { return layout_; }
   const Bytes& kept() const { return kept_; }  // null without `keep`
 

@@ -77,7 +77,8 @@ struct Operator {
   Activation (*as_activation)(const AttributeMap&) = nullptr;
 
   Prefers layout = Prefers::kInputsLayout;
-  bool writes_slices = false;   // its one output may be part of a larger tensor, at no cost
+  bool infers_without_values = false;  // infer_shapes is its own outline
+  bool writes_slices = false;          // its one output may be part of a larger tensor, at no cost
   bool is_elementwise = false;  // with inputs of one element, the same function of every element
   bool commutative = false;
   bool on_cuda = false;  // every step that it is lowered to has a CUDA plan

@@ -7,6 +7,7 @@
   X(arrange)                \
   X(attention)              \
   X(batch_norm)             \
+  X(blocks)                 \
   X(boxes)                  \
   X(cast)                   \
   X(clip)                   \
@@ -19,6 +20,7 @@
   X(einsum)                 \
   X(elementwise)            \
   X(gather)                 \
+  X(gqa)                    \
   X(indexing)               \
   X(matmul)                 \
   X(nms)                    \

@@ -25,6 +25,9 @@ inline constexpr int64_t kNewestOpset = 29;
 class Node;
 struct Value {
   size_t id;  // in the graph
+
+  // The model has it in 4 bits, and the graph in 8. Only nodes that read its values may take it.
+  bool has_4_bits = false;
 };
 using Values = std::vector<Value>;
 
@@ -38,6 +41,7 @@ struct Converter {
   Values (*convert)(Node&) = forward;
   std::string_view outputs = "y";
   int64_t read_since = 1;  // where its early definitions mean something else
+  bool takes_4_bits = false;
 };
 
 struct Word {
@@ -49,13 +53,15 @@ struct Word {
 // Those that the opset has.
 std::vector<Word> words_of(std::string_view list, int64_t opset);
 
-const Converter* find_converter(std::string_view op);
+// ONNX's own domain is empty.
+const Converter* find_converter(std::string_view domain, std::string_view op);
 
 // The families, in converters/.
 std::span<const Converter> attention_converters();
 std::span<const Converter> elementwise_converters();
 std::span<const Converter> image_converters();
 std::span<const Converter> layer_converters();
+std::span<const Converter> microsoft_converters();  // the only one of another domain
 std::span<const Converter> movement_converters();
 std::span<const Converter> reduction_converters();
 std::span<const Converter> structure_converters();

@@ -59,7 +59,6 @@ struct Scope {
       Fault::kUnsupported);
 }
 
-// Other domains' operators are refused at any version.
 int64_t opset_of(const Scope& scope) {
   require_valid(scope.opset.has_value(),
                 "the model uses ONNX's operators, but imports no opset of them");
@@ -178,6 +177,16 @@ class Importer {
     return constants_[&tensor];
   }
 
+  // A session widens its bytes only if no product or lookup can take them as they are.
+  Value unpacked(const TensorProto& tensor) {
+    const graph::ValueId bytes = builder_.add_constant(read_4_bits(tensor, source_));
+    const std::array<graph::Argument, 3> arguments{
+        {{"x", std::vector{bytes}},
+         {"shape", Attribute(tensor.dims)},
+         {"signed", Attribute(tensor.type == kInt4 ? 1 : 0)}}};
+    return {builder_.add_node(find_operator("UnpackBits"), "", arguments).outputs[0], true};
+  }
+
   void add_input(const ValueInfoProto& input, Binding& binding) {
     problems_.noting(text("input ", Named{input.name}), [&] {
       if (!input.is_tensor) throw Unsupported("an input that is not a tensor");
@@ -192,7 +201,9 @@ class Importer {
     for (const ValueInfoProto& input : graph.inputs) scope.names.emplace(input.name, kLost);
     for (const TensorProto& tensor : graph.initializers) {
       Binding& binding = scope.names[tensor.name] = kLost;
-      problems_.noting(text("tensor ", Named{tensor.name}), [&] { binding = {constant(tensor)}; });
+      problems_.noting(text("tensor ", Named{tensor.name}), [&] {
+        binding = {has_4_bits(tensor) ? unpacked(tensor) : constant(tensor)};
+      });
     }
     for (const size_t index : order) {
       const NodeProto& node = graph.nodes[index];
@@ -209,6 +220,9 @@ class Importer {
       require_valid(binding != nullptr, "nothing in the model makes the output ",
                     Named{output.name});
       outputs.push_back(*binding);
+      if (!binding->value || !binding->value->has_4_bits) continue;
+      problems_.note("an output of a type of 4 bits", text("output ", Named{output.name}));
+      outputs.back() = kLost;
     }
     return outputs;
   }
@@ -221,10 +235,10 @@ class Importer {
     for (const std::string_view input : proto.inputs)
       inputs.push_back(input.empty() ? Binding() : *scope.find(input));
     Within within(*this, scope);
-    const Converter* converter = proto.domain.empty() ? find_converter(proto.op) : nullptr;
+    const Converter* converter = find_converter(proto.domain, proto.op);
     if (converter != nullptr) {
-      Node node(*converter, proto, name, attributes_of(proto, scope), opset_of(scope), builder_,
-                within);
+      const int64_t opset = proto.domain.empty() ? opset_of(scope) : 1;
+      Node node(*converter, proto, name, attributes_of(proto, scope), opset, builder_, within);
       const std::vector<std::string> problems = node.check();
       for (const std::string& problem : problems) problems_.note(problem, place);
       if (problems.empty() && !scope.only_checked)

@@ -108,6 +108,10 @@ std::vector<std::string> Node::check() const {
 
 Values Node::convert(std::vector<Input> inputs) {
   inputs_ = std::move(inputs);
+  for (const Input& input : inputs_) {
+    if (input && input->has_4_bits && !converter_.takes_4_bits)
+      throw Unsupported(op(), " of a type of 4 bits");
+  }
   Values results = converter_.convert(*this);
   if (results.size() < proto_.outputs.size())
     throw Unsupported(op(), " with ", proto_.outputs.size(), " outputs");

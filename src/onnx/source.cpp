@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "onnx/errors.h"
+#include "os/pages.h"
 
 namespace tilework::onnx {
 namespace {
@@ -61,6 +62,7 @@ File::File(const fs::path& path, std::string subject)
 File::~File() { close(descriptor_); }
 
 void File::read(int64_t offset, std::span<std::byte> to) const {
+  os::populate_pages(to.data(), std::ssize(to));
   while (!to.empty()) {
     const ssize_t count = pread(descriptor_, to.data(), to.size(), offset);
     if (count < 0 && errno == EINTR) continue;
@@ -100,13 +102,15 @@ void Source::copy(std::string_view part, std::byte* to) const {
   if (!part.empty()) std::memcpy(to, part.data(), part.size());
 }
 
-File Source::open_beside(std::string_view location, const std::string& subject) const {
+const File& Source::open_beside(std::string_view location, const std::string& subject) const {
+  if (beside_ && location == beside_location_) return *beside_;
   require_valid(file_.has_value(), subject,
                 "; load the model by its path, so that it has a folder");
   const fs::path weights = path_.parent_path() / location;
   require_valid(location.find('\0') == std::string_view::npos && belongs_to(path_, weights),
                 subject, ", outside the model's folder");
-  return {weights, subject + ", which"};
+  beside_location_ = location;
+  return beside_.emplace(weights, subject + ", which");
 }
 
 }  // namespace tilework::onnx

@@ -39,8 +39,9 @@ class Source {
   // `part` lies within bytes().
   void copy(std::string_view part, std::byte* to) const;
 
-  // Refuses a location outside the model's folder.
-  File open_beside(std::string_view location, const std::string& subject) const;
+  // Refuses a location outside the model's folder. The file stays open until another is asked for,
+  // so its tensors all come from one version of it.
+  const File& open_beside(std::string_view location, const std::string& subject) const;
 
  private:
   std::string subject_;
@@ -48,6 +49,8 @@ class Source {
   std::optional<File> file_;
   std::shared_ptr<const char> mapping_;
   std::string_view bytes_;
+  mutable std::string beside_location_;
+  mutable std::optional<File> beside_;
 };
 
 }  // namespace tilework::onnx

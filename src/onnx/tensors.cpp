@@ -113,7 +113,7 @@ std::shared_ptr<std::byte> read_external(const TensorProto& tensor, int64_t byte
     if (key == "length" && value != "0") length = value;  // some writers put 0 for "all of it"
   }
   const std::string subject = text("tensor ", Named{tensor.name}, " lies in ", Named{location});
-  const File file = source.open_beside(location, subject);
+  const File& file = source.open_beside(location, subject);
   const int64_t start = parse_size(offset);
   require_valid(start >= 0 && parse_size(length) == bytes, subject, " as ", Named{length},
                 " bytes at ", Named{offset}, "; expected ", bytes, " bytes");
@@ -187,12 +187,25 @@ int64_t bytes_of(const TensorProto& tensor) {
       Status::kBadShape, "tensor ", Named{tensor.name}, " has shape ",
       std::span(dims).first(std::min<size_t>(dims.size(), kMaxRank + 1)), "; expected at most ",
       kMaxRank, " sizes, none negative");
+  if (has_4_bits(tensor)) return ceil_div(product_of(dims), 2);
   if (!is_listed(tensor.type) || !kElementTypes[tensor.type].ours) return 0;
   return saturating_product({product_of(dims), size_of(data_type_of(tensor.type))});
 }
 
 graph::Value read_tensor(const TensorProto& tensor, const Source& source) {
   return tensor.values ? read_sparse(tensor, source) : read_dense(tensor, source);
+}
+
+graph::Value read_4_bits(const TensorProto& tensor, const Source& source) {
+  constexpr int64_t kUint8 = 2;
+  return read_dense({tensor.name,
+                     kUint8,
+                     {bytes_of(tensor)},
+                     tensor.raw_data,
+                     tensor.is_external,
+                     tensor.external_data,
+                     tensor.message},
+                    source);
 }
 
 }  // namespace tilework::onnx

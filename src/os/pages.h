@@ -1,4 +1,4 @@
-// Gives memory back to the system.
+// Takes memory from the system, and gives it back.
 #pragma once
 
 #include <sys/mman.h>
@@ -7,6 +7,17 @@
 #include <cstdint>
 
 namespace tilework::os {
+
+// Maps all of a fresh block at once, which is quicker than a fault for each page. It is only a
+// hint.
+inline void populate_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr int64_t kFewestBytes = int64_t{32} << 10;
+  if (bytes < kFewestBytes) return;
+  const int64_t before = reinterpret_cast<intptr_t>(data) & (sysconf(_SC_PAGESIZE) - 1);
+  madvise(static_cast<char*>(data) - before, bytes + before, MADV_POPULATE_WRITE);
+#endif
+}
 
 // For a block that is about to be freed. malloc would keep the pages of one of up to 32 MB, in a
 // heap for each thread.

@@ -54,7 +54,7 @@ set(with_byte_dot avx512_vnni)
 if("neon" IN_LIST instruction_sets)
   set(with_byte_dot neon_dot)
 endif()
-add_test(NAME ${with_byte_dot} COMMAND tilework_tests --gtest_brief=1 --gtest_filter=Quantised.*)
+add_test(NAME ${with_byte_dot} COMMAND tilework_tests --gtest_brief=1 --gtest_filter=Quantised*)
 set_tests_properties(${with_byte_dot} PROPERTIES ENVIRONMENT TILEWORK_MAX_ISA=${with_byte_dot} SKIP_RETURN_CODE 77)
 
 # Older processors, on which no wider instruction may be reached. The first has only SSE2.

@@ -203,8 +203,7 @@ TEST(Session, KeepsABoundedNumberOfProgramsAndWarmRunsAllocateNothing) {
   const auto allocations_for = [&](int64_t batch) {
     const std::array<int64_t, 4> shape{batch, 16, 2, 2};
     const int64_t before = allocations();
-    session.run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}}, allocate, nullptr,
-                nullptr);
+    session.run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}}, allocate, {});
     return allocations() - before;
   };
   for (int64_t batch = 1; batch <= 17; ++batch) EXPECT_GT(allocations_for(batch), 0);

@@ -55,11 +55,26 @@ def normal(*shape, dtype=np.float32, seed=0):
 
 
 def parse(body, opset=17, inputs="float[N, 4, 9, 8] x", outputs="float[] y", **weights):
+    domain = ', "com.microsoft" : 1' if "com.microsoft" in body else ""
     model = onnx.parser.parse_model(
-        f'<ir_version: 8, opset_import: ["" : {opset}]> g ({inputs}) => ({outputs}) {{ {body} }}'
+        f'<ir_version: 8, opset_import: ["" : {opset}{domain}]>'
+        f" g ({inputs}) => ({outputs}) {{ {body} }}"
     )
     for name, array in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))
+    return model
+
+
+def model_of(body, outputs="y", opset=21, *, feeds, **weights):
+    """Its inputs have the types and ranks of `feeds`, and open sizes."""
+    model = parse(body, opset, "", "", **weights)
+    model.ir_version = 10
+    for name, array in feeds.items():
+        kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        model.graph.input.append(
+            onnx.helper.make_tensor_value_info(name, kind, [None] * array.ndim)
+        )
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs.split())
     return model
 
 

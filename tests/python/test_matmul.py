@@ -132,8 +132,8 @@ def test_a_pickle_of_format_1_opens():
         repr(linear) == "Linear(weight=bfloat16[2, 3], bias=True, activation=('leaky_relu', 0.5))"
     )
     assert linear([[1, 2, 3]]).tolist() == [[6.5, -2.5]]
-    with pytest.raises(ValueError, match="format 2, from a later Tilework"):
-        linear.__setstate__({**linear.__getstate__(), "format": 2})
+    with pytest.raises(ValueError, match="format 3, from a later Tilework"):
+        linear.__setstate__({**linear.__getstate__(), "format": 3})
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_the_cpu_library_is_small(tmp_path):
     library = Path(tw._native.__file__).parent / "lib/libtilework.so"
     if ".nv_fatbin" in run("readelf", "--sections", library):
         pytest.skip("this one has the CUDA back end")
-    assert stripped_size(library, tmp_path) < 5_000_000
+    assert stripped_size(library, tmp_path) < 5_500_000
 
 
 def install_and_demonstrate(package, folder):

@@ -204,6 +204,52 @@ infiniopStatus_t infiniopDestroyWhereDescriptor(infiniopWhereDescriptor_t desc);
 const char* infiniopGetLastErrorCause(void);
 int infiniopLastErrorIsBadIndex(void);
 const char* infiniopGetActivationName(int32_t activation);
+infiniopStatus_t infiniopCreateBlockWeight(infiniopHandle_t handle, infiniopBlockWeight_t* weight,
+                                           uint64_t depth, uint64_t bits, uint64_t block_size,
+                                           const void* codes, infiniopTensorDescriptor_t scales,
+                                           const void* scale_data,
+                                           infiniopTensorDescriptor_t zero_points,
+                                           const void* zero_point_data);
+infiniopStatus_t infiniopCreateBlockWeightFromGguf(infiniopHandle_t handle,
+                                                   infiniopBlockWeight_t* weight, int32_t type,
+                                                   uint64_t columns, uint64_t depth,
+                                                   const void* blocks);
+infiniopStatus_t infiniopDestroyBlockWeight(infiniopBlockWeight_t weight);
+infiniopStatus_t infiniopCreateBlockMatMulDescriptor(
+    infiniopHandle_t handle, infiniopBlockMatMulDescriptor_t* desc, infiniopTensorDescriptor_t y,
+    infiniopTensorDescriptor_t a, infiniopBlockWeight_t weight, infiniopTensorDescriptor_t bias,
+    infiniopTensorDescriptor_t residual, const infiniopBlockMatMulOptions_t* options);
+infiniopStatus_t infiniopGetBlockMatMulWorkspaceSize(infiniopBlockMatMulDescriptor_t desc,
+                                                     uint64_t* size);
+infiniopStatus_t infiniopDestroyBlockMatMulDescriptor(infiniopBlockMatMulDescriptor_t desc);
+infiniopStatus_t infiniopBlockMatMul(infiniopBlockMatMulDescriptor_t desc, void* workspace,
+                                     uint64_t workspace_size, void* y, const void* a,
+                                     const void* bias, const void* residual, void* stream);
+infiniopStatus_t infiniopCreateGroupedAttentionDescriptor(
+    infiniopHandle_t handle, infiniopGroupedAttentionDescriptor_t* desc,
+    infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t q, infiniopTensorDescriptor_t k,
+    infiniopTensorDescriptor_t v, infiniopTensorDescriptor_t lengths, float scale, int causal);
+infiniopStatus_t infiniopGetGroupedAttentionWorkspaceSize(infiniopGroupedAttentionDescriptor_t desc,
+                                                          uint64_t* size);
+infiniopStatus_t infiniopGroupedAttention(infiniopGroupedAttentionDescriptor_t desc,
+                                          void* workspace, uint64_t workspace_size, void* y,
+                                          const void* q, const void* k, const void* v,
+                                          const void* lengths, void* stream);
+infiniopStatus_t infiniopDestroyGroupedAttentionDescriptor(
+    infiniopGroupedAttentionDescriptor_t desc);
+infiniopStatus_t infiniopCreateState(infiniopSession_t session, infiniopState_t* state,
+                                     const infiniopCarry_t* carries, uint64_t carry_count);
+infiniopStatus_t infiniopCopyState(infiniopState_t state, infiniopState_t* copy);
+infiniopStatus_t infiniopDestroyState(infiniopState_t state);
+infiniopStatus_t infiniopGetStateLength(infiniopState_t state, uint64_t* length);
+infiniopStatus_t infiniopTruncateState(infiniopState_t state, uint64_t length);
+infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
+                                               const infiniopFeed_t* feeds, uint64_t feed_count,
+                                               infiniopAllocateOutput_t allocate,
+                                               const infiniopRunOptions_t* options, void* context,
+                                               void* stream);
+infiniopStatus_t infiniopGetOverwritableInput(infiniopSession_t session, const char* output,
+                                              const char** input);
 infiniopStatus_t infiniopInferMatMulShape(uint64_t* ndim, uint64_t* shape,
                                           infiniopTensorDescriptor_t a,
                                           infiniopTensorDescriptor_t b);
@@ -491,6 +537,20 @@ FIELD(infiniopFeed_t, name, const char*, 0);
 FIELD(infiniopFeed_t, tensor, infiniopTensorDescriptor_t, 8);
 FIELD(infiniopFeed_t, data, const void*, 16);
 FIELD(infiniopConv2DOptions_t, slope, double, 104);
+FIELD(infiniopBlockMatMulOptions_t, struct_size, uint64_t, 0);
+FIELD(infiniopBlockMatMulOptions_t, int8_activations, int32_t, 8);
+FIELD(infiniopBlockMatMulOptions_t, activation, int32_t, 12);
+FIELD(infiniopBlockMatMulOptions_t, clip_min, float, 16);
+FIELD(infiniopBlockMatMulOptions_t, clip_max, float, 20);
+FIELD(infiniopBlockMatMulOptions_t, slope, double, 24);
+FIELD(infiniopCarry_t, output, const char*, 0);
+FIELD(infiniopCarry_t, input, const char*, 8);
+FIELD(infiniopRunOptions_t, struct_size, uint64_t, 0);
+FIELD(infiniopRunOptions_t, report, infiniopReportStep_t, 8);
+FIELD(infiniopRunOptions_t, should_stop, infiniopShouldStop_t, 16);
+FIELD(infiniopRunOptions_t, state, infiniopState_t, 24);
+FIELD(infiniopRunOptions_t, outputs, const char* const*, 32);
+FIELD(infiniopRunOptions_t, output_count, uint64_t, 40);
 FIELD(infiniopMatMulOptions_t, struct_size, uint64_t, 0);
 FIELD(infiniopMatMulOptions_t, scale, float, 8);
 FIELD(infiniopMatMulOptions_t, activation, int32_t, 12);
@@ -593,3 +653,6 @@ VALUE(sizeof(infiniopPortInfo_t), 152);
 VALUE(sizeof(infiniopAttributeInfo_t), 24);
 VALUE(sizeof(infiniopTerminalInfo_t), 288);
 VALUE(sizeof(infiniopModelInfo_t), 56);
+VALUE(INFINIOP_GGUF_Q4_0, 2);
+VALUE(INFINIOP_GGUF_Q8_0, 8);
+VALUE(sizeof(infiniopCarry_t), 16);

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import tilework as tw
-from tilework.cli import bench, compare, demo, run
+from tilework.cli import bench, compare, demo, generate, run
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,6 +30,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     bench.configure(
         commands.add_parser(
             "bench", parents=[threads], help="time an ONNX model, beside ONNX Runtime"
+        )
+    )
+    generate.configure(
+        commands.add_parser(
+            "generate", parents=[threads], help="stream text from an exported decoder"
         )
     )
     compare.configure(commands.add_parser("compare", help="the precision rule on two .npy files"))

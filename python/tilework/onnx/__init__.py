@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from tilework._native import UnsupportedModelError
+from tilework.onnx._binding import IOBinding, OrtValue
 from tilework.onnx._inference import (
     InferenceSession,
     ModelMetadata,
@@ -26,9 +27,11 @@ __all__ = [
     "Backend",
     "ExecutionMode",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "UnsupportedModelError",

@@ -11,11 +11,11 @@ from tilework._graph import Graph
 from tilework._runtime import devices
 from tilework._session import read_settings
 from tilework._typing import Array
+from tilework.onnx._binding import IOBinding, OrtValue, array_of, tensor_type
 from tilework.onnx._model import Model, Source, open_session
 from tilework.onnx._options import RunOptions, SessionOptions
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-_TYPE_NAMES = {"float32": "float", "float64": "double"}  # where ONNX's differ from NumPy's
 
 _Settings: TypeAlias = Mapping[str, Any]
 
@@ -92,8 +92,33 @@ class InferenceSession:
         for name in names:
             if name not in known:
                 raise ValueError(f"there is no output {name!r}; expected one of {list(known)}")
-        outputs = self._session.run(input_feed)
+        outputs = self._session.run(_arrays_of(input_feed))
         return [outputs[name] for name in names or [each.name for each in self._outputs]]
+
+    def run_with_ort_values(
+        self,
+        output_names: Iterable[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(array) for array in self.run(output_names, input_dict_ort_values)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        """A present that is bound to the memory of its past is written in place."""
+        if iobinding._session is not self:
+            raise ValueError("the binding is of another session; expected one from io_binding()")
+        bound = iobinding._outputs
+        outputs = self._session.run(
+            _arrays_of(iobinding._inputs),
+            outputs=bound if self._providers == [_CPU] else None,
+            out=_arrays_of(bound),
+        )
+        iobinding._results = [value or OrtValue(outputs[name]) for name, value in bound.items()]
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._inputs)
@@ -109,6 +134,12 @@ class InferenceSession:
 
     def get_session_options(self) -> SessionOptions:
         return self._options
+
+
+def _arrays_of(values: Mapping[str, Any]) -> Mapping[str, Array]:
+    if not isinstance(values, Mapping):
+        return values  # for the session to refuse
+    return {name: array_of(value) for name, value in values.items()}
 
 
 def _preferred_gpu(
@@ -132,7 +163,7 @@ def _describe(graph: Graph, outputs: bool) -> list[NodeArg]:
     for name, value, axes in graph._native.terminals(outputs):
         dtype, _ = graph._native.type_of(value)
         shape = [size if size >= 0 else _text(axis) or None for size, axis in axes or ()]
-        described.append(NodeArg(name.decode(), f"tensor({_TYPE_NAMES.get(dtype, dtype)})", shape))
+        described.append(NodeArg(name.decode(), tensor_type(dtype), shape))
     return described
 
 

@@ -105,11 +105,11 @@ class _SessionWithDefaults(Session):
         fed = self._defaulted.intersection(inputs) if isinstance(inputs, Mapping) else None
         return self._feeding(tuple(sorted(fed))) if fed else super()
 
-    def run(self, inputs: Mapping[str, Array], *, check: bool = True) -> dict[str, Array]:
-        return dict(self._session_for(inputs).run(inputs, check=check))
+    def run(self, inputs: Mapping[str, Array], **options: Any) -> dict[str, Array]:
+        return dict(self._session_for(inputs).run(inputs, **options))
 
-    def profile(self, inputs: Mapping[str, Array]) -> list[NodeTime]:
-        return list(self._session_for(inputs).profile(inputs))
+    def profile(self, inputs: Mapping[str, Array], **options: Any) -> list[NodeTime]:
+        return list(self._session_for(inputs).profile(inputs, **options))
 
     def to_graphviz(self, inputs: Mapping[str, Array] | None = None) -> str:
         return str(self._session_for(inputs).to_graphviz(inputs))

@@ -179,10 +179,14 @@ inline const Kernel& kernel_for(Isa isa, DataType type, int64_t depth) {
   return pairs ? TILEWORK_FOR_ISA(isa, kBf16PairKernel) : f32_kernel(isa);
 }
 
+constexpr bool has_byte_dot(Isa isa) {
+  return isa == Isa::kAvx512Vnni || isa == Isa::kAvx512Bf16 || isa == Isa::kNeonDot;
+}
+
 // For 8-bit integers: `operand` is the type of `a`, and b is i8. They have only strided tiles.
 inline const Kernel& byte_kernel(Isa isa) {
-  const bool has_dot = isa == Isa::kAvx512Vnni || isa == Isa::kAvx512Bf16 || isa == Isa::kNeonDot;
-  return has_dot ? TILEWORK_FOR_ISA(isa, kByteDotKernel) : TILEWORK_FOR_ISA(isa, kByteKernel);
+  return has_byte_dot(isa) ? TILEWORK_FOR_ISA(isa, kByteDotKernel)
+                           : TILEWORK_FOR_ISA(isa, kByteKernel);
 }
 
 // The type in which packed weights are stored. 16-bit values that the tiles would take as f32 stay

@@ -144,6 +144,16 @@ Ints byte_dot(Ints a, Ints b, Ints c);       // likewise
 TILEWORK_INLINE Shorts byte_pairs(Bytes a, Bytes b) {
   return as<Shorts>(_mm256_maddubs_epi16(as<__m256i>(a), as<__m256i>(b)));
 }
+TILEWORK_INLINE Shorts add_byte_pairs(Bytes a, Bytes b, Shorts c) {
+  Shorts pairs;
+  asm volatile("vpmaddubsw %3, %2, %1\n vpaddw %1, %0, %0"
+               : "+x"(c), "=&x"(pairs)
+               : "x"(a), "x"(b));
+  return c;
+}
+TILEWORK_INLINE Bytes negate_bytes(Bytes a, Bytes b) {
+  return as<Bytes>(_mm256_sign_epi8(as<__m256i>(a), as<__m256i>(b)));
+}
 TILEWORK_INLINE Words short_pairs(Shorts a, Shorts b) {
   return as<Words>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b)));
 }

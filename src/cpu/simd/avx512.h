@@ -165,6 +165,14 @@ Ints byte_products(Ints a, Ints b, Ints c);  // never called
 TILEWORK_INLINE Shorts byte_pairs(Bytes a, Bytes b) {
   return as<Shorts>(_mm512_maddubs_epi16(as<__m512i>(a), as<__m512i>(b)));
 }
+TILEWORK_INLINE Shorts add_byte_pairs(Bytes a, Bytes b, Shorts c) {
+  Shorts pairs;
+  asm volatile("vpmaddubsw %3, %2, %1\n vpaddw %1, %0, %0"
+               : "+v"(c), "=&v"(pairs)
+               : "v"(a), "v"(b));
+  return c;
+}
+TILEWORK_INLINE Bytes negate_bytes(Bytes a, Bytes b) { return as<Vector<int8_t>>(b) < 0 ? -a : a; }
 TILEWORK_INLINE Words short_pairs(Shorts a, Shorts b) {
   return as<Words>(_mm512_madd_epi16(as<__m512i>(a), as<__m512i>(b)));
 }

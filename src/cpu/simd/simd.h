@@ -32,6 +32,8 @@
 //   byte_products(a, b, c)  c plus the four products of bytes in each lane. Those of b are signed,
 //                           and those of a if kSignedBytes. A set with kPairsSaturate has instead:
 //   byte_pairs(a, b)        each 16 bits' two products of u8 and i8, added with saturation
+//   add_byte_pairs(a, b, c) c plus those, wrapping, in c's register and in program order
+//   negate_bytes(a, b)      a's bytes, negated where b's are negative; anything where b's are 0
 //   short_pairs(a, b)       each lane's two products of i16, added
 //   kHasByteDot, byte_dot   byte_products in one instruction, which never saturates
 #pragma once

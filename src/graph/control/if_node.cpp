@@ -17,12 +17,25 @@ const Operand& chosen_branch(const Arguments& in) {
 
 Inferred infer_if(const Arguments& in) { return chosen_branch(in).shape(); }
 
+// What both branches agree on.
+Inferred outline_if(const Arguments& in) {
+  if (in.rank(1) != in.rank(2)) return std::nullopt;
+  Shape shape = in.shape(1);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != in.shape(2)[axis]) shape[axis] = kUnknown;
+  }
+  return shape;
+}
+
 std::vector<Operand> chosen(const Arguments& in, const Shapes& /*shapes*/) {
   return {chosen_branch(in)};
 }
 
-constexpr std::array kOperators{Operator{
-    .prototype = &kIf, .infer_shapes = one_shape<infer_if>, .views = chosen, .on_cuda = true}};
+constexpr std::array kOperators{Operator{.prototype = &kIf,
+                                         .infer_shapes = one_shape<infer_if>,
+                                         .outline = outline_if,
+                                         .views = chosen,
+                                         .on_cuda = true}};
 
 }  // namespace
 

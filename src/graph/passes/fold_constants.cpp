@@ -55,6 +55,7 @@ bool stays_quantised(const Graph& graph, const Node& node, int64_t most_dequanti
 void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised, Budget& budget) {
   const std::vector<bool> is_weight =
       target.gpu ? std::vector<bool>(graph.values.size()) : find_transposed_weights(graph);
+  const std::vector<bool> stays_packed = find_packed_codes(graph);
   Uses uses(graph);
   const auto drop_inputs = [&](const Node& node) {
     for (const auto& input : node.inputs) {
@@ -72,12 +73,14 @@ void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised
       }
       node.guard.reset();
     }
-    const bool folds = !is_weight[node.outputs[0]];
+    const bool folds = !is_weight[node.outputs[0]] && !stays_packed[node.outputs[0]];
     if (folds && node.guard && fold_in_branch(graph, node, target.machine, budget)) {
       drop_inputs(node);
       continue;
     }
     const bool fixed = folds && !node.guard && is_fixed(graph, node);
+    // A weight that is read in two shapes is still held once.
+    const bool is_view = fixed && node.is("Reshape");
     at_node(node.name, node.op->name(), [&] {
       std::vector<Value> outputs = graph.infer(node);
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -86,11 +89,15 @@ void fold_constants(Graph& graph, const Target& target, int64_t most_dequantised
         output.shape = std::move(outputs[i].shape);
         if (graph.guards != nullptr) graph.guards->assume_rank(output);
       }
-      if (!fixed || stays_quantised(graph, node, most_dequantised)) return;
+      if (!fixed || is_view || stays_quantised(graph, node, most_dequantised)) return;
       for (size_t i = 0; i < outputs.size(); ++i)
         budget.check(graph.values[node.outputs[i]].bytes());
     });
-    if (fixed && !stays_quantised(graph, node, most_dequantised)) {
+    if (is_view) {
+      const ValueId x = node.inputs[0].value();
+      graph.values[node.outputs[0]].data = graph.values[x].data;
+      if (--uses.readers[x] == 0) graph.values[x].data = nullptr;
+    } else if (fixed && !stays_quantised(graph, node, most_dequantised)) {
       evaluate(graph, node, target.machine, budget);
       drop_inputs(node);
     } else {

@@ -5,6 +5,7 @@
 #include "graph/passes/matcher.h"
 #include "graph/passes/passes.h"
 #include "ops/activation.h"
+#include "ops/blocks/blocks_plan.h"
 #include "ops/quantised/quantised_plan.h"
 #include "ops/sliding.h"
 
@@ -159,6 +160,26 @@ std::optional<Node> with_requantisation(const Match& match) {
   return layer;
 }
 
+// The last step of a gated layer's epilogue, which may follow an activation.
+std::optional<Node> with_gated(const Match& match) {
+  const auto are_alike = [](Values values) { return values[0]->shape == values[1]->shape; };
+  std::optional<Node> layer = match.root.is("SwiGLU") ? open_layer(match) : match.node("layer");
+  if (!layer || !match.holds(are_alike, {"factor", "layer"})) return std::nullopt;
+  if (match.root.is("SwiGLU")) layer->attributes.replace(kActivation.name, "silu");
+  layer->inputs[blocks::kFactor] = match.id("factor");
+  return layer;
+}
+
+std::optional<Node> with_block_bias(const Match& match) {
+  const Inferred &bias = match.value("bias").shape, &y = match.value("layer").shape;
+  std::optional<Node> layer = open_layer(match);
+  if (!layer || !y || y->back() == kUnknown || bias != Shape{y->back()}) return std::nullopt;
+  layer->inputs[blocks::kBias] = match.id("bias");
+  return layer;
+}
+
+#define TILEWORK_BLOCK_LAYER(epilogue) "layer: MatMulNBits(_, _, _, _, " epilogue ", none)"
+
 // With an f32 result so far. Its bias and its residual follow.
 #define TILEWORK_INTEGER_LAYER(ops) "layer: " ops "(_, _, _, b, _, _, none, none"
 #define TILEWORK_ANY_INTEGER_LAYER TILEWORK_INTEGER_LAYER("QLinearConv|QLinearMatMul")
@@ -188,6 +209,12 @@ constexpr std::array kFusions{
     Rule{"_(" TILEWORK_ANY_INTEGER_LAYER "))", if_has_epilogue<with_curve>},
     Rule{"y: QuantizeLinear(" TILEWORK_ANY_INTEGER_LAYER ", _, none), scale: const, zero: const?)",
          with_requantisation},
+    Rule{"Add(" TILEWORK_BLOCK_LAYER("none, none") ", bias)", with_block_bias},
+    Rule{"Add(" TILEWORK_BLOCK_LAYER("_, none") ", residual)", with_residual},
+    Rule{"Clip(" TILEWORK_BLOCK_LAYER("_, _") ", min: const?, max: const?)", with_clip},
+    Rule{"_(" TILEWORK_BLOCK_LAYER("_, _") ")", with_curve},
+    Rule{"SwiGLU(factor, " TILEWORK_BLOCK_LAYER("_, _") ")", with_gated},
+    Rule{"Mul(" TILEWORK_BLOCK_LAYER("_, _") ", factor)", with_gated},
     Rule{"BatchNormalization(layer: Conv2D(_, _, _, none))", with_statistics},
 };
 // No CUDA kernel has a factor in its epilogue.
@@ -197,6 +224,7 @@ constexpr auto kGpuFusions = std::span(kFusions).first<kFusions.size() - 1>();
 #undef TILEWORK_CONVOLUTIONS
 #undef TILEWORK_ANY_INTEGER_LAYER
 #undef TILEWORK_INTEGER_LAYER
+#undef TILEWORK_BLOCK_LAYER
 
 }  // namespace
 

@@ -18,6 +18,12 @@ void move_quantisation(Graph& graph);
 void tabulate(Graph& graph, Budget& budget);
 void recognise_quantised(Graph& graph, Budget& budget);
 
+// Makes MatMulNBits and GatherBlockQuantized of the products and lookups whose weight is
+// dequantised by blocks or by columns. The second marks the values of 4 bits that must not be
+// widened before.
+void recognise_blocks(Graph& graph);
+std::vector<bool> find_packed_codes(const Graph& graph);
+
 // Also lets go of the constants that nothing reads.
 void remove_dead_nodes(Graph& graph);
 

@@ -3,6 +3,7 @@
 #include <cassert>
 #include <utility>
 
+#include "core/cache.h"
 #include "graph/weight.h"
 
 namespace tilework::graph {
@@ -53,9 +54,10 @@ class Binder::Pass {
         located_[id] = {intern({inputs[i].tensor}), assembler_.add_input(i)};
     }
     for (const Terminal& output : graph_.outputs) {
-      const Layout* const layout = contiguous(output.value);
-      budget_.spend(layout->tensor.extent().end);
-      outputs_.push_back({layout, assembler_.add_output(outputs_.size())});
+      outputs_.push_back(output.extends ? extend(output)
+                                        : Located{contiguous(output.value),
+                                                  assembler_.add_output(outputs_.size())});
+      budget_.spend(outputs_.back().layout->tensor.extent().end);
     }
 
     const Slot* slots = binder_.slots_.data();
@@ -97,6 +99,24 @@ class Binder::Pass {
     if (!value.origin) return make();
     key_.start(tape_.fact(*value.origin).shape->serial).add(static_cast<int64_t>(value.type));
     return binder_.derived_layouts_.find(key_, make);
+  }
+
+  // The output takes its input's buffer, so copying the one into the other is no step at all.
+  Located extend(const Terminal& output) {
+    const int axis = output.extends->axis;
+    const Shape& shape = *binder_.shapes_[output.value];
+    const int64_t capacity = cache_capacity(shape[axis]);
+    const auto layout_of = [&](ValueId id) {
+      const Layout* const dense = contiguous(id);
+      key_.start(-1).add(dense).add(axis).add(capacity);
+      return binder_.derived_layouts_.find(key_, [&] {
+        return intern({within_capacity(dense->type(), dense->shape(), axis, capacity)});
+      });
+    };
+    const std::optional<ValueId> past = binder_.extended_[outputs_.size()];
+    if (!past) return {layout_of(output.value), assembler_.add_output(outputs_.size())};
+    located_[*past].layout = layout_of(*past);
+    return {layout_of(output.value), located_[*past].buffer};
   }
 
   void add_constants() {
@@ -353,6 +373,12 @@ Binder::Binder(const Graph& graph, const Target& target)
         {.tensor = value.weight ? value.weight->layout() : value.tensor(), .packable = true});
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) output_of_[graph.outputs[i].value] = i;
+  for (const Terminal& output : graph.outputs) {
+    const auto input = output.extends
+                           ? std::ranges::find(graph.inputs, output.extends->input, &Terminal::name)
+                           : graph.inputs.end();
+    extended_.push_back(input != graph.inputs.end() ? std::optional(input->value) : std::nullopt);
+  }
 
   const std::vector<int64_t> kinds = number_kinds(graph);
   KeyTable contents;

@@ -14,7 +14,7 @@ namespace tilework::graph {
 
 struct Binding {
   Program program;
-  std::vector<Tensor> outputs;  // without gaps
+  std::vector<Tensor> outputs;  // without gaps, unless they extend an input
 
   // The bytes of each large value from the tape that the program holds.
   std::vector<std::pair<const void*, int64_t>> folded;
@@ -88,6 +88,7 @@ class Binder {
   std::vector<ValueId> constants_;  // by their buffers, which come first: stored, or from the tape
   std::vector<std::pair<ValueId, ValueId>> origins_;  // of the values whose shapes vary
   std::vector<std::optional<uint32_t>> output_of_;    // each value's position among the outputs
+  std::vector<std::optional<ValueId>> extended_;      // for each output, the input that it extends
   std::map<ValueId, Transposed> transposed_;
   Parts parts_;
 

@@ -53,6 +53,7 @@ void read_inputs(const Segment& segment, std::span<const Feed> feeds, const Targ
   inputs.resize(segment.sources.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs[i].feed = &feeds[segment.sources[i]];
+    inputs[i].values.clear();
     if (segment.decides_shape[i]) read_values(*inputs[i].feed, target, stream, inputs[i].values);
   }
 }

@@ -23,28 +23,6 @@ std::vector<bool> needed_to_plan(const Graph& graph) {
   return needed;
 }
 
-// For each value, the segment that computes it; 0 for inputs and constants.
-std::vector<size_t> assign_segments(const Graph& graph) {
-  const std::vector<bool> while_planning = computed_while_planning(graph);
-  std::vector<size_t> segment_of(graph.values.size());
-  std::vector<bool> is_run(graph.values.size());  // it is a result of running that segment
-  for (const Node& node : graph.nodes) {
-    const auto earliest = [&](ValueId id, bool by_value) {
-      return segment_of[id] + (by_value && is_run[id] ? 1 : 0);
-    };
-    size_t segment = node.guard ? earliest(*node.guard, true) : 0;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (const auto& input = node.inputs[i])
-        segment = std::max(segment, earliest(*input, node.port(i).by_value));
-    }
-    for (const ValueId output : node.outputs) {
-      segment_of[output] = segment;
-      is_run[output] = !while_planning[output];
-    }
-  }
-  return segment_of;
-}
-
 class Cutter {
  public:
   explicit Cutter(const Graph& whole)
@@ -68,8 +46,9 @@ class Cutter {
       for (ValueId& output : node.outputs) output = copy(segment, output);
       segments_[segment].graph.nodes.push_back(std::move(node));
     }
-    for (const auto& [name, value] : whole_.outputs)
-      segments_.back().graph.outputs.push_back({name, import(segments_.size() - 1, value)});
+    for (const auto& [name, value, extends] : whole_.outputs)
+      segments_.back().graph.outputs.push_back(
+          {name, import(segments_.size() - 1, value), extends});
     connect();
     return std::move(segments_);
   }
@@ -160,6 +139,27 @@ std::vector<bool> computed_while_planning(const Graph& graph, std::vector<bool> 
     for (const ValueId output : node.outputs) computed[output] = all;
   }
   return computed;
+}
+
+std::vector<size_t> assign_segments(const Graph& graph) {
+  const std::vector<bool> while_planning = computed_while_planning(graph);
+  std::vector<size_t> segment_of(graph.values.size());
+  std::vector<bool> is_run(graph.values.size());  // it is a result of running that segment
+  for (const Node& node : graph.nodes) {
+    const auto earliest = [&](ValueId id, bool by_value) {
+      return segment_of[id] + (by_value && is_run[id] ? 1 : 0);
+    };
+    size_t segment = node.guard ? earliest(*node.guard, true) : 0;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (const auto& input = node.inputs[i])
+        segment = std::max(segment, earliest(*input, node.port(i).by_value));
+    }
+    for (const ValueId output : node.outputs) {
+      segment_of[output] = segment;
+      is_run[output] = !while_planning[output];
+    }
+  }
+  return segment_of;
 }
 
 std::vector<Segment> cut_into_segments(const Graph& graph) { return Cutter(graph).cut(); }

@@ -27,6 +27,9 @@ void expand_measured_nodes(Graph& graph);
 // a program is planned. `given` marks any inputs whose values are known then too.
 std::vector<bool> computed_while_planning(const Graph& graph, std::vector<bool> given = {});
 
+// For each value, the segment that computes it; 0 for inputs and constants.
+std::vector<size_t> assign_segments(const Graph& graph);
+
 std::vector<Segment> cut_into_segments(const Graph& graph);
 
 }  // namespace tilework::graph

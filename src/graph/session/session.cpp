@@ -8,6 +8,8 @@
 namespace tilework::graph {
 namespace {
 
+std::atomic<uint64_t> sessions_made{0};
+
 void forbid_transforms(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (node.op->has_attribute("algorithm")) node.attributes.replace("algorithm", "direct");
@@ -30,6 +32,8 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
       target_(std::move(target)),
       memory_limit_(memory_limit),
       own_threads_(options.threads),
+      serial_(++sessions_made),
+      whole_(std::make_shared<Variant>()),
       slots_(/*on_host=*/!target_.gpu) {
   require(!graph_.outputs.empty(), Status::kBadParam, "the graph has no outputs");
   const cpu::OwnThreadCount scope(own_threads_);
@@ -44,20 +48,114 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   }
   intern_constants(graph_);
   constant_bytes_ = held_bytes(graph_);
-  segments_ = cut_into_segments(graph_);
-  for (const Segment& segment : segments_) planners_.emplace_back(segment, target_, memory_limit_);
+  overwritable_ = find_overwritable_inputs(graph_);
+  cut(graph_, *whole_);
 
   std::vector<Assumption> declared;
   for (size_t i = 0; i < graph_.inputs.size(); ++i) {
     input_by_name_.emplace(graph_.inputs[i].name, i);
     const Value& input = graph_.values[graph_.inputs[i].value];
-    if (input.known() && !segments_[0].decides_shape[i]) declared.push_back({input.tensor()});
+    if (input.known() && !whole_->segments[0].decides_shape[i])
+      declared.push_back({input.tensor()});
   }
   // Where every shape is declared, whatever the first segment would refuse is refused now.
   Budget budget(memory_limit_);
   budget.spend(constant_bytes_);
   if (declared.size() == graph_.inputs.size())
-    planners_[0].check(std::move(declared), placer_, budget);
+    whole_->planners[0].check(std::move(declared), placer_, budget);
+}
+
+void Session::cut(const Graph& graph, Variant& variant) const {
+  variant.segments = cut_into_segments(graph);
+  for (const Segment& segment : variant.segments)
+    variant.planners.emplace_back(segment, target_, memory_limit_);
+}
+
+std::shared_ptr<Session::Variant> Session::find_variant(const std::vector<Link>& links,
+                                                        std::optional<std::vector<size_t>> wanted) {
+  {
+    const std::scoped_lock lock(varying_);
+    const auto found = std::ranges::find_if(variants_, [&](const auto& variant) {
+      return variant->links == links && variant->wanted == wanted;
+    });
+    if (found != variants_.end()) {
+      variants_.splice(variants_.begin(), variants_, found);
+      return variants_.front();
+    }
+  }
+  // Planners have mutexes, and so are neither made nor destroyed under the lock.
+  const auto variant = std::make_shared<Variant>();
+  Graph graph = graph_;
+  variant->links = links;
+  variant->carries = carry_outputs(graph, links);
+  if (wanted) {
+    std::vector<Terminal> outputs;
+    for (const size_t output : *wanted) {
+      require(std::ranges::count(links, output, &Link::output) == 0, Status::kBadParam, "output ",
+              quoted_name(graph_.outputs[output].name), " stays in the state; expected another");
+      outputs.push_back(graph_.outputs[output]);
+    }
+    outputs.insert(outputs.end(), graph.outputs.end() - std::ssize(links), graph.outputs.end());
+    require(!outputs.empty(), Status::kBadParam, "no output is asked for; expected at least one");
+    graph.outputs = std::move(outputs);
+    remove_dead_nodes(graph);
+  }
+  variant->wanted = std::move(wanted);
+  cut(graph, *variant);
+
+  std::list<std::shared_ptr<Variant>> evicted;
+  const std::scoped_lock lock(varying_);
+  variants_.push_front(variant);
+  if (variants_.size() > kMostVariants)
+    evicted.splice(evicted.end(), variants_, std::prev(variants_.end()));
+  return variant;
+}
+
+std::shared_ptr<Session::Variant> Session::variant_for(const RunOptions& options) {
+  if (options.state == nullptr && !options.outputs) return whole_;
+  require(options.state == nullptr || options.state->session() == serial_, Status::kBadParam,
+          "the state is of another session; expected one that this session made");
+  std::optional<std::vector<size_t>> wanted;
+  if (options.outputs) {
+    std::set<size_t> positions;
+    for (const char* name : *options.outputs) positions.insert(find_output(name));
+    wanted.emplace(positions.begin(), positions.end());
+    if (options.state == nullptr && positions.size() == graph_.outputs.size()) return whole_;
+  }
+  if (options.state != nullptr) return find_variant(options.state->links(), std::move(wanted));
+  // A GPU's slots replay programs, which must then last as long as the session.
+  require(!target_.gpu, Status::kBadDevice,
+          "a GPU computes every output; expected no list of them");
+  return find_variant({}, std::move(wanted));
+}
+
+State Session::new_state(std::optional<std::span<const NamedLink>> named) {
+  require(!target_.gpu, Status::kBadDevice, "the session is on a GPU; expected the CPU");
+  std::vector<Link> links = named ? std::vector<Link>() : default_links(graph_);
+  for (const auto& [output, input] : named.value_or(std::span<const NamedLink>())) {
+    const Link link{find_output(output), find_input(input)};
+    require(std::ranges::count(links, link.output, &Link::output) +
+                    std::ranges::count(links, link.input, &Link::input) ==
+                0,
+            Status::kBadParam, "output ", quoted_name(output), " or input ", quoted_name(input),
+            " is carried twice");
+    links.push_back(link);
+  }
+  std::ranges::sort(links);
+  const std::shared_ptr<Variant> variant = find_variant(links, std::nullopt);
+  return {serial_, std::move(links), variant->carries};
+}
+
+const char* Session::overwritable_input(std::string_view output) const {
+  const std::optional<size_t> input = overwritable_[find_output(output)];
+  return input ? graph_.inputs[*input].name.c_str() : nullptr;
+}
+
+size_t Session::find_output(std::string_view name) const {
+  const auto found = std::ranges::find(graph_.outputs, name, &Terminal::name);
+  if (found != graph_.outputs.end()) return found - graph_.outputs.begin();
+  fail(Status::kBadParam, "there is no output ", quoted_name(name), "; expected ",
+       listed(graph_.outputs, [](const Terminal& output) { return quoted_name(output.name); }));
 }
 
 size_t Session::find_input(std::string_view name) const {
@@ -69,7 +167,8 @@ size_t Session::find_input(std::string_view name) const {
        }));
 }
 
-void Session::put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds) const {
+void Session::put_in_order(std::span<const Feed> given, State* state,
+                           std::vector<Feed>& feeds) const {
   feeds.assign(graph_.inputs.size(), {});
   const auto is_given = [](const Feed& feed) { return feed.name.data() != nullptr; };
   for (const Feed& feed : given) {
@@ -82,6 +181,18 @@ void Session::put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds
     check_data("input", feed.name, feed.type, feed.shape, feed.data, target_);
     feeds[index] = feed;
   }
+  if (state != nullptr) {
+    const auto first =
+        std::ranges::find_if(feeds, [](const Feed& feed) { return !feed.shape.empty(); });
+    state->begin(first != feeds.end() ? first->shape[0] : 1);
+    for (const Link& link : state->links()) {
+      const std::string& name = graph_.inputs[link.input].name;
+      if (is_given(feeds[link.input]))
+        fail(Status::kBadParam, "input ", quoted_name(name), " is fed, but the state carries it");
+      feeds[link.input].name = name;
+    }
+    state->feed(feeds);
+  }
   for (size_t i = 0; i < feeds.size(); ++i) {
     if (!is_given(feeds[i]))
       fail(Status::kBadParam, "input ", quoted_name(graph_.inputs[i].name), " is missing");
@@ -91,10 +202,10 @@ void Session::put_in_order(std::span<const Feed> given, std::vector<Feed>& feeds
 Graph Session::optimised(std::span<const Feed> feeds) const {
   if (feeds.empty()) return graph_;
   std::vector<Feed> ordered;
-  put_in_order(feeds, ordered);
+  put_in_order(feeds, nullptr, ordered);
   std::vector<Input> inputs;
-  read_inputs(segments_[0], ordered, target_, nullptr, inputs);
-  Tape tape(graph_, segments_[0].decides_shape);
+  read_inputs(whole_->segments[0], ordered, target_, nullptr, inputs);
+  Tape tape(graph_, whole_->segments[0].decides_shape);
   tape.run(assume(graph_, inputs), target_.machine, Budget(memory_limit_));
   Guards guards(tape);
   Graph graph = specialise(graph_, tape, guards, target_, memory_limit_);
@@ -111,7 +222,7 @@ std::shared_ptr<const Executable> Session::plan(Planner& planner, std::span<cons
   return planner.plan(inputs, placer_, budget);
 }
 
-void Session::place_carried(const Graph& graph, const Binding& binding, Slot& slot) const {
+void Session::hand_on(const Graph& graph, const Binding& binding, Slot& slot) const {
   for (const Tensor& tensor : binding.outputs) {
     const size_t index = slot.feeds.size() - graph_.inputs.size();
     Block& carried =
@@ -123,9 +234,10 @@ void Session::place_carried(const Graph& graph, const Binding& binding, Slot& sl
   }
 }
 
-void Session::place_outputs(const Binding& binding, const Allocator& allocate, Frame& frame) const {
-  for (const Tensor& output : binding.outputs) {
-    const std::string& name = graph_.outputs[frame.outputs.size()].name;
+void Session::place_outputs(const Graph& graph, std::span<const Tensor> outputs,
+                            const Allocator& allocate, Frame& frame) const {
+  for (const Tensor& output : outputs) {
+    const std::string& name = graph.outputs[frame.outputs.size()].name;
     void* data = allocate(name, output);
     if (data == nullptr && output.elements() > 0)
       fail(Status::kNoMemory, "no memory was given for output ", quoted_name(name));
@@ -134,24 +246,30 @@ void Session::place_outputs(const Binding& binding, const Allocator& allocate, F
   }
 }
 
-void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* stream,
-                  const Observer* observer, const Interrupter* interrupter) {
+void Session::run(std::span<const Feed> feeds, const Allocator& allocate,
+                  const RunOptions& options) {
+  const auto& [stream, observer, interrupter, state, wanted] = options;
   const cpu::OwnThreadCount scope(own_threads_);
+  const std::shared_ptr<Variant> variant = variant_for(options);
+  const std::vector<Segment>& segments = variant->segments;
+  std::optional<State::Use> use;
+  if (state != nullptr) use.emplace(*state, /*writes=*/true);
   const bool capturing = target_.gpu && target_.gpu->is_capturing(stream);
   SlotPool::Lease lease(slots_, capturing);
   Slot& slot = lease.slot();
   Frame& frame = slot.frame;
-  put_in_order(feeds, slot.feeds);
-  slot.inputs.resize(segments_.size());
+  put_in_order(feeds, state, slot.feeds);
+  slot.inputs.resize(segments.size());
   Budget budget(memory_limit_);
   budget.spend(constant_bytes_);
-  int64_t arena_bytes = 0, carried_bytes = 0;  // the segments take turns in one arena
+  int64_t arena_bytes = 0, handed_bytes = 0;  // the segments take turns in one arena
+  std::span<const Tensor> carried;
 
-  for (size_t i = 0; i < segments_.size(); ++i) {
+  for (size_t i = 0; i < segments.size(); ++i) {
     std::vector<Input>& inputs = slot.inputs[i];
-    read_inputs(segments_[i], slot.feeds, target_, stream, inputs);
-    std::shared_ptr<const Executable> executable = planners_[i].find(inputs);
-    if (!executable) executable = plan(planners_[i], inputs, budget);
+    read_inputs(segments[i], slot.feeds, target_, stream, inputs);
+    std::shared_ptr<const Executable> executable = variant->planners[i].find(inputs);
+    if (!executable) executable = plan(variant->planners[i], inputs, budget);
     budget.spend(executable->bytes);
     const Binding& binding = executable->binding;
     const Program& program = binding.program;
@@ -160,14 +278,22 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
     budget.check(arena_bytes);
 
     frame.arena.reserve(program.arena_bytes, target_);
+    frame.outputs.clear();
+    if (i + 1 == segments.size()) {
+      const std::span outputs(binding.outputs);
+      carried = outputs.last(variant->carries.size());
+      place_outputs(segments[i].graph, outputs.first(outputs.size() - carried.size()), allocate,
+                    frame);
+      if (state != nullptr) {
+        state->make_room(carried, frame.outputs);
+        state->feed(slot.feeds);
+      }
+    }
     frame.inputs.clear();
     for (const Input& input : inputs) frame.inputs.push_back(input.feed->data);
-    frame.outputs.clear();
-    if (i + 1 < segments_.size()) {
-      place_carried(segments_[i].graph, binding, slot);
-      for (const Tensor& output : binding.outputs) carried_bytes += output.extent().end;
-    } else {
-      place_outputs(binding, allocate, frame);
+    if (i + 1 < segments.size()) {
+      hand_on(segments[i].graph, binding, slot);
+      for (const Tensor& output : binding.outputs) handed_bytes += output.extent().end;
     }
     if (target_.gpu && !capturing) {
       slot.replayer.run(slot.programs.back(), frame, target_, stream, observer);
@@ -175,7 +301,8 @@ void Session::run(std::span<const Feed> feeds, const Allocator& allocate, void* 
       frame.run(program, target_, stream, observer, interrupter);
     }
   }
-  lease.finish(arena_bytes + carried_bytes);
+  if (state != nullptr) state->commit(carried);
+  lease.finish(arena_bytes + handed_bytes);
 }
 
 }  // namespace tilework::graph

@@ -102,7 +102,7 @@ constexpr auto kElementwiseRows = std::to_array<Converter>({
     {"Clip", 1, "src min@11- max@11-", "min@-10 max@-10", clip},
     {"Cos", 7, "x"},
     {"DequantizeLinear", 10, "x scale zero_point", "axis@13- block_size@21- -output_dtype@23-",
-     quantisation},
+     quantisation, "y", 1, /*takes_4_bits=*/true},
     {"Div", 1, "a b"},
     {"DynamicQuantizeLinear", 11, "x", "", forward, "y scale zero_point"},
     {"Elu", 1, "x", "alpha"},

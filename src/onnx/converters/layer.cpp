@@ -122,8 +122,8 @@ Values layer_norm(Node& node) {
 // The result has the scale's type.
 Values rms_norm(Node& node) {
   const DataType type = node.type(node[1]);
-  if (node.type(node[0]) == type) return forward(node);
-  return {node.cast(node.forward(node.op(), {{"x", node.widened(node[0])}})[0], type)};
+  const Value x = node.type(node[0]) == type ? node[0] : node.widened(node[0]);
+  return {node.cast(node.forward("RMSNormalization", {{"x", x}})[0], type)};
 }
 
 Values recurrent(Node& node) {
@@ -182,6 +182,9 @@ constexpr auto kLayerRows = std::to_array<Converter>({
     {"QLinearMatMul", 10, "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point"},
     {"RMSNormalization", 23, "x scale", "axis epsilon -stash_type", rms_norm},
     {"RNN", 1, "x w r bias lengths initial_h", TILEWORK_CELL, recurrent, "y y_h", 7},
+    // ONNX Runtime's, which it defines in this domain.
+    {"SimplifiedLayerNormalization", 1, "x scale", "axis epsilon -stash_type", rms_norm,
+     "y inverse_deviation"},
     {"Softmax", 1, "x", "axis", softmax},
 });
 

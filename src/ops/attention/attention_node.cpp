@@ -150,7 +150,7 @@ void stream_groups_together(Problem& problem) {
       position + problem.window.after + 1 < problem.keys())
     return;
   const int head = problem.q.rank() - 3;
-  int64_t together = kMostStreamed;
+  int64_t together = kMostGrouped;
   while (problem.q.shape[head] % together != 0) --together;
   const auto regroup = [&](Tensor& tensor, bool has_queries) {
     if (has_queries) {
@@ -169,6 +169,7 @@ void stream_groups_together(Problem& problem) {
     if (*term) regroup(**term, true);
   }
   problem.window = {};
+  problem.has_heads_as_queries = true;
 }
 
 void emit(const Arguments& in, Lowering& out, const Operand& y, Problem problem, bool is_masked) {

@@ -13,6 +13,9 @@ enum Input : uint8_t { kQ, kK, kV, kMask, kLengths, kBias };
 // So many queries of a head read k and v as they lie, without packing them.
 inline constexpr int64_t kMostStreamed = 4;
 
+// And so many heads of one token, which share k and v.
+inline constexpr int64_t kMostGrouped = 8;
+
 // The query at position p sees the keys from p - before to p + after.
 struct Window {
   int64_t before = kSizeLimit, after = kSizeLimit;
@@ -36,6 +39,8 @@ struct Problem {
 
   // y is then the masked scores. Those outside the window may be left unwritten.
   bool gives_scores = false;
+
+  bool has_heads_as_queries = false;
 
   int64_t queries() const { return q.shape.rbegin()[1]; }
   int64_t keys() const { return k.shape.rbegin()[1]; }

@@ -33,7 +33,7 @@ std::vector<Array> outputs_of(std::string_view op, const Inputs& inputs,
   const auto allocate = [&](const std::string&, const tilework::Tensor& tensor) {
     return outputs.emplace_back(tilework::abi::layout_of(tensor.type), tensor.shape).data();
   };
-  Session(builder.graph(), Handle().target(), 1 << 24).run(feeds, allocate, nullptr, nullptr);
+  Session(builder.graph(), Handle().target(), 1 << 24).run(feeds, allocate, {});
   return outputs;
 }
 

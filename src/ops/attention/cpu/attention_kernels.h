@@ -22,6 +22,13 @@ struct Mask {
   int64_t row_stride;
 };
 
+// A softmax over some of the keys: each row's largest score, the total of its terms relative to
+// that, and their weighted sum of values. Both lists have room for whole vectors.
+struct Partial {
+  float *largest, *totals;
+  Rows sums;
+};
+
 struct Kernels {
   void (*cap)(const Rows& scores, float limit);  // limit * tanh(score / limit)
   void (*add_mask)(const Rows& scores, const Mask& mask);
@@ -33,8 +40,13 @@ struct Kernels {
 
   // Multiplies each row by its own factor.
   void (*scale)(const Rows& rows, const float* factors);
+
+  // Makes the first the softmax over the keys of both.
+  void (*merge)(const Partial& into, const Partial& part);
 };
 
 TILEWORK_DECLARE_PER_ISA(extern const Kernels kKernels;)
+
+inline const Kernels& kernels_for(cpu::Isa isa) { return TILEWORK_FOR_ISA(isa, kKernels); }
 
 }  // namespace tilework::attention

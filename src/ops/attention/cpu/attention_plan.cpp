@@ -58,14 +58,14 @@ class Attention final : public Plan {
       : p_(std::move(problem)),
         isa_(machine.isa),
         gemm_(gemm::f32_kernel(isa_)),
-        kernels_(TILEWORK_FOR_ISA(isa_, kKernels)),
+        kernels_(kernels_for(isa_)),
         heads_(over_heads({&p_.y, &p_.q, &p_.k, &p_.v})),
         limits_(over_heads({&p_.y, p_.mask ? &*p_.mask : &p_.y, p_.lengths ? &*p_.lengths : &p_.y,
                             p_.bias ? &*p_.bias : &p_.y})),
         size_(p_.q.shape.back()),
         value_size_(p_.gives_scores ? 0 : p_.v.shape.back()),
-        streams_(p_.queries() <= kMostStreamed && p_.k.strides.back() == 1 &&
-                 p_.v.strides.back() == 1) {
+        streams_((p_.queries() <= kMostStreamed || p_.has_heads_as_queries) &&
+                 p_.k.strides.back() == 1 && p_.v.strides.back() == 1) {
     const auto widest = std::max<int64_t>({size_, value_size_, 32});
     block_ = round_up(even_piece(std::max<int64_t>(p_.keys(), 1),
                                  std::max(kBlockValues / widest, gemm_.panel_width())),

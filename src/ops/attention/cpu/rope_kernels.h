@@ -23,4 +23,8 @@ using Kernel = void (*)(const Token&);
 
 TILEWORK_DECLARE_PER_ISA(Kernel kernel(DataType type, bool interleaved);)
 
+inline Kernel kernel_for(cpu::Isa isa, DataType type, bool interleaved) {
+  return TILEWORK_FOR_ISA(isa, kernel)(type, interleaved);
+}
+
 }  // namespace tilework::rope

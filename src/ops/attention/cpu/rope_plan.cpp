@@ -12,7 +12,7 @@ class Rotate final : public Plan {
       : p_(std::move(problem)),
         split_({.outer = p_.x.shape[0] * p_.x.shape[1], .length = p_.x.shape[2] * p_.x.shape[3]},
                /*cycles=*/0.3, machine),
-        kernel_(TILEWORK_FOR_ISA(machine.isa, kernel)(p_.x.type, p_.interleaved)) {}
+        kernel_(kernel_for(machine.isa, p_.x.type, p_.interleaved)) {}
 
   void run(const Call& call) const override {
     const auto position = [&](int64_t token) -> uint64_t {

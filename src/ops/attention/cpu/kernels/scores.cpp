@@ -104,8 +104,28 @@ TILEWORK_INLINE void update(const Rows& given, const Change& change) {
   }
 }
 
+[[gnu::flatten]] void merge(const Partial& into, const Partial& part) {
+  const Rows sums = into.sums, added = part.sums;
+  for (int64_t first = 0; first < sums.count; first += kLanes) {
+    const Floats before = load(into.largest + first), other = load(part.largest + first);
+    const Floats top = at_least(before, other), shift = top == -kInfinity ? Floats{} : top;
+    const Floats kept = decay(before - shift), taken = decay(other - shift);
+    store(into.largest + first, top);
+    store(into.totals + first,
+          multiply_add(load(part.totals + first), taken, load(into.totals + first) * kept));
+    for (int64_t i = 0; i < std::min<int64_t>(kLanes, sums.count - first); ++i) {
+      const int64_t row = first + i;
+      if (part.totals[row] == 0) continue;  // it sees none of those keys, whatever they hold
+      for (int64_t at = 0; at < sums.length; at += kLanes) {
+        store(sums[row] + at, multiply_add(load(added[row] + at), broadcast(taken[i]),
+                                           load(sums[row] + at) * kept[i]));
+      }
+    }
+  }
+}
+
 }  // namespace
 
-constinit const Kernels kKernels{cap, add_mask, weigh, scale};
+constinit const Kernels kKernels{cap, add_mask, weigh, scale, merge};
 
 }  // namespace tilework::attention::TILEWORK_ISA
