@@ -187,7 +187,8 @@ infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
                               .interrupter = given.should_stop != nullptr ? &interrupter : nullptr,
                               .state = given.state};
     if (given.outputs != nullptr) {
-      checked.outputs = read_list<const char*>(given.outputs, given.output_count, "outputs");
+      checked.outputs = read_list<const char*>(static_cast<const void*>(given.outputs),
+                                               given.output_count, "outputs");
       for (const char* name : *checked.outputs) non_null(name, "an output's name");
     }
     non_null(session, "session").run(Feeds(feeds, feed_count).list(), allocator, checked);

@@ -1,5 +1,6 @@
 // Products with weights of 4 and 8 bits in blocks, through the C ABI and as nodes.
 #include <cmath>
+#include <utility>
 
 #include "support/fixtures.h"
 #include "support/nodes.h"
@@ -66,7 +67,7 @@ struct BlockCall {
   std::optional<Array> bias, residual;
   infiniopBlockMatMulOptions_t options = INFINIOP_BLOCK_MATMUL_OPTIONS_INIT;
 
-  const Array& run(const Handle& handle, const BlockWeight& weight, const Array& y) const {
+  Array run(const Handle& handle, const BlockWeight& weight, const Array& y) const {
     infiniopBlockMatMulDescriptor_t desc = nullptr;
     EXPECT_TRUE(succeeds(infiniopCreateBlockMatMulDescriptor(
         handle, &desc, y.descriptor(), a.descriptor(), weight.get(), descriptor_of(bias),
@@ -247,7 +248,7 @@ TEST(QuantisedBlocks, RefuseBadWeights) {
                     "scales has shape [3, 2]"));
   for (const DT type : {F32, F16, BF16}) {
     const auto spoil = [&](Blocks& w) {
-      w.scales = Array(type, {3, 2}).assign({1, 2, 3, 4, 5, -INFINITY});
+      w.scales = Array(type, {3, 2}).assign({1, 2, 3, 4, 5, -HUGE_VAL});
     };
     EXPECT_TRUE(fails(changed(spoil), STATUS_BAD_PARAM, "scales has an infinity or a NaN"));
   }

@@ -1,6 +1,8 @@
 // GroupQueryAttention, with plain caches and with a state's.
 #include <cmath>
 
+#include "abi/boundary.h"
+#include "graph/session/session.h"
 #include "support/fixtures.h"
 #include "support/nodes.h"
 

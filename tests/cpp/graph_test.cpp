@@ -268,8 +268,8 @@ TEST(Session, EarlierSegmentsKeepTheirPlansAndLayoutsAndWarmRunsAllocateNothing)
     for (int i = 0; i < 64; ++i) x[i] = i % 4 == 1 && i / 4 < count ? -16 : 0;
     const std::array<int64_t, 4> shape{1, 16, 2, 2};
     const int64_t before = allocations();
-    session.run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}}, allocate, nullptr,
-                watching);
+    session.run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}}, allocate,
+                {.observer = watching});
     const int64_t made = allocations() - before;
     for (int i = 0; i < 64; ++i) EXPECT_EQ(y[i], i % 4 == 1 ? count * count * count : 0);
     return made;

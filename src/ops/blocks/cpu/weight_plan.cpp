@@ -19,7 +19,7 @@ std::shared_ptr<const std::byte> pack_part(const BlockMatrix& matrix, BlockMatri
 WeightPlan::WeightPlan(Weight weight, const cpu::Machine& machine)
     : matrix_(weight.format, machine), weight_(std::move(weight)) {
   for (int i = 0; i < matrix_.parts() && !weight_.owned; ++i) {
-    const auto input = static_cast<size_t>(kB + i);
+    const size_t input = kB + static_cast<size_t>(i);
     const int64_t bytes = matrix_.bytes(part_of(input));
     if (weight_.is_constant[i]) {
       constants_.push_back({input, matrix_.form(part_of(input)), bytes, /*unpacks=*/true});
