@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import json
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,18 @@ def cases() -> Iterator[Case]:
                 yield Case("generation", name, kind, "int4", 1, 0, 0, call)
 
 
+def _print_starts(family: str, path: Path, engines: list[str], threads: int) -> None:
+    """From fresh processes that take turns, since the first may find the file out of the cache."""
+    starts: dict[str, list[list[float]]] = {engine: [] for engine in engines}
+    for engine in 3 * engines:
+        command = sys.executable, "-m", "bench.generators", engine, path, str(threads)
+        printed = subprocess.run(command, capture_output=True, check=True).stdout
+        starts[engine].append(json.loads(printed))
+    for engine, samples in starts.items():
+        seconds, megabytes = np.median(samples, axis=0)
+        print(f"{family}, {engine}: {seconds * 1e3:.0f} ms to the first token, {megabytes:.0f} MB")
+
+
 @functools.lru_cache(1)
 def _generators(family: str) -> dict[str, Generator]:
     source, threads = language_models.checkpoint(family, FOLDER), tw.get_num_threads()
@@ -45,9 +58,7 @@ def _generators(family: str) -> dict[str, Generator]:
     else:
         print("llama.cpp is left out; `pip install llama-cpp-python gguf` builds it.")
         engines.remove("llama.cpp")
-    for engine in engines:
-        command = sys.executable, "-m", "bench.generators", engine, path, str(threads)
-        print(f"{family}, {engine}: {subprocess.check_output(command, text=True).strip()}")
+    _print_starts(family, path, engines, threads)
     generators = {engine: ENGINES[engine](path, threads, 4352) for engine in engines}
     scores = [each.scores_after(_TEXT[:32], 0) for each in generators.values()]
     # Each rounds its activations, and llama.cpp its weights, in a way of its own.

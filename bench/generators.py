@@ -105,13 +105,12 @@ def _peak_megabytes() -> float:
 
 
 def _report_start(engine: str, path: str, threads: str) -> None:
-    """To the first token after a prompt of 32, and what that adds to the peak."""
+    """The seconds to the first token after a prompt of 32, and the MB that they add to the peak."""
     __import__(_MODULES[engine])
     before, start = _peak_megabytes(), time.perf_counter()
     generator = ENGINES[engine](Path(path), int(threads), 4352)
     generator.scores_after(range(100, 132), 0)
-    seconds = time.perf_counter() - start
-    print(f"{seconds * 1e3:.0f} ms to the first token, {_peak_megabytes() - before:.0f} MB")
+    print(json.dumps([time.perf_counter() - start, _peak_megabytes() - before]))
 
 
 if __name__ == "__main__":

@@ -258,8 +258,9 @@ def test_either_exporters_folder_answers(smol, tmp_path, capsys):
     scores = [alone.scores_after([token]) for token in TOKENS][-1]
     np.testing.assert_allclose(scores, whole.scores_after(TOKENS), atol=1e-3)
     inputs = step([[5]], 150) | {"position_ids": [[150]]}
-    appends = [node for node in session.profile(inputs, state=alone.state) if node.op == "Concat"]
-    assert len(appends) >= 60
+    nodes = session.profile(inputs, state=alone.state)
+    appends = [node for node in nodes if node.op == "Concat" and "self_attn" in node.name]
+    assert len(appends) == 60
     assert all(";" not in node.plan for node in appends)
 
 

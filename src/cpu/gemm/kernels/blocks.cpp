@@ -29,6 +29,7 @@ struct FloatBlocks {
   static constexpr int kBits = Bits;
   static constexpr int kMostRows =
       kRegisters == 32 || Bits == 32 ? kTileRows : 4;  // more would spill
+  static constexpr bool kIsUnrolled = false;
   static constexpr std::string_view kName = "f32";
 
   struct Group {
@@ -95,6 +96,7 @@ template <int Bits, bool IsDot>
 struct ByteBlocks {
   static constexpr int kBits = Bits;
   static constexpr int kMostRows = kRegisters == 32 ? kTileRows : 5;
+  static constexpr bool kIsUnrolled = Bits == 4 && !kIsGeneric;  // over a whole group
   static constexpr std::string_view kName = IsDot ? "int8 dot-product" : "int8";
   static constexpr bool kByPairs = kPairsSaturate && !IsDot;
 
@@ -140,9 +142,10 @@ struct ByteBlocks {
     }
   }
 
-  TILEWORK_INLINE static Sum add_products(Bytes codes, Bytes values, Sum sum) {
+  TILEWORK_INLINE static Sum add_products(Bytes codes, Bytes values, Sum sum,
+                                          [[maybe_unused]] bool is_first) {
     if constexpr (kHasShortSums) {
-      return add_byte_pairs(codes, values, sum);
+      return is_first ? byte_pairs(codes, values) : add_byte_pairs(codes, values, sum);
     } else if constexpr (kByPairs) {
       // With the codes' signs moved to the values, a pair of products does not saturate.
       const Shorts pairs = byte_pairs(negate_bytes(codes, codes), negate_bytes(values, codes));
@@ -177,7 +180,7 @@ struct ByteBlocks {
             broadcast<Ints>(load<int32_t>(rows[row].values + (word * kParts + part) * 4)));
         TILEWORK_UNROLL
         for (int s = 0; s < Streams; ++s)
-          sums[row][s] = add_products(weights[s], values, sums[row][s]);
+          sums[row][s] = add_products(weights[s], values, sums[row][s], word == 0 && part == 0);
       }
     }
   }
@@ -214,7 +217,7 @@ class BlockTile {
 
   TILEWORK_INLINE void run() const {
     const BlockPanels& b = in_.b;
-    constexpr int kUnrolled = Product::kBits == 32 ? 4 : 1;
+    constexpr int kStep = Product::kBits == 32 ? 4 : 1;
     const int64_t words = b.group_size * Product::kBits / 32;
     const auto* rows = reinterpret_cast<const typename Product::Group*>(in_.rows);
     const std::byte* codes[Streams];
@@ -225,15 +228,24 @@ class BlockTile {
       Floats zeros[Streams], scales[Streams];
       read_zeros(block, zeros);
       typename Product::Sum sums[Rows][Streams] = {};
-#pragma GCC unroll 1
-      for (int64_t word = 0; word < words; word += kUnrolled) {
+      const auto step = [&](int64_t word, bool prefetches) {
+        Product::add(rows, word, codes, zeros, sums);
+        each_stream([&](int s) {
+          if (prefetches) __builtin_prefetch(codes[s] + kCodesAhead);
+          codes[s] += kVectorBytes;
+        });
+      };
+      if constexpr (Product::kIsUnrolled) {
         TILEWORK_UNROLL
-        for (int i = 0; i < kUnrolled; ++i) {
-          Product::add(rows, word + i, codes, zeros, sums);
-          each_stream([&](int s) {
-            if (Product::kBits < 32) __builtin_prefetch(codes[s] + kCodesAhead);
-            codes[s] += kVectorBytes;
-          });
+        for (int64_t word = 0; word < Product::kBits; ++word) {
+          if (word == Product::kBits / 2 && word == words) break;  // a group of 16
+          step(word, word * kVectorBytes % 64 == 0);
+        }
+      } else {
+#pragma GCC unroll 1
+        for (int64_t word = 0; word < words; word += kStep) {
+          TILEWORK_UNROLL
+          for (int i = 0; i < kStep; ++i) step(word + i, Product::kBits < 32);
         }
       }
       read_scales(block, scales);
