@@ -12,7 +12,7 @@ TILEWORK_WERROR ?= OFF
 EMULATED := $(CURDIR)/build/test/tests/emulator/libtilework_emulated.so
 
 .PHONY: run test test-cpp test-neon test-python test-gpu test-sanitize test-clang test-slow fuzz
-.PHONY: bench costs lint format package clean
+.PHONY: bench costs lint format package provider clean
 .NOTPARALLEL:
 
 run: package
@@ -33,7 +33,7 @@ ifneq ($(shell uname -m),aarch64)
 	ctest --test-dir build/aarch64 --output-on-failure --parallel 2 --exclude-regex generic
 endif
 
-test-python: package $(VENV)/.test build/test/build.ninja
+test-python: package provider $(VENV)/.test build/test/build.ninja
 	tools/need-packages pkg-config git
 	cmake --build build/test
 	pytest
@@ -62,6 +62,7 @@ fuzz: package $(VENV)/.test
 	cmake --build build/sanitize
 	pytest --quiet tests/python/test_onnx_backend.py tests/python/test_onnx_structure.py \
 	  tests/python/test_blocks.py tests/python/test_decoder_operators.py \
+	  tests/python/test_control_flow.py tests/python/test_onnx_contrib.py \
 	  -k "not each_opset" --save-models build/corpus/onnx
 	for name in $(FUZZERS); do \
 	  mkdir -p build/corpus/$$name && OMP_WAIT_POLICY=passive build/sanitize/tests/fuzz/fuzz_$$name \
@@ -70,26 +71,26 @@ fuzz: package $(VENV)/.test
 	    -rss_limit_mb=2048 -malloc_limit_mb=512 $(FUZZ) || exit; \
 	done
 
-test-slow: package $(VENV)/.slow test-clang
+test-slow: package provider $(VENV)/.slow test-clang
 	tools/need-packages libgl1 libglib2.0-0
 	pytest -m slow
 	python -m bench.scaling
 
-bench: package $(VENV)/.bench
+bench: package provider $(VENV)/.bench
 	python -m bench $(ARGS)
 
 costs: package build/test/build.ninja
 	cmake --build build/test --target costs
 	build/test/bench/costs/costs
 
-C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu*')
+C_FILES = $(shell find include src provider python tests examples bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu*')
 
-lint: package build/test/build.ninja $(VENV)/.test $(VENV)/.lint
+lint: package provider build/test/build.ninja $(VENV)/.test $(VENV)/.lint
 	clang-format --dry-run --Werror $(C_FILES)
 	ruff check
 	ruff format --check
 	mypy
-	tools/tidy build/test build/python
+	tools/tidy build/test build/python build/provider
 
 format: $(VENV)/.lint
 	clang-format -i $(C_FILES)
@@ -101,6 +102,11 @@ package: $(VENV)/.tools
 	@echo "Building Tilework; the first time takes a few minutes."
 	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
 	  -Ccmake.define.TILEWORK_WERROR=$(TILEWORK_WERROR) .
+
+# The plug-in for ONNX Runtime. Its build fetches that project's headers from conda-forge.
+provider: package
+	$(PIP) --no-build-isolation -Cbuild-dir=$(CURDIR)/build/provider -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	  -Ccmake.define.TILEWORK_WERROR=$(TILEWORK_WERROR) ./provider
 
 clean:
 	rm -rf build .venv

@@ -40,16 +40,31 @@ _OPTIMUM = [
 ]
 
 
+def optimum_environment(folder: Path) -> dict[str, str]:
+    """For a process that imports optimum, which is installed the first time."""
+    tools = folder / "optimum"
+    if not tools.exists():
+        install = ["pip", "install", "--quiet", "--no-deps", "--target", str(tools)]
+        subprocess.run([sys.executable, "-m", *install, *_OPTIMUM], check=True)
+    return {**os.environ, "PYTHONPATH": str(tools)}
+
+
 def export(folder: Path, name: str, task: str, file: str) -> Path:
-    tools, output = folder / "optimum", folder / Path(name).name
+    output = folder / Path(name).name
     if not (output / file).exists():
-        if not tools.exists():
-            install = ["pip", "install", "--quiet", "--no-deps", "--target", str(tools)]
-            subprocess.run([sys.executable, "-m", *install, *_OPTIMUM], check=True)
-        command = ["optimum.exporters.onnx", "-m", name, "--task", f"{task}-with-past"]
+        task += "" if task == "feature-extraction" else "-with-past"
+        command = ["optimum.exporters.onnx", "-m", name, "--task", task]
         subprocess.run(
-            [sys.executable, "-m", *command, "--no-post-process", str(output)],
-            env={**os.environ, "PYTHONPATH": str(tools)},
+            [
+                sys.executable,
+                "-m",
+                *command,
+                "--library-name",
+                "transformers",
+                "--no-post-process",
+                str(output),
+            ],
+            env=optimum_environment(folder),
             check=True,
         )
     return output / file

@@ -4,6 +4,7 @@
 model to its first result, and the megabytes by which that raises the peak resident memory.
 """
 
+import functools
 import importlib
 import re
 import sys
@@ -18,7 +19,12 @@ from numpy.typing import NDArray
 
 Inputs: TypeAlias = dict[str, NDArray[Any]]
 Run: TypeAlias = Callable[[Inputs], list[NDArray[Any]]]
-ENGINES = {"Tilework": "tilework.onnx", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
+ENGINES = {
+    "Tilework": "tilework.onnx",
+    "ONNX Runtime": "onnxruntime",
+    "OpenVINO": "openvino",
+    "Provider": "onnxruntime",  # with Tilework inside
+}
 
 
 def import_engine(engine: str) -> ModuleType:
@@ -36,12 +42,21 @@ def openvino_settings(precision: object, threads: int) -> dict[str, object]:
     }
 
 
-def onnx_runtime_session(model: Path | bytes, threads: int) -> Any:
+@functools.cache
+def register_provider() -> str:
+    ours = import_engine("Tilework")
+    import_engine("ONNX Runtime").register_execution_provider_library(
+        ours.get_ep_name(), ours.get_library_path()
+    )
+    return ours.get_ep_name()
+
+
+def onnx_runtime_session(model: Path | bytes, threads: int, *first: str) -> Any:
     onnxruntime = import_engine("ONNX Runtime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # errors only
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, [*first, "CPUExecutionProvider"])
 
 
 def load(engine: str, path: Path, example: Inputs, threads: int) -> Run:
@@ -50,8 +65,9 @@ def load(engine: str, path: Path, example: Inputs, threads: int) -> Run:
     if engine == "Tilework":
         session = module.load(path, threads=threads)
         return lambda inputs: list(session.run(inputs).values())
-    if engine == "ONNX Runtime":
-        session = onnx_runtime_session(path, threads)
+    if engine in ("ONNX Runtime", "Provider"):
+        first = [register_provider()] if engine == "Provider" else []
+        session = onnx_runtime_session(path, threads, *first)
         return lambda inputs: session.run(None, inputs)
     core = module.Core()
     model = core.read_model(path)
@@ -70,6 +86,8 @@ def _peak_megabytes() -> float:
 def main() -> None:
     engine, path, stored, threads = sys.argv[1:]
     import_engine(engine)
+    if engine == "Provider":
+        register_provider()
     inputs = dict(np.load(stored))
     before, start = _peak_megabytes(), time.perf_counter()
     run = load(engine, Path(path), inputs, int(threads))

@@ -13,10 +13,12 @@ import tilework as tw
 from bench import engines, timing, zoo
 from bench.case import Calls, Case, Measure
 
-PEERS = tuple(engines.ENGINES)[1:]
+PEERS = "ONNX Runtime", "OpenVINO"
 MEASURES = [
     Measure("Tilework over the faster of ONNX Runtime and OpenVINO", PEERS, ("Tilework",)),
     *(Measure(f"Tilework over {peer}", (peer,), ("Tilework",)) for peer in PEERS),
+    Measure("The provider over plain ONNX Runtime", ("ONNX Runtime",), ("Provider",)),
+    Measure("The provider over Tilework alone", ("Tilework",), ("Provider",)),
 ]
 alternate = timing.alternate_models
 

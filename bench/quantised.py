@@ -25,7 +25,7 @@ from bench import engines, models, timing, zoo
 from bench.case import Calls, Case, Measure
 from bench.engines import Inputs
 
-PEERS = tuple(engines.ENGINES)[1:]
+PEERS = "ONNX Runtime", "OpenVINO"
 MEASURES = [
     Measure("Quantised, over the faster of ONNX Runtime and OpenVINO", PEERS, ("Tilework",)),
     Measure("Quantised, over Tilework in f32", ("Tilework f32",), ("Tilework",)),
@@ -116,7 +116,7 @@ def _prepare(name: str) -> Calls:
         stored = Path(folder) / "inputs.npz"
         np.savez(stored, allow_pickle=False, **inputs[0])
         runs = {}
-        for engine in engines.ENGINES:
+        for engine in ("Tilework", *PEERS):
             # In a process of its own first, since OpenVINO crashes on some quantised models.
             command = sys.executable, "-m", "bench.engines", engine, quantised, stored, str(threads)
             done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)

@@ -66,6 +66,20 @@ INFINIOP_API infiniopStatus_t infiniopAddGraphNode(infiniopGraph_t graph, infini
                                                    const infiniopArgument_t* arguments,
                                                    uint64_t argument_count);
 
+/* Adds a loop, which has a copy of `body` and runs on the CPU. It ends after `turns`, an i64, or
+ * once the bool `condition` is false; either may be null.
+ *
+ * The body's inputs are the number of the turn, the condition, and then `values`: first those that
+ * are carried from turn to turn, and then those that are only read. Its outputs are the next
+ * condition, the next carried values, and any more tensors. `outputs` receives one value fewer:
+ * the last carried ones, and then each of the others, stacked along a new first axis. */
+INFINIOP_API infiniopStatus_t infiniopAddGraphLoop(infiniopGraph_t graph, infiniopValue_t* outputs,
+                                                   const char* name, infiniopGraph_t body,
+                                                   const infiniopValue_t* turns,
+                                                   const infiniopValue_t* condition,
+                                                   const infiniopValue_t* values,
+                                                   uint64_t carried_count, uint64_t captured_count);
+
 /* The position of a named output among an operator's. */
 INFINIOP_API infiniopStatus_t infiniopFindOperatorOutput(const char* op, const char* name,
                                                          uint64_t* index);
@@ -78,6 +92,17 @@ INFINIOP_API infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph,
                                                         infiniopValue_t value,
                                                         infiniopDataLayout_t* dt, int64_t* ndim,
                                                         int64_t* shape);
+
+/* A loaded model may have values that are not tensors. They have the type of their tensors. */
+enum {
+  INFINIOP_KIND_TENSOR = 0,
+  INFINIOP_KIND_SEQUENCE = 1,
+  INFINIOP_KIND_OPTIONAL_TENSOR = 2,
+  INFINIOP_KIND_OPTIONAL_SEQUENCE = 3
+};
+
+INFINIOP_API infiniopStatus_t infiniopGetGraphValueKind(infiniopGraph_t graph,
+                                                        infiniopValue_t value, int32_t* kind);
 
 /* An input or an output of a graph. Strings last until the graph is changed or destroyed. Where
  * inference leaves a size open, it is as a loaded model declares it. */
@@ -118,16 +143,33 @@ INFINIOP_API infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle,
                                                     infiniopSession_t* session,
                                                     infiniopGraph_t graph, uint64_t memory_limit);
 
+/* The program's own threads. It calls task(data, i) once for each i below `tasks`, in any order and
+ * on any threads, and returns when all have ended. Tasks never wait for each other. */
+typedef void (*infiniopParallelFor_t)(void* context, uint64_t tasks,
+                                      void (*task)(void* data, uint64_t index), void* data);
+
 /* Start from INFINIOP_SESSION_OPTIONS_INIT. Later versions only append fields. */
 typedef struct infiniopSessionOptions {
   uint64_t struct_size;
   uint64_t memory_limit;
   int32_t threads;   /* of the CPU, whatever infiniopSetNumThreads says; 0 leaves it to that call */
   int32_t algorithm; /* INFINIOP_CONV2D_DIRECT overrides that of every node */
+  uint64_t seed;     /* of the random nodes that have none of their own; 0 draws one */
+
+  /* With it, the session starts no thread, and asks for at most `threads` tasks at a time. It is
+   * called on the thread that creates or runs the session. */
+  infiniopParallelFor_t parallel_for;
+  void* parallel_context;
 } infiniopSessionOptions_t;
 
 #define INFINIOP_SESSION_OPTIONS_INIT \
-  {sizeof(infiniopSessionOptions_t), INFINIOP_MACHINE_MEMORY_LIMIT, 0, INFINIOP_CONV2D_AUTO}
+  {sizeof(infiniopSessionOptions_t),  \
+   INFINIOP_MACHINE_MEMORY_LIMIT,     \
+   0,                                 \
+   INFINIOP_CONV2D_AUTO,              \
+   0,                                 \
+   0,                                 \
+   0}
 
 /* Null options mean the defaults. Destroy the graph before the session's first run, and most
  * weights are freed as they are packed. */
@@ -136,6 +178,8 @@ infiniopCreateSessionWithOptions(infiniopHandle_t handle, infiniopSession_t* ses
                                  infiniopGraph_t graph, const infiniopSessionOptions_t* options);
 INFINIOP_API infiniopStatus_t infiniopDestroySession(infiniopSession_t session);
 
+/* A sequence is a feed with a null `tensor`, and then one for each of its tensors, all of one name.
+ * An optional that is empty is not fed. */
 typedef struct infiniopFeed {
   const char* name;
   infiniopTensorDescriptor_t tensor;
@@ -143,7 +187,10 @@ typedef struct infiniopFeed {
 } infiniopFeed_t;
 
 /* Returns memory, apart from every input and other output, for a contiguous output. The descriptor
- * lasts for the call. Null fails the run, unless the tensor is empty. */
+ * lasts for the call. Null fails the run, unless the tensor is empty.
+ *
+ * Outputs that are not tensors come last, in the form of feeds: a sequence makes a call with a null
+ * `tensor`, whose result is ignored, and then one for each tensor. An empty optional makes none. */
 typedef void* (*infiniopAllocateOutput_t)(void* context, const char* name,
                                           infiniopTensorDescriptor_t tensor);
 
@@ -154,7 +201,7 @@ typedef void (*infiniopReportStep_t)(void* context, const char* node, const char
 /* Calls `allocate` for each output in order, and then computes them. Where a shape depends on
  * computed data, the nodes that it needs run first. After a failure the outputs' contents are
  * unspecified, and the session is still usable. `report` may be null; without it, a run on shapes
- * that the session has kept allocates nothing.
+ * that the session has kept allocates nothing, but in loops and for sequences.
  *
  * On a GPU, feeds and outputs are its memory, and the run is only queued on `stream`:
  * infiniopSynchronize reports bad values. It waits only to read a tensor whose values decide a

@@ -29,6 +29,18 @@ INFINIOP_API infiniopStatus_t infiniopLoadOnnxBytesWithInputs(infiniopGraph_t* g
                                                               const char* const* fed,
                                                               uint64_t fed_count);
 
+/* Writes `size` bytes of a tensor that the model places at `offset` in `location`. Returns other
+ * than 0 if it cannot. */
+typedef int (*infiniopReadExternal_t)(void* context, const char* location, uint64_t offset,
+                                      void* data, uint64_t size);
+
+/* For a model in memory whose weights lie elsewhere: `read` is asked for each, during the call. */
+INFINIOP_API infiniopStatus_t infiniopLoadOnnxBytesWithReader(infiniopGraph_t* graph,
+                                                              const void* bytes, uint64_t size,
+                                                              uint64_t memory_limit,
+                                                              infiniopReadExternal_t read,
+                                                              void* context);
+
 /* 1 if the calling thread's latest failure was a model with something that Tilework does not
  * support, else 0. The message then lists all of it. */
 INFINIOP_API int infiniopLastErrorIsUnsupported(void);
@@ -52,6 +64,24 @@ INFINIOP_API infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph,
 INFINIOP_API infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index,
                                                        const char** key, const char** value,
                                                        uint64_t* value_size);
+
+/* A model's floats of 8 bits and fewer, and its integers of 4 and 2, take a byte each in a graph: a
+ * float its bits, in u8, and an integer its value, in i8 or u8. For such an input or output, these
+ * give ONNX's number of the type, and for any other 0. */
+INFINIOP_API infiniopStatus_t infiniopGetModelInputNarrowType(infiniopGraph_t graph, uint64_t index,
+                                                              int32_t* type);
+INFINIOP_API infiniopStatus_t infiniopGetModelOutputNarrowType(infiniopGraph_t graph,
+                                                               uint64_t index, int32_t* type);
+
+/* An operator that models may have. ONNX's own domain is empty. The strings are static. */
+typedef struct infiniopOnnxOperator {
+  const char* domain;
+  const char* name;
+  const char* family;
+} infiniopOnnxOperator_t;
+
+/* Returns 0 for an index past the last, and else 1. */
+INFINIOP_API int infiniopGetOnnxOperator(uint64_t index, infiniopOnnxOperator_t* op);
 
 /* Each gives a name, or null for an index past the last. The first lists the inputs that were taken
  * as constants and could be fed. The second lists the outputs as the model does: it may repeat one,

@@ -93,6 +93,7 @@ void* Exchange::allocate_output(void* context, const char* name,
   void* data = nullptr;
   with_python(context, [&](Exchange& self) {
     const Offer* const offer = self.offer_for(name);
+    if (tensor == nullptr) return self.sequences_.push_back(nb::str(name));
     const Array result =
         self.place_for(Layout::contiguous(tensor->dt, {tensor->shape, tensor->ndim}), offer);
     self.outputs_.emplace_back(nb::str(name), result, offer);
@@ -113,6 +114,7 @@ nb::list Exchange::finish(infiniopStatus_t status, bool checks) const {
   check(status);
   settle(place_, checks);
   nb::list results;
+  for (const nb::object& name : sequences_) results.append(nb::make_tuple(name, nb::list()));
   for (const auto& [name, array, offer] : outputs_) {
     if (offer == nullptr) {
       results.append(nb::make_tuple(

@@ -18,6 +18,9 @@ class Exchange {
   // The array's name is its feed's.
   void add(const Array& array);
 
+  // Says that the input is a sequence, which the arrays of its name then fill.
+  void open_sequence(const char* name) { feeds_.push_back({name, nullptr, nullptr}); }
+
   // The array that receives the output of that name, or with null the only one. It may be None.
   // `overwritable` names an input that it may lie exactly over.
   void offer(nb::handle out, const char* op, const char* name = nullptr,
@@ -35,8 +38,11 @@ class Exchange {
   static void report_step(void* context, const char* node, const char* op, const char* plan,
                           double seconds);
 
-  // Raises any failure, or gives each output as (name, array).
+  // Raises any failure, or gives each output as (name, array). A sequence is (name, []), and then
+  // has such an entry for each of its tensors.
   nb::list finish(infiniopStatus_t status, bool checks) const;
+
+  const char* stop = nullptr;  // the run ends once it is not 0
 
  private:
   template <class Body>
@@ -55,6 +61,7 @@ class Exchange {
   Array like_;   // whose kind the results have
   Array place_;  // beside which they are computed: the same, unless a GPU is fed from the host
   std::vector<std::tuple<nb::object, Array, const Offer*>> outputs_;
+  std::vector<nb::object> sequences_;  // the names of those outputs
   std::vector<Offer> offers_;
   const char* op_ = "";
   nb::object steps_;

@@ -56,6 +56,19 @@ class Graph {
     return all;
   }
 
+  int32_t kind_of(infiniopValue_t value) const {
+    int32_t kind = 0;
+    check(infiniopGetGraphValueKind(get(), value, &kind));
+    return kind;
+  }
+
+  int32_t narrow_type(bool of_output, uint64_t index) const {
+    int32_t type = 0;
+    check((of_output ? infiniopGetModelOutputNarrowType : infiniopGetModelInputNarrowType)(
+        get(), index, &type));
+    return type;
+  }
+
   nb::tuple describe_model() const {
     infiniopModelInfo_t info;
     check(infiniopGetModelInfo(get(), &info));
@@ -167,14 +180,16 @@ class State {
 
 class Session {
  public:
-  Session(const Graph& graph, int device, uint64_t memory_limit, int threads, bool direct)
+  Session(const Graph& graph, int device, uint64_t memory_limit, int threads, bool direct,
+          uint64_t seed)
       : device_(device), borrowed_(graph.borrowed()) {
     read_thread_count();
     for (const infiniopTerminalInfo_t& input : graph.terminals(/*outputs=*/false))
-      input_types_[input.name] = input.dt;
+      inputs_[input.name] = {input.dt, graph.kind_of(input.value)};
     infiniopSession_t made = nullptr;
     const infiniopSessionOptions_t options{sizeof options, memory_limit, threads,
-                                           direct ? INFINIOP_CONV2D_DIRECT : INFINIOP_CONV2D_AUTO};
+                                           direct ? INFINIOP_CONV2D_DIRECT : INFINIOP_CONV2D_AUTO,
+                                           seed};
     check(infiniopCreateSessionWithOptions(handle_of(device), &made, graph.get(), &options));
     session_.reset(made, infiniopDestroySession);
   }
@@ -196,8 +211,18 @@ class Session {
 
   // `outputs` is None or a list of names, and `out` has the arrays that receive some of them.
   nb::list run(const nb::dict& inputs, nb::handle steps, nb::handle checks, const State* state,
-               nb::handle outputs, const nb::dict& out) const {
+               nb::handle outputs, const nb::dict& out, nb::handle stop) const {
     Exchange exchange(steps);
+    // While it is exported, the array cannot be resized.
+    const nb::object flag =
+        stop.is_none() ? nb::none() : nb::steal(PyMemoryView_FromObject(stop.ptr()));
+    if (!flag.is_valid()) throw nb::python_error();
+    if (!flag.is_none()) {
+      const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(flag.ptr());
+      if (buffer.len == 0)
+        Argument{"Session", "stop"}.refuse(PyExc_ValueError, "is empty; expected a byte");
+      exchange.stop = static_cast<const char*>(buffer.buf);
+    }
     for (const auto [key, array] : out) {
       const char *name = read_text(key, {"Session", "an output's name"}), *overwritable = nullptr;
       check(infiniopGetOverwritableInput(session_.get(), name, &overwritable));
@@ -206,7 +231,12 @@ class Session {
     read(inputs, exchange);
     infiniopRunOptions_t options = INFINIOP_RUN_OPTIONS_INIT;
     options.report = steps.is_none() ? nullptr : Exchange::report_step;
-    options.should_stop = signal_has_raised;
+    options.should_stop = [](void* context) {
+      const char* const flag = static_cast<Exchange*>(context)->stop;
+      return flag != nullptr && __atomic_load_n(flag, __ATOMIC_RELAXED) != 0
+                 ? 1
+                 : signal_has_raised(context);
+    };
     options.state = state != nullptr ? state->get() : nullptr;
     std::vector<const char*> names;
     if (!outputs.is_none()) {
@@ -245,11 +275,22 @@ class Session {
   void read(const nb::dict& inputs, Exchange& exchange) const {
     for (const auto [key, value] : inputs) {
       const char* name = read_text(key, {"Session", "an input's name"});
-      const auto type =
-          is_array(value) ? input_types_.end() : input_types_.find(std::string_view(name));
-      exchange.add(
-          read_array(value, {"Session", name},
-                     type != input_types_.end() ? std::optional(type->second) : std::nullopt));
+      const auto found = inputs_.find(std::string_view(name));
+      const int32_t kind = found != inputs_.end() ? found->second.kind : INFINIOP_KIND_TENSOR;
+      const auto add = [&](nb::handle tensor) {
+        const bool takes_type = found != inputs_.end() && !is_array(tensor);
+        exchange.add(read_array(tensor, {"Session", name},
+                                takes_type ? std::optional(found->second.type) : std::nullopt));
+      };
+      if (value.is_none() && kind >= INFINIOP_KIND_OPTIONAL_TENSOR) continue;
+      if (kind != INFINIOP_KIND_SEQUENCE && kind != INFINIOP_KIND_OPTIONAL_SEQUENCE) {
+        add(value);
+        continue;
+      }
+      if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value))
+        Argument{"Session", name}.refuse(PyExc_TypeError, value, "a list of arrays");
+      exchange.open_sequence(name);
+      for (const nb::handle tensor : nb::tuple(value)) add(tensor);
     }
     exchange.move_to(device_, "Session");
   }
@@ -257,7 +298,11 @@ class Session {
   int device_;
   std::vector<nb::object> borrowed_;
   std::shared_ptr<infiniopSession> session_;
-  std::map<std::string, Type, std::less<>> input_types_;
+  struct Declared {
+    Type type;
+    int32_t kind;
+  };
+  std::map<std::string, Declared, std::less<>> inputs_;
 };
 
 }  // namespace
@@ -268,6 +313,8 @@ void bind_graphs(nb::module_& module) {
       .def(nb::init<>())
       .def(nb::init<const nb::bytes&, bool, uint64_t, const nb::tuple&>())
       .def("terminals", &Graph::describe_terminals)
+      .def("kind_of", &Graph::kind_of)
+      .def("narrow_type", &Graph::narrow_type)
       .def("model", &Graph::describe_model)
       .def("defaulted_inputs", &Graph::model_names<infiniopGetModelDefaultedInput>)
       .def("listed_outputs", &Graph::model_names<infiniopGetModelListedOutput>)
@@ -281,14 +328,20 @@ void bind_graphs(nb::module_& module) {
       .def("length", &State::length)
       .def("truncate", &State::truncate);
   nb::class_<Session>(module, "Session")
-      .def(nb::init<const Graph&, int, uint64_t, int, bool>())
+      .def(nb::init<const Graph&, int, uint64_t, int, bool, uint64_t>())
       .def("new_state", &Session::new_state, any)
-      .def("run", &Session::run, nb::arg(), any, any, any, any, nb::arg())
+      .def("run", &Session::run, nb::arg(), any, any, any, any, nb::arg(), any)
       .def("draw", &Session::draw);
   module.def("find_output", [](const char* op, nb::handle name) {
     uint64_t index = 0;
     check(infiniopFindOperatorOutput(op, read_text(name, {"Graph", "an output's name"}), &index));
     return index;
+  });
+  module.def("onnx_operators", [] {
+    nb::list all;
+    for (infiniopOnnxOperator_t op; infiniopGetOnnxOperator(all.size(), &op) != 0;)
+      all.append(nb::make_tuple(op.domain, op.name, op.family));
+    return all;
   });
   module.attr("MAX_THREADS") = INFINIOP_MAX_THREADS;
   module.attr("MACHINE_MEMORY_LIMIT") = INFINIOP_MACHINE_MEMORY_LIMIT;

@@ -3,25 +3,32 @@
 import array
 import reprlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from tilework import _arguments, _native
+from tilework import _arguments, _narrow, _native
 from tilework._typing import Array
 
 
 @dataclass(frozen=True)
 class TensorType:
-    """What is known before a run. None stands for any size or, as the shape, for any rank."""
+    """What is known before a run. None stands for any size or, as the shape, for any rank.
+
+    A model's input or output may also be a list of such tensors, or be allowed to be None.
+    """
 
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...] | None
+    is_sequence: bool = field(default=False, kw_only=True)
+    is_optional: bool = field(default=False, kw_only=True)
 
     def __str__(self) -> str:
         sizes = ["..."] if self.shape is None else ["?" if n is None else n for n in self.shape]
-        return f"{self.dtype}[{', '.join(map(str, sizes))}]"
+        text = f"{self.dtype}[{', '.join(map(str, sizes))}]"
+        text = f"sequence of {text}" if self.is_sequence else text
+        return f"optional {text}" if self.is_optional else text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,8 +81,17 @@ class Graph:
         self._native.output(name, self._id_of("the output", value))
 
     def _terminals(self, *, outputs: bool) -> dict[str, TensorType]:
-        values = {name.decode(): self._value(id) for name, id, _ in self._native.terminals(outputs)}
-        return {name: TensorType(value.dtype, value.shape) for name, value in values.items()}
+        types = {}
+        for index, (name, id, _) in enumerate(self._native.terminals(outputs)):
+            value, narrow = self._value(id), self._native.narrow_type(outputs, index)
+            is_optional, is_sequence = map(bool, divmod(self._native.kind_of(id), 2))
+            types[name.decode()] = TensorType(
+                _narrow.TYPES[narrow] if narrow else value.dtype,
+                value.shape,
+                is_sequence=is_sequence,
+                is_optional=is_optional,
+            )
+        return types
 
     def _value(self, id: int) -> Value:
         dtype, sizes = self._native.type_of(id)

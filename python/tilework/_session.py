@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from tilework import _native
+from tilework import _narrow, _native
 from tilework._conv2d import Algorithm, check_algorithm
 from tilework._graph import Graph, TensorType
 from tilework._runtime import open_device
@@ -59,6 +59,7 @@ class Session:
             machine's memory.
         threads: The session's own CPU thread count. None or 0 leaves it to `set_num_threads`.
         algorithm: `"direct"` keeps every node from using a transform such as Winograd.
+        seed: Makes the random nodes that have no seed of their own repeatable.
     """
 
     def __init__(
@@ -69,13 +70,15 @@ class Session:
         memory_limit: int | None = None,
         threads: int | None = None,
         algorithm: Algorithm = "auto",
+        seed: int | None = None,
     ) -> None:
         if not isinstance(graph, Graph):
             raise TypeError(f"Session: graph is a {type(graph).__name__}; expected a Graph")
         settings = read_settings(device, memory_limit, threads, algorithm)
-        self._native = _native.Session(graph._native, *settings)
+        self._native = _native.Session(graph._native, *settings, _read_seed(seed))
         self.inputs: dict[str, TensorType] = graph._terminals(outputs=False)
         self.outputs: dict[str, TensorType] = graph._terminals(outputs=True)
+        self._is_plain = all(map(_is_plain, (*self.inputs.values(), *self.outputs.values())))
 
     def new_state(self, carry: Mapping[str, str] | None = None) -> State:
         """A state that takes outputs of each run to inputs of the next, on the CPU.
@@ -95,6 +98,7 @@ class Session:
         state: State | None = None,
         outputs: Iterable[str] | None = None,
         out: Mapping[str, Array] | None = None,
+        stop: bytearray | None = None,
     ) -> dict[str, Array]:
         """The outputs by name: new, contiguous arrays of the inputs' kind.
 
@@ -103,17 +107,28 @@ class Session:
             state: The inputs that it carries are not fed, and the outputs not returned.
             outputs: On the CPU, the only ones to compute, besides those of the state.
             out: Arrays that receive the outputs of those names.
+            stop: Once any thread sets its first byte, a run on the CPU ends with `RuntimeError`.
         """
         if isinstance(outputs, str):
             raise TypeError(f"Session: outputs is {outputs!r}; expected a list of names")
         names = None if outputs is None else list(outputs)
         receivers = {} if out is None else _copy(out, "out")
-        return dict(self._native.run(_copy(inputs), None, check, _open(state), names, receivers))
+        if self._is_plain:
+            return dict(
+                self._native.run(_copy(inputs), None, check, _open(state), names, receivers, stop)
+            )
+        for name in receivers.keys() & self.outputs.keys():
+            if not _is_plain(self.outputs[name]):
+                raise ValueError(f"Session: out cannot receive {name!r}, a {self.outputs[name]}")
+        results = self._native.run(
+            self._feeds(inputs), None, check, _open(state), names, receivers, stop
+        )
+        return self._gather(results, names)
 
     def profile(self, inputs: Mapping[str, Array], *, state: State | None = None) -> list[NodeTime]:
         """Runs once, and gives the time of each node that does any work, in order."""
         steps: list[tuple[str, str, str, float]] = []
-        self._native.run(_copy(inputs), steps, True, _open(state), None, {})
+        self._native.run(self._feeds(inputs), steps, True, _open(state), None, {}, None)
         nodes = [list(group) for _, group in itertools.groupby(steps, key=lambda step: step[:2])]
         return [
             NodeTime(*node[0][:2], "; ".join(s[2] for s in node), sum(s[3] for s in node))
@@ -122,7 +137,41 @@ class Session:
 
     def to_graphviz(self, inputs: Mapping[str, Array] | None = None) -> str:
         """The graph as it would run on `inputs`, or as far as its declared shapes allow."""
-        return self._native.draw({} if inputs is None else _copy(inputs))
+        return self._native.draw({} if inputs is None else self._feeds(inputs))
+
+    def _feeds(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        feeds = _copy(inputs)
+        for name in feeds.keys() & self.inputs.keys():
+            if (dtype := self.inputs[name].dtype) in _narrow.TYPES.values():
+                feeds[name] = _narrow.to_bytes(name, feeds[name], dtype)
+        return feeds
+
+    def _gather(
+        self, results: list[tuple[str, Array]], asked: list[str] | None
+    ) -> dict[str, Array]:
+        found: dict[str, Array] = {}
+        for name, result in results:
+            if name in found:
+                found[name].append(result)
+            elif (dtype := self.outputs[name].dtype) in _narrow.TYPES.values():
+                found[name] = _narrow.from_bytes(result, dtype)
+            else:
+                found[name] = result
+        return {
+            name: found.get(name)
+            for name, type in self.outputs.items()
+            if name in found or (type.is_optional and (asked is None or name in asked))
+        }
+
+
+def _is_plain(type: TensorType) -> bool:
+    return not (type.is_sequence or type.is_optional or type.dtype in _narrow.TYPES.values())
+
+
+def _read_seed(seed: int | None) -> int:
+    if seed is not None and not 0 <= operator.index(seed) < 2**64 - 1:
+        raise ValueError(f"Session: seed is {seed}; expected 0 to 2^64 - 2")
+    return 0 if seed is None else operator.index(seed) + 1
 
 
 def read_settings(

@@ -32,7 +32,11 @@ class Feeds {
   Feeds(const infiniopFeed_t* feeds, uint64_t count) : list_(std::move(spare_)) {
     list_.clear();
     for (const infiniopFeed_t& feed : read_list<infiniopFeed_t>(feeds, count, "feeds")) {
-      const infiniopTensorDescriptor& tensor = non_null(feed.tensor, "a feed's tensor");
+      if (feed.tensor == nullptr) {
+        list_.push_back({.name = read_text(feed.name, "a feed's name"), .has_tensor = false});
+        continue;
+      }
+      const infiniopTensorDescriptor& tensor = *feed.tensor;
       const auto [type, shape] = read_header("a feed", tensor);
       list_.push_back({read_text(feed.name, "a feed's name"),
                        type,

@@ -3,6 +3,7 @@
 #include "abi/arguments.h"
 #include "abi/handle.h"
 #include "abi/options.h"
+#include "graph/control/operators.h"
 #include "graph/graphviz.h"
 #include "os/quota.h"
 
@@ -82,6 +83,30 @@ infiniopStatus_t infiniopAddGraphNode(infiniopGraph_t graph, infiniopValue_t* ou
   });
 }
 
+infiniopStatus_t infiniopAddGraphLoop(infiniopGraph_t graph, infiniopValue_t* outputs,
+                                      const char* name, infiniopGraph_t body,
+                                      const infiniopValue_t* turns,
+                                      const infiniopValue_t* condition,
+                                      const infiniopValue_t* values, uint64_t carried_count,
+                                      uint64_t captured_count) {
+  return abi::guard("Graph", [&] {
+    non_null(outputs, "outputs");
+    const auto carried = read_list<infiniopValue_t>(values, carried_count, "values");
+    const auto captured =
+        read_list<infiniopValue_t>(carried.data() + carried.size(), captured_count, "values");
+    const auto given = [](const infiniopValue_t* value) {
+      return value != nullptr ? std::optional<graph::ValueId>(*value) : std::nullopt;
+    };
+    const graph::Node& node = graph::add_loop(non_null(graph, "graph"), name != nullptr ? name : "",
+                                              {non_null(body, "body").graph(),
+                                               given(turns),
+                                               given(condition),
+                                               {carried.begin(), carried.end()},
+                                               {captured.begin(), captured.end()}});
+    std::ranges::copy(node.outputs, outputs);
+  });
+}
+
 infiniopStatus_t infiniopFindOperatorOutput(const char* op, const char* name, uint64_t* index) {
   return abi::guard("Graph", [&] {
     const std::span<const Port> ports = find_operator(read_text(op, "op")).prototype->outputs;
@@ -113,6 +138,13 @@ infiniopStatus_t infiniopGetGraphValueType(infiniopGraph_t graph, infiniopValue_
   });
 }
 
+infiniopStatus_t infiniopGetGraphValueKind(infiniopGraph_t graph, infiniopValue_t value,
+                                           int32_t* kind) {
+  return abi::guard("Graph", [&] {
+    non_null(kind, "kind") = static_cast<int32_t>(non_null(graph, "graph").value(value).kind);
+  });
+}
+
 uint64_t infiniopGetMachineMemory() { return os::machine_memory(); }
 
 infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle, infiniopSession_t* session,
@@ -128,12 +160,15 @@ infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
   return abi::guard("Session", [&] {
     auto& result = abi::receiver(session, "session");
     const auto given = abi::read_options<infiniopSessionOptions_t>(
-        options, INFINIOP_SESSION_OPTIONS_INIT, "INFINIOP_SESSION_OPTIONS_INIT");
+        options, INFINIOP_SESSION_OPTIONS_INIT, "INFINIOP_SESSION_OPTIONS_INIT",
+        offsetof(infiniopSessionOptions_t, seed));
     require(given.threads >= 0 && given.threads <= cpu::kMaxThreads, Status::kBadParam,
             "threads is ", given.threads, "; expected 1 to ", cpu::kMaxThreads,
             ", or 0 for the process's count");
     const graph::SessionOptions checked{.threads = given.threads,
-                                        .direct = abi::read_algorithm(given.algorithm)};
+                                        .direct = abi::read_algorithm(given.algorithm),
+                                        .seed = given.seed,
+                                        .pool = {given.parallel_for, given.parallel_context}};
     const Target target = abi::Handle::of(handle).now();
     // A GPU refuses by itself what does not fit it, where the host might end the process.
     constexpr int64_t kAnyGpuBytes = int64_t{1} << 40;
@@ -179,13 +214,17 @@ infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
     const graph::Allocator allocator = abi::read_allocator(allocate, context);
     const graph::Observer observer = [&](const Step& step, double seconds) {
       given.report(context, step.label->node.c_str(), std::string(step.label->op).c_str(),
-                   step.plan->describe().c_str(), seconds);
+                   step.plan != nullptr ? step.plan->describe().c_str() : "dynamic", seconds);
     };
     const graph::Interrupter interrupter = [&] { return given.should_stop(context) != 0; };
+    const graph::Announcer announcer = [&](const std::string& name) {
+      allocate(context, name.c_str(), nullptr);
+    };
     graph::RunOptions checked{.stream = stream,
                               .observer = given.report != nullptr ? &observer : nullptr,
                               .interrupter = given.should_stop != nullptr ? &interrupter : nullptr,
-                              .state = given.state};
+                              .state = given.state,
+                              .announcer = &announcer};
     if (given.outputs != nullptr) {
       checked.outputs = read_list<const char*>(static_cast<const void*>(given.outputs),
                                                given.output_count, "outputs");

@@ -2,6 +2,7 @@
 #include "abi/arguments.h"
 #include "abi/graph.h"
 #include "abi/options.h"
+#include "onnx/converter.h"
 #include "tilework/onnx.h"
 
 using namespace tilework;
@@ -31,6 +32,10 @@ const char* name_at(const std::vector<std::string>& names, uint64_t index) {
   return index < names.size() ? names[index].c_str() : nullptr;
 }
 
+int32_t narrow_type_at(const std::vector<onnx::Declaration>& declarations, uint64_t index) {
+  return index < declarations.size() ? static_cast<int32_t>(declarations[index].narrow_type) : 0;
+}
+
 infiniopTerminalInfo_t describe(const infiniopGraph& graph,
                                 const std::vector<graph::Terminal>& terminals,
                                 const std::vector<onnx::Declaration>& declarations,
@@ -42,7 +47,7 @@ infiniopTerminalInfo_t describe(const infiniopGraph& graph,
   std::ranges::fill(info.axis_names, "");
   if (value.shape) info.ndim = std::ranges::copy(*value.shape, info.shape).out - info.shape;
   if (index >= declarations.size()) return info;
-  const auto& [declared, axis_names] = declarations[index];
+  const auto& [declared, axis_names, narrow_type] = declarations[index];
   if (!declared || declared->size() > kMaxRank ||
       (value.shape && !may_be_equal(*value.shape, *declared)))
     return info;
@@ -87,6 +92,21 @@ infiniopStatus_t infiniopLoadOnnxBytesWithInputs(infiniopGraph_t* graph, const v
   });
 }
 
+infiniopStatus_t infiniopLoadOnnxBytesWithReader(infiniopGraph_t* graph, const void* bytes,
+                                                 uint64_t size, uint64_t memory_limit,
+                                                 infiniopReadExternal_t read, void* context) {
+  return abi::guard("ONNX", [&] {
+    auto& result = abi::receiver(graph, "graph");
+    require(bytes != nullptr || size == 0, Status::kBadParam, "bytes is null");
+    non_null(read, "read");
+    onnx::Source source(std::string_view(static_cast<const char*>(bytes), size));
+    source.reader = [&](const std::string& location, int64_t offset, std::span<std::byte> to) {
+      return read(context, location.c_str(), offset, to.data(), to.size()) == 0;
+    };
+    load(result, source, memory_limit, nullptr, 0);
+  });
+}
+
 infiniopStatus_t infiniopGetModelInfo(infiniopGraph_t graph, infiniopModelInfo_t* info) {
   return abi::guard("Graph", [&] {
     const onnx::Description& model = non_null(graph, "graph").model;
@@ -104,6 +124,31 @@ infiniopStatus_t infiniopGetModelMetadata(infiniopGraph_t graph, uint64_t index,
     std::tie(non_null(key, "key"), non_null(value, "value"), non_null(value_size, "value_size")) =
         std::tuple(entry.first.c_str(), entry.second.c_str(), entry.second.size());
   });
+}
+
+infiniopStatus_t infiniopGetModelInputNarrowType(infiniopGraph_t graph, uint64_t index,
+                                                 int32_t* type) {
+  return abi::guard("Graph", [&] {
+    non_null(type, "type") = narrow_type_at(non_null(graph, "graph").model.inputs, index);
+  });
+}
+
+infiniopStatus_t infiniopGetModelOutputNarrowType(infiniopGraph_t graph, uint64_t index,
+                                                  int32_t* type) {
+  return abi::guard("Graph", [&] {
+    non_null(type, "type") = narrow_type_at(non_null(graph, "graph").model.outputs, index);
+  });
+}
+
+int infiniopGetOnnxOperator(uint64_t index, infiniopOnnxOperator_t* op) {
+  for (const onnx::Family* family : onnx::families()) {
+    if (index < family->converters.size() && op != nullptr) {
+      *op = {family->domain.data(), family->converters[index].op.data(), family->name.data()};
+      return 1;
+    }
+    index -= family->converters.size();
+  }
+  return 0;
 }
 
 infiniopStatus_t infiniopGetModelDefaultedInput(infiniopGraph_t graph, uint64_t index,

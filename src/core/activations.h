@@ -57,6 +57,7 @@ struct Sigmoid {
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {
     return Math::logistic(Math::at_most(Math::at_least(x, Math::splat(-105)), Math::splat(20)));
   }
+  static double each(Coefficients /*unused*/, double x) { return 1 / (1 + std::exp(-x)); }
 };
 
 // x sigmoid(u). Trained networks reach far into the tail, where subnormal results would slow this

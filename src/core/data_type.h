@@ -55,9 +55,10 @@ class TypeSet {
 inline constexpr TypeSet kFloats{DataType::kF16, DataType::kBF16, DataType::kF32};
 inline constexpr TypeSet kReals = kFloats | TypeSet{DataType::kF64};
 inline constexpr TypeSet kIndexTypes{DataType::kI32, DataType::kI64};
-inline constexpr TypeSet kNumbers =
-    kFloats | kIndexTypes | TypeSet{DataType::kF64, DataType::kI8,  DataType::kI16, DataType::kU8,
-                                    DataType::kU16, DataType::kU32, DataType::kU64};
+inline constexpr TypeSet kIntegerTypes =
+    kIndexTypes | TypeSet{DataType::kI8,  DataType::kI16, DataType::kU8,
+                          DataType::kU16, DataType::kU32, DataType::kU64};
+inline constexpr TypeSet kNumbers = kReals | kIntegerTypes;
 inline constexpr TypeSet kAllTypes = kNumbers | TypeSet{DataType::kBool};
 
 // In the order of DataType.

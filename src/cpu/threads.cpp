@@ -85,6 +85,7 @@ const Setting& setting() {
 
 struct Caller {
   int own_threads = 0;
+  HostPool pool;
   bool shares_openmp = false;
   bool is_exiting = false;  // its team is gone, but destructors may still call
   OpenMpBackoff backoff;
@@ -186,10 +187,14 @@ int thread_count() {
 
 void set_thread_count(int threads) { chosen_threads = threads; }
 
-OwnThreadCount::OwnThreadCount(int threads)
-    : previous_(std::exchange(caller.own_threads, threads)) {}
+ThreadScope::ThreadScope(int threads, HostPool pool)
+    : previous_threads_(std::exchange(caller.own_threads, threads)),
+      previous_pool_(std::exchange(caller.pool, pool)) {}
 
-OwnThreadCount::~OwnThreadCount() { caller.own_threads = previous_; }
+ThreadScope::~ThreadScope() {
+  caller.own_threads = previous_threads_;
+  caller.pool = previous_pool_;
+}
 
 void share_openmp_threads(bool share) { caller.shares_openmp = share; }
 
@@ -206,6 +211,12 @@ void run_items(int threads, int64_t items, ItemFunction function, const void* co
     return;
   }
   Job job(count, items, function, context);
+  if (caller.pool.run != nullptr) {
+    const auto task = [](void* data, uint64_t index) {
+      static_cast<Job*>(data)->help(static_cast<int>(index));
+    };
+    return caller.pool.run(caller.pool.context, std::min<int64_t>(count, items), task, &job);
+  }
   // OMP_PROC_BIND ties the caller to one core, and with it any thread that the caller starts.
   const bool is_bound = omp_get_proc_bind() != omp_proc_bind_false;
   const Clock::time_point now = Clock::now();

@@ -14,16 +14,26 @@ int thread_count();
 // and the cgroup's quota.
 void set_thread_count(int threads);
 
-// While one lives, this thread's calls ignore the process's count in favour of `threads`, if not 0.
-class OwnThreadCount {
+// Threads that the program around the library has. `run` calls task(data, i) once for each i below
+// `tasks`, on any threads, and returns when all have ended.
+struct HostPool {
+  void (*run)(void* context, uint64_t tasks, void (*task)(void* data, uint64_t index),
+              void* data) = nullptr;
+  void* context = nullptr;
+};
+
+// While one lives, this thread's calls ignore the process's count in favour of `threads`, if not 0,
+// and use the host's pool, if there is one.
+class ThreadScope {
  public:
-  explicit OwnThreadCount(int threads);
-  OwnThreadCount(const OwnThreadCount&) = delete;
-  OwnThreadCount& operator=(const OwnThreadCount&) = delete;
-  ~OwnThreadCount();
+  explicit ThreadScope(int threads, HostPool pool = {});
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+  ~ThreadScope();
 
  private:
-  int previous_;
+  int previous_threads_;
+  HostPool previous_pool_;
 };
 
 // For a thread that runs OpenMP regions between its calls, as PyTorch does. OpenMP's threads then

@@ -40,14 +40,15 @@ const Value& Builder::value(ValueId id) const {
   return graph_.values[id];
 }
 
-ValueId Builder::add_input(std::string_view name, DataType type, Inferred shape) {
+ValueId Builder::add_input(std::string_view name, DataType type, Inferred shape, Kind kind) {
+  if (kind != Kind::kTensor) shape.reset();
   if (shape) {
     const std::string input = text("input ", quoted_name(name));
     require(shape->empty() || std::ranges::min(*shape) >= kUnknown, Status::kBadShape, input,
             " has shape ", *shape, "; expected sizes of at least 0, or -1 for any");
     Tensor::make(input, type, *shape);
   }
-  const ValueId id = graph_.add({type, std::move(shape)});
+  const ValueId id = graph_.add({.type = type, .shape = std::move(shape), .kind = kind});
   try {
     claim(input_names_, graph_.inputs, name, id, "input");
   } catch (...) {
@@ -158,6 +159,15 @@ const Node& Builder::add_node(const Operator& op, std::string_view name,
                               std::span<const Argument> arguments, size_t room) {
   return add({&op, name.empty() ? text(op.name(), "_", graph_.nodes.size()) : std::string(name)},
              arguments, room);
+}
+
+const Node& Builder::add_dynamic_node(Node node, std::vector<Value> outputs) {
+  node.guard = guard;
+  for (Value& output : outputs) {
+    if (guard) output.shape.reset();
+    node.outputs.push_back(graph_.add(std::move(output)));
+  }
+  return graph_.nodes.emplace_back(std::move(node));
 }
 
 void Builder::add_only_node(const Operator& op, std::span<const Argument> arguments) {

@@ -18,7 +18,8 @@ class Builder {
   const Graph& graph() const { return graph_; }
   const Value& value(ValueId id) const;
 
-  ValueId add_input(std::string_view name, DataType type, Inferred shape);
+  ValueId add_input(std::string_view name, DataType type, Inferred shape,
+                    Kind kind = Kind::kTensor);
   ValueId add_constant(const Tensor& tensor, const void* data) {
     return graph_.add_constant(tensor, data);
   }
@@ -32,6 +33,9 @@ class Builder {
   // An empty name is made up. A node with more outputs than `room` is refused.
   const Node& add_node(const Operator& op, std::string_view name,
                        std::span<const Argument> arguments, size_t room = kLongestList);
+
+  // For a node of graph/control/operators.h, whose inputs the caller has checked.
+  const Node& add_dynamic_node(Node node, std::vector<Value> outputs);
 
   // The guard of the nodes that are added from now on.
   std::optional<ValueId> guard;

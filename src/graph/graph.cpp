@@ -5,7 +5,17 @@
 
 namespace tilework::graph {
 
+void append(std::string& out, Kind kind) {
+  constexpr std::array kNames{"a tensor", "a sequence", "an optional tensor",
+                              "an optional sequence"};
+  out += kNames[static_cast<size_t>(kind)];
+}
+
 void append(std::string& out, const Value& value) {
+  if (value.kind != Kind::kTensor) {
+    out += text(value.kind, " of ", value.type);
+    return;
+  }
   out += text(value.type, value.shape ? "[" : "[...");
   for (size_t i = 0; value.shape && i < value.shape->size(); ++i) {
     const int64_t size = (*value.shape)[i];
@@ -83,17 +93,31 @@ void infer_shapes(const Node& node, Values inputs, std::span<Value> outputs) {
 }
 
 std::vector<Value> Graph::infer(const Node& node) const {
+  std::vector<Value> results;
+  if (node.op->is_dynamic) {
+    for (const ValueId id : node.outputs) results.push_back(values[id]);
+    return results;
+  }
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    require(node.inputs[i] || node.port(i).optional, Status::kBadParam, "the input ",
-            node.port(i).name, " is missing");
+    const std::optional<ValueId>& id = node.inputs[i];
+    require(id || node.port(i).optional, Status::kBadParam, "the input ", node.port(i).name,
+            " is missing");
+    if (id && values[*id].kind != Kind::kTensor)
+      fail(Status::kBadParam, node.port(i).name, " is ", values[*id], "; expected a tensor");
   }
   const std::vector<const Value*> given = inputs_of(node);
   const Arguments arguments = arguments_of(node, given);
   check_inputs(arguments.prototype, arguments.tensors());
-  std::vector<Value> results;
   for (const DataType type : node.op->infer_types(arguments)) results.push_back({type});
   if (!node.guard) infer_shapes(node, given, arguments, results);
   return results;
+}
+
+bool Graph::is_dynamic() const {
+  return std::ranges::any_of(nodes, [](const Node& node) { return node.op->is_dynamic; }) ||
+         std::ranges::any_of(inputs, [&](const Terminal& input) {
+           return values[input.value].kind != Kind::kTensor;
+         });
 }
 
 Uses::Uses(const Graph& graph) : producer(graph.values.size()), readers(graph.values.size()) {

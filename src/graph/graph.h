@@ -10,7 +10,23 @@ using ValueId = size_t;
 using Bytes = std::shared_ptr<const std::byte>;
 
 class Guards;
+class Procedure;
 class Weight;
+struct Graph;
+
+// Only dynamic nodes read and write values that are not tensors. Such a value has the type of its
+// tensors, and no shape.
+enum class Kind : uint8_t { kTensor, kSequence, kOptionalTensor, kOptionalSequence };
+
+inline bool is_sequence(Kind kind) {
+  return kind == Kind::kSequence || kind == Kind::kOptionalSequence;
+}
+inline bool is_optional(Kind kind) {
+  return kind == Kind::kOptionalTensor || kind == Kind::kOptionalSequence;
+}
+
+// "a sequence"
+void append(std::string& out, Kind kind);
 
 struct Value {
   DataType type{};
@@ -22,6 +38,8 @@ struct Value {
   // run's tape also has its data.
   std::optional<ValueId> origin;
   bool from_tape = false;
+
+  Kind kind = Kind::kTensor;
 
   bool is_stored() const { return data || weight; }
   bool known() const { return shape && is_known(*shape); }
@@ -45,6 +63,10 @@ struct Node {
   // its outputs are empty. Until it is known, nothing but their types is.
   std::optional<ValueId> guard;
 
+  // A loop has a body. A session gives each dynamic node a procedure, which takes the body over.
+  std::shared_ptr<const Graph> body;
+  std::shared_ptr<Procedure> procedure;
+
   bool is(std::string_view operator_name) const { return op->name() == operator_name; }
   const Port& port(size_t input) const { return op->prototype->input(input); }
 };
@@ -64,6 +86,9 @@ struct Terminal {
     int axis;
   };
   std::optional<Extension> extends;
+
+  // Of an output of a loop's body: the shape that a model gives it, for a stack of no turns.
+  Inferred declared;
 };
 
 struct Graph {
@@ -79,7 +104,11 @@ struct Graph {
   std::vector<const Value*> inputs_of(const Node& node) const;
 
   // Checks the node's inputs, and gives the type and shape of each output as far as they are known.
+  // A dynamic node's are those that it was added with.
   std::vector<Value> infer(const Node& node) const;
+
+  // Whether it has a dynamic node, or an input that is not a tensor.
+  bool is_dynamic() const;
 };
 
 inline std::string quoted_name(std::string_view name) { return quoted(name, 160); }

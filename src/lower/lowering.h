@@ -31,6 +31,9 @@ class Lowering {
 
   Operand temporary(const Tensor& tensor);
 
+  // Refuses a plan that would take so much to make, before it is made.
+  void check_memory(int64_t bytes) const { budget_.check(bytes); }
+
   // A contiguous constant, which `fill` writes.
   Operand table(DataType type, const Shape& shape, const std::function<void(std::byte*)>& fill);
 

@@ -81,7 +81,8 @@ struct Operator {
   bool writes_slices = false;          // its one output may be part of a larger tensor, at no cost
   bool is_elementwise = false;  // with inputs of one element, the same function of every element
   bool commutative = false;
-  bool on_cuda = false;  // every step that it is lowered to has a CUDA plan
+  bool is_dynamic = false;  // it has no plan: see graph/control/procedure.h
+  bool on_cuda = false;     // every step that it is lowered to has a CUDA plan
 
   std::string_view name() const { return prototype->name; }
   bool has_attribute(std::string_view attribute) const {

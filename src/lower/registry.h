@@ -4,6 +4,7 @@
 #include "lower/operator.h"
 
 #define TILEWORK_GROUPS(X)  \
+  X(algebra)                \
   X(arrange)                \
   X(attention)              \
   X(batch_norm)             \
@@ -11,6 +12,7 @@
   X(boxes)                  \
   X(cast)                   \
   X(clip)                   \
+  X(columns)                \
   X(control)                \
   X(conv)                   \
   X(conv2d)                 \
@@ -19,9 +21,12 @@
   X(data_format_dim_map)    \
   X(einsum)                 \
   X(elementwise)            \
+  X(fourier)                \
+  X(experts)                \
   X(gather)                 \
   X(gqa)                    \
   X(indexing)               \
+  X(linear_attention)       \
   X(matmul)                 \
   X(nms)                    \
   X(nms::ranked)            \
@@ -33,11 +38,13 @@
   X(quantised::arithmetic)  \
   X(quantised::conversions) \
   X(quantised::layers)      \
+  X(random)                 \
   X(recurrent)              \
   X(reduce)                 \
   X(resample)               \
   X(rope)                   \
   X(shape)                  \
+  X(unique)                 \
   X(view)                   \
   X(where)
 

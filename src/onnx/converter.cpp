@@ -49,16 +49,20 @@ std::vector<Word> words_of(std::string_view list, int64_t opset) {
   return words;
 }
 
+std::span<const Family* const> families() {
+  static constexpr std::array kAll{
+      &kElementwiseFamily, &kConversionFamily, &kLayerFamily,     &kAttentionFamily,
+      &kReductionFamily,   &kMovementFamily,   &kImageFamily,     &kSignalFamily,
+      &kRandomFamily,      &kFormulaFamily,    &kStructureFamily, &kControlFamily,
+      &kSequenceFamily,    &kDecoderFamily,    &kFusedFamily,     &kQuantisedFamily};
+  return kAll;
+}
+
 const Converter* find_converter(std::string_view domain, std::string_view op) {
-  const auto find_in = [&](std::span<const Converter> family) {
-    const auto found = std::ranges::find(family, op, &Converter::op);
-    return found != family.end() ? &*found : nullptr;
-  };
-  if (!domain.empty()) return domain == "com.microsoft" ? find_in(microsoft_converters()) : nullptr;
-  for (const std::span<const Converter> family :
-       {attention_converters(), elementwise_converters(), image_converters(), layer_converters(),
-        movement_converters(), reduction_converters(), structure_converters()}) {
-    if (const Converter* found = find_in(family)) return found;
+  for (const Family* family : families()) {
+    if (family->domain != domain) continue;
+    const auto found = std::ranges::find(family->converters, op, &Converter::op);
+    if (found != family->converters.end()) return &*found;
   }
   return nullptr;
 }

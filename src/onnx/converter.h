@@ -16,6 +16,7 @@
 #include <string>
 #include <vector>
 
+#include "onnx/narrow.h"
 #include "onnx/proto.h"
 
 namespace tilework::onnx {
@@ -24,15 +25,23 @@ inline constexpr int64_t kNewestOpset = 29;
 
 class Node;
 struct Value {
-  size_t id;  // in the graph
-
-  // The model has it in 4 bits, and the graph in 8. Only nodes that read its values may take it.
-  bool has_4_bits = false;
+  size_t id;                           // in its graph
+  size_t depth = 0;                    // the number of loops around that graph
+  const NarrowType* narrow = nullptr;  // only converters that know of such types may take it
 };
 using Values = std::vector<Value>;
 
 // To our operator of the same name.
 Values forward(Node& node);
+
+// What an operator takes besides tensors of a graph's own types.
+enum class Takes : uint8_t {
+  kNothingElse,
+  kNarrowToMove,  // its results have the narrow type of its first input
+  kNarrow,
+  kSequences,  // and optionals
+  kAnything,
+};
 
 struct Converter {
   std::string_view op;
@@ -41,7 +50,13 @@ struct Converter {
   Values (*convert)(Node&) = forward;
   std::string_view outputs = "y";
   int64_t read_since = 1;  // where its early definitions mean something else
-  bool takes_4_bits = false;
+  Takes takes = Takes::kNothingElse;
+
+  constexpr Converter taking(Takes more) const {
+    Converter changed = *this;
+    changed.takes = more;
+    return changed;
+  }
 };
 
 struct Word {
@@ -56,14 +71,18 @@ std::vector<Word> words_of(std::string_view list, int64_t opset);
 // ONNX's own domain is empty.
 const Converter* find_converter(std::string_view domain, std::string_view op);
 
-// The families, in converters/.
-std::span<const Converter> attention_converters();
-std::span<const Converter> elementwise_converters();
-std::span<const Converter> image_converters();
-std::span<const Converter> layer_converters();
-std::span<const Converter> microsoft_converters();  // the only one of another domain
-std::span<const Converter> movement_converters();
-std::span<const Converter> reduction_converters();
-std::span<const Converter> structure_converters();
+struct Family {
+  std::string_view name, domain;
+  std::span<const Converter> converters;
+};
+std::span<const Family* const> families();
+
+// Each is a file in converters/.
+extern const Family kAttentionFamily, kControlFamily, kConversionFamily, kDecoderFamily,
+    kElementwiseFamily, kFormulaFamily, kFusedFamily, kImageFamily, kLayerFamily, kMovementFamily,
+    kQuantisedFamily, kRandomFamily, kReductionFamily, kSequenceFamily, kSignalFamily,
+    kStructureFamily;
+
+inline constexpr std::string_view kMicrosoft = "com.microsoft";
 
 }  // namespace tilework::onnx

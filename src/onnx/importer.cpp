@@ -92,7 +92,9 @@ Description describe(const ModelProto& model) {
 Declaration declaration_of(const ValueInfoProto& value) {
   require_valid(value.name.find('\0') == std::string_view::npos, "the name ", Named{value.name},
                 " has a null character");
-  return {value.shape, {value.axis_names.begin(), value.axis_names.end()}};
+  return {value.shape,
+          {value.axis_names.begin(), value.axis_names.end()},
+          find_narrow_type(value.type) != nullptr ? value.type : 0};
 }
 
 // Settles which inputs are constants, and gives those of them that could have been fed.
@@ -118,7 +120,7 @@ std::vector<std::string> apply_defaults(ModelProto& model, const std::set<std::s
 class Importer {
  public:
   Importer(const ModelProto& model, const Source& source, graph::Builder& builder)
-      : model_(model), source_(source), builder_(builder) {}
+      : model_(model), source_(source), graphs_(builder) {}
 
   Description import() && {
     const GraphProto& graph = model_.graph;
@@ -136,7 +138,9 @@ class Importer {
       description.listed_outputs.emplace_back(graph.outputs[i].name);
       if (!listed.insert(graph.outputs[i].name).second) continue;
       description.outputs.push_back(declaration_of(graph.outputs[i]));
-      builder_.add_output(graph.outputs[i].name, results[i].value.value().id);
+      const Value result = results[i].value.value();
+      description.outputs.back().narrow_type = result.narrow != nullptr ? result.narrow->number : 0;
+      graphs_.innermost().add_output(graph.outputs[i].name, result.id);
     }
     return description;
   }
@@ -148,16 +152,19 @@ class Importer {
 
     Value constant(const TensorProto& tensor) override { return importer_.constant(tensor); }
 
-    Values inline_subgraph(const GraphProto& subgraph, const std::string& owner) override {
-      require_valid(subgraph.inputs.empty(), "node ", Named{owner},
-                    ": a branch has inputs; expected none");
+    Values inline_subgraph(const GraphProto& subgraph, const std::string& owner,
+                           const Values& inputs) override {
+      require_valid(subgraph.inputs.size() == inputs.size(), "node ", Named{owner},
+                    ": a subgraph has ", subgraph.inputs.size(), " inputs; expected ",
+                    inputs.size());
       inlined.insert(&subgraph);
       Scope inner = scope_.nested(owner);
+      for (size_t i = 0; i < inputs.size(); ++i) inner.names[subgraph.inputs[i].name] = {inputs[i]};
       Values values;
       for (const Binding& result : importer_.add_graph(subgraph, inner)) {
         if (result.is_lost) throw Lost();
         require_valid(result.value.has_value(), "node ", Named{owner},
-                      ": a branch gives an input that is omitted");
+                      ": a subgraph gives an input that is omitted");
         values.push_back(*result.value);
       }
       return values;
@@ -170,27 +177,34 @@ class Importer {
     const Scope& scope_;
   };
 
-  // Each is read once, however often its function is called.
+  // Each is read once, however often its function is called. A session unpacks a type of fewer than
+  // 8 bits only if no product or lookup can take its bytes as they are.
   Value constant(const TensorProto& tensor) {
+    const NarrowType* const narrow = tensor.values ? nullptr : find_narrow_type(tensor.type);
     if (!constants_.contains(&tensor))
-      constants_[&tensor] = {builder_.add_constant(read_tensor(tensor, source_))};
-    return constants_[&tensor];
-  }
-
-  // A session widens its bytes only if no product or lookup can take them as they are.
-  Value unpacked(const TensorProto& tensor) {
-    const graph::ValueId bytes = builder_.add_constant(read_4_bits(tensor, source_));
-    const std::array<graph::Argument, 3> arguments{
-        {{"x", std::vector{bytes}},
+      constants_[&tensor] = (narrow != nullptr ? read_narrow : read_tensor)(tensor, source_);
+    graph::Builder& builder = graphs_.innermost();
+    Value value = graphs_.wrap(builder.add_constant(constants_[&tensor]));
+    value.narrow = narrow;
+    if (narrow == nullptr || narrow->bits == 8) return value;
+    const std::array<graph::Argument, 4> arguments{
+        {{"x", std::vector{value.id}},
          {"shape", Attribute(tensor.dims)},
-         {"signed", Attribute(tensor.type == kInt4 ? 1 : 0)}}};
-    return {builder_.add_node(find_operator("UnpackBits"), "", arguments).outputs[0], true};
+         {"bits", Attribute(narrow->bits)},
+         {"signed", Attribute(narrow->holder() == DataType::kI8 ? 1 : 0)}}};
+    value.id = builder.add_node(find_operator("UnpackBits"), "", arguments).outputs[0];
+    return value;
   }
 
   void add_input(const ValueInfoProto& input, Binding& binding) {
     problems_.noting(text("input ", Named{input.name}), [&] {
-      if (!input.is_tensor) throw Unsupported("an input that is not a tensor");
-      binding = {Value{builder_.add_input(input.name, data_type_of(input.type), input.shape)}};
+      if (!input.kind)
+        throw Unsupported("an input that is no tensor, nor a sequence or an optional of them");
+      const NarrowType* const narrow =
+          input.kind == graph::Kind::kTensor ? find_narrow_type(input.type) : nullptr;
+      const DataType type = narrow != nullptr ? narrow->holder() : data_type_of(input.type);
+      binding = {Value{graphs_.innermost().add_input(input.name, type, input.shape, *input.kind), 0,
+                       narrow}};
     });
   }
 
@@ -201,9 +215,7 @@ class Importer {
     for (const ValueInfoProto& input : graph.inputs) scope.names.emplace(input.name, kLost);
     for (const TensorProto& tensor : graph.initializers) {
       Binding& binding = scope.names[tensor.name] = kLost;
-      problems_.noting(text("tensor ", Named{tensor.name}), [&] {
-        binding = {has_4_bits(tensor) ? unpacked(tensor) : constant(tensor)};
-      });
+      problems_.noting(text("tensor ", Named{tensor.name}), [&] { binding = {constant(tensor)}; });
     }
     for (const size_t index : order) {
       const NodeProto& node = graph.nodes[index];
@@ -220,9 +232,6 @@ class Importer {
       require_valid(binding != nullptr, "nothing in the model makes the output ",
                     Named{output.name});
       outputs.push_back(*binding);
-      if (!binding->value || !binding->value->has_4_bits) continue;
-      problems_.note("an output of a type of 4 bits", text("output ", Named{output.name}));
-      outputs.back() = kLost;
     }
     return outputs;
   }
@@ -238,7 +247,7 @@ class Importer {
     const Converter* converter = find_converter(proto.domain, proto.op);
     if (converter != nullptr) {
       const int64_t opset = proto.domain.empty() ? opset_of(scope) : 1;
-      Node node(*converter, proto, name, attributes_of(proto, scope), opset, builder_, within);
+      Node node(*converter, proto, name, attributes_of(proto, scope), opset, graphs_, within);
       const std::vector<std::string> problems = node.check();
       for (const std::string& problem : problems) problems_.note(problem, place);
       if (problems.empty() && !scope.only_checked)
@@ -304,9 +313,9 @@ class Importer {
 
   const ModelProto& model_;
   const Source& source_;
-  graph::Builder& builder_;
+  Graphs graphs_;
   Problems problems_;
-  std::unordered_map<const TensorProto*, Value> constants_;
+  std::unordered_map<const TensorProto*, graph::Value> constants_;
 };
 // NOLINTEND(misc-no-recursion)
 

@@ -10,6 +10,7 @@ namespace tilework::onnx {
 struct Declaration {
   Inferred shape;
   std::vector<std::string> axis_names;
+  int64_t narrow_type = 0;  // ONNX's number, if the graph has it as bytes
 };
 
 // What a model says of itself, beside its graph.

@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include "core/scalar.h"
+#include "graph/control/operators.h"
+
 namespace tilework::onnx {
 namespace {
 
@@ -38,38 +41,17 @@ std::optional<std::string> unsupported_value(const Word& word, const AttributePr
   return attribute.type == kInt ? value : text(Named{value});
 }
 
-// Sets the guard of the nodes that are added while it lasts.
-class Guarding {
- public:
-  Guarding(graph::Builder& builder, std::optional<graph::ValueId> guard)
-      : builder_(builder), outer_(std::exchange(builder.guard, guard)) {}
-  Guarding(const Guarding&) = delete;
-  Guarding& operator=(const Guarding&) = delete;
-  ~Guarding() { builder_.guard = outer_; }
-
- private:
-  graph::Builder& builder_;
-  std::optional<graph::ValueId> outer_;
-};
-
 }  // namespace
 
-Term::Term(const Values& values) {
-  std::vector<graph::ValueId> ids(values.size());
-  std::ranges::transform(values, ids.begin(), &Value::id);
-  given = std::move(ids);
-}
-
 Node::Node(const Converter& converter, const NodeProto& proto, std::string name,
-           Attributes attributes, int64_t opset, graph::Builder& builder,
-           Surroundings& surroundings)
+           Attributes attributes, int64_t opset, Graphs& graphs, Surroundings& surroundings)
     : surroundings(surroundings),
       converter_(converter),
       proto_(proto),
       name_(std::move(name)),
       attributes_(std::move(attributes)),
       opset_(opset),
-      builder_(builder) {
+      graphs_(graphs) {
   std::erase_if(attributes_, [&](const auto& entry) {
     return is_empty(*entry.second) &&
            std::ranges::any_of(words_of(converter.attributes, opset), [&](const Word& word) {
@@ -108,11 +90,18 @@ std::vector<std::string> Node::check() const {
 
 Values Node::convert(std::vector<Input> inputs) {
   inputs_ = std::move(inputs);
+  const Takes takes = converter_.takes;
   for (const Input& input : inputs_) {
-    if (input && input->has_4_bits && !converter_.takes_4_bits)
-      throw Unsupported(op(), " of a type of 4 bits");
+    if (!input || takes == Takes::kAnything) continue;
+    if (input->narrow != nullptr && takes != Takes::kNarrow && takes != Takes::kNarrowToMove)
+      throw Unsupported(op(), " of a type of ", input->narrow->bits, " bits");
+    require(kind(*input) == graph::Kind::kTensor || takes == Takes::kSequences, "an input is ",
+            about(*input), "; expected a tensor");
   }
   Values results = converter_.convert(*this);
+  for (Value& result : results) {
+    if (takes == Takes::kNarrowToMove) result.narrow = (*this)[0].narrow;
+  }
   if (results.size() < proto_.outputs.size())
     throw Unsupported(op(), " with ", proto_.outputs.size(), " outputs");
   return results;
@@ -125,9 +114,20 @@ Value Node::operator[](size_t input) const {
 }
 
 Values Node::all_inputs() const {
-  Values values{(*this)[0]};
-  for (size_t i = 1; i < inputs_.size(); ++i) values.push_back((*this)[i]);
+  require(!inputs_.empty(), "input 0 is missing");
+  return inputs_from(0);
+}
+
+Values Node::inputs_from(size_t first) const {
+  Values values;
+  for (size_t i = first; i < inputs_.size(); ++i) values.push_back((*this)[i]);
   return values;
+}
+
+const GraphProto& Node::subgraph(std::string_view attribute) const {
+  const AttributeProto* found = find(attribute, kGraph);
+  require(found != nullptr, attribute, " is missing");
+  return found->graphs[0];
 }
 
 const AttributeProto* Node::find(std::string_view attribute, AttributeProto::Type type) const {
@@ -170,12 +170,29 @@ std::optional<int64_t> Node::rank(Value value) const {
 Values Node::add_node(std::string_view op, const Keywords& keywords) {
   std::vector<graph::Argument> arguments;
   for (const auto& [name, term] : keywords) {
-    if (term.given) arguments.push_back({name, *term.given});
+    if (!term.given) continue;
+    if (const auto* attribute = std::get_if<Attribute>(&*term.given)) {
+      arguments.push_back({name, *attribute});
+      continue;
+    }
+    std::vector<graph::ValueId> ids;
+    for (const Value value : std::get<Values>(*term.given)) ids.push_back(graphs_.id_of(value));
+    arguments.push_back({name, std::move(ids)});
   }
   Values outputs;
-  for (const graph::ValueId id : builder_.add_node(find_operator(op), name_, arguments).outputs)
-    outputs.push_back({id});
+  for (const graph::ValueId id :
+       graphs_.innermost().add_node(find_operator(op), name_, arguments).outputs)
+    outputs.push_back(graphs_.wrap(id));
   return outputs;
+}
+
+Value Node::add_dynamic(const Operator& op, const std::vector<Input>& inputs, graph::Value output,
+                        const Settings& settings) {
+  graph::Node node{.op = &op, .name = name_, .attributes = attributes_of(op, settings)};
+  for (const Input& input : inputs)
+    node.inputs.push_back(input ? std::optional(graphs_.id_of(*input)) : std::nullopt);
+  return graphs_.wrap(
+      graphs_.innermost().add_dynamic_node(std::move(node), {std::move(output)}).outputs[0]);
 }
 
 Value Node::add(std::string_view op, const std::vector<Term>& inputs, const Keywords& keywords) {
@@ -205,7 +222,13 @@ Values Node::forward(std::string_view op, Keywords changes) {
 }
 
 Value Node::constant(DataType type, const Shape& shape, const void* data) {
-  return {builder_.add_constant(Tensor::make("a constant", type, shape), data)};
+  return graphs_.wrap(
+      graphs_.innermost().add_constant(Tensor::make("a constant", type, shape), data));
+}
+
+Value Node::scalar(DataType type, double value) {
+  const uint64_t bits = to_bits(type, value);
+  return constant(type, {}, &bits);
 }
 
 Value Node::cast(Value x, DataType to) {
@@ -213,27 +236,5 @@ Value Node::cast(Value x, DataType to) {
 }
 
 Value Node::rank_of(Value x) { return add("Squeeze", {add("Shape", {add("Shape", {x})})}); }
-
-Values Node::choose(Value condition, const std::function<Values()>& if_true,
-                    const std::function<Values()>& if_false) {
-  const Value holds = add("Reshape", {condition, Shape()});
-  const auto under = [&](Value guard, const std::function<Values()>& branch) {
-    // Within a branch that does not run, `guard` has no value, and counts as false.
-    if (const std::optional<graph::ValueId> outer = builder_.guard) {
-      const Guarding always(builder_, std::nullopt);
-      constexpr bool kFalse = false;
-      guard = add("If", {Value{*outer}, guard, constant(DataType::kBool, {}, &kFalse)});
-    }
-    const Guarding guarding(builder_, guard.id);
-    return branch();
-  };
-  Values results = under(holds, if_true);
-  const Values others = under(add("Not", {holds}), if_false);
-  require(results.size() == others.size(), "one branch has ", results.size(),
-          " outputs, and the other ", others.size());
-  for (size_t i = 0; i < results.size(); ++i)
-    results[i] = add("If", {holds, results[i], others[i]});
-  return results;
-}
 
 }  // namespace tilework::onnx

@@ -40,6 +40,8 @@ class Problems {
       message += text("\n  ", line, count > 1 ? text(" and ", count - 1, " more") : "");
     }
     if (shown < list_.size()) message += text("\n  and ", list_.size() - shown, " other things");
+    message +=
+        "\nThat is all that it lacks for this model, as far as types can be told without those.";
     throw Error(Status::kBadParam, message, Fault::kUnsupported);
   }
 

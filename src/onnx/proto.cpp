@@ -164,6 +164,10 @@ class Parser {
         case 11:
           parse(field.bytes(), add(attribute.graphs));
           break;
+        case 14:
+          attribute.value_type = std::make_unique<TypeProto>();
+          parse(field.bytes(), *attribute.value_type);
+          break;
         case 20:
           attribute.type =
               static_cast<AttributeProto::Type>(std::clamp<int64_t>(field.integer(), 0, kOther));
@@ -235,8 +239,19 @@ class Parser {
 
   void parse(std::string_view message, ValueInfoProto& value) {
     value.name = find_field(message, 1).value_or("");
-    const auto tensor_type = find_field(find_field(message, 2).value_or(""), 1);
-    value.is_tensor = tensor_type.has_value();
+    parse(find_field(message, 2).value_or(""), static_cast<TypeProto&>(value));
+  }
+
+  void parse(std::string_view message, TypeProto& value) {
+    const auto unwrap = [&](uint64_t number) {
+      const std::optional<std::string_view> wrapper = find_field(message, number);
+      if (wrapper) message = find_field(*wrapper, 1).value_or("");
+      return wrapper.has_value();
+    };
+    const bool is_optional = unwrap(9), is_sequence = unwrap(4);
+    const auto tensor_type = find_field(message, 1);
+    if (tensor_type)
+      value.kind = static_cast<graph::Kind>((is_optional ? 2 : 0) + (is_sequence ? 1 : 0));
     for (Fields field(tensor_type.value_or("")); field.next();) {
       if (field.number() == 1) value.type = field.integer();
       if (field.number() != 2) continue;

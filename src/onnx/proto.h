@@ -7,7 +7,7 @@
 #include <optional>
 #include <tuple>
 
-#include "core/tensor.h"
+#include "graph/graph.h"
 
 namespace tilework::onnx {
 
@@ -24,6 +24,18 @@ struct TensorProto {
   std::string_view message;  // for the fields of typed data
   // A sparse tensor is zero but for these, and has no data of its own.
   std::unique_ptr<TensorProto> values, indices;
+};
+
+struct TypeProto {
+  std::optional<graph::Kind> kind;  // none for a map, a sequence of sequences and the like
+  int64_t type = 0;
+  std::optional<Shape> shape;
+  Names axis_names;
+};
+
+struct ValueInfoProto : TypeProto {
+  std::string_view name;
+  bool is_constant = false;  // an input whose initializer stands for it
 };
 
 struct GraphProto;
@@ -51,6 +63,7 @@ struct AttributeProto {
   Names strings;
   std::unique_ptr<TensorProto> tensor;
   std::vector<GraphProto> graphs;
+  std::unique_ptr<TypeProto> value_type;
 };
 
 struct NodeProto {
@@ -59,15 +72,6 @@ struct NodeProto {
   size_t listed_outputs = 0;                    // with the omitted ones at the end
   std::vector<AttributeProto> attributes;
   size_t position = 0;  // among its graph's nodes in the file
-};
-
-struct ValueInfoProto {
-  std::string_view name;
-  bool is_tensor = false;
-  bool is_constant = false;  // an input whose initializer stands for it
-  int64_t type = 0;
-  std::optional<Shape> shape;
-  Names axis_names;
 };
 
 struct GraphProto {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -42,6 +43,9 @@ class Source {
   // Refuses a location outside the model's folder. The file stays open until another is asked for,
   // so its tensors all come from one version of it.
   const File& open_beside(std::string_view location, const std::string& subject) const;
+
+  // If it is set, it takes the place of those files, and tells whether it could read.
+  std::function<bool(const std::string& location, int64_t offset, std::span<std::byte> to)> reader;
 
  private:
   std::string subject_;

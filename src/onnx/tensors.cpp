@@ -6,6 +6,7 @@
 
 #include "core/workspace.h"
 #include "onnx/errors.h"
+#include "onnx/narrow.h"
 #include "onnx/wire.h"
 
 namespace tilework::onnx {
@@ -113,14 +114,17 @@ std::shared_ptr<std::byte> read_external(const TensorProto& tensor, int64_t byte
     if (key == "length" && value != "0") length = value;  // some writers put 0 for "all of it"
   }
   const std::string subject = text("tensor ", Named{tensor.name}, " lies in ", Named{location});
-  const File& file = source.open_beside(location, subject);
+  const File* const file = source.reader ? nullptr : &source.open_beside(location, subject);
   const int64_t start = parse_size(offset);
   require_valid(start >= 0 && parse_size(length) == bytes, subject, " as ", Named{length},
                 " bytes at ", Named{offset}, "; expected ", bytes, " bytes");
-  require_valid(start + bytes <= file.size(), subject, ", which is truncated: expected ",
-                start + bytes, " bytes");
+  require_valid(file == nullptr || start + bytes <= file->size(), subject,
+                ", which is truncated: expected ", start + bytes, " bytes");
   auto data = allocate_lines(bytes);
-  file.read(start, {data.get(), static_cast<size_t>(bytes)});
+  const std::span to(data.get(), bytes);
+  if (file != nullptr) file->read(start, to);
+  require_valid(file != nullptr || source.reader(std::string(location), start, to), subject,
+                ", which the caller cannot read");
   return data;
 }
 
@@ -187,7 +191,8 @@ int64_t bytes_of(const TensorProto& tensor) {
       Status::kBadShape, "tensor ", Named{tensor.name}, " has shape ",
       std::span(dims).first(std::min<size_t>(dims.size(), kMaxRank + 1)), "; expected at most ",
       kMaxRank, " sizes, none negative");
-  if (has_4_bits(tensor)) return ceil_div(product_of(dims), 2);
+  if (const NarrowType* narrow = find_narrow_type(tensor.type))
+    return ceil_div(product_of(dims), 8 / narrow->bits);
   if (!is_listed(tensor.type) || !kElementTypes[tensor.type].ours) return 0;
   return saturating_product({product_of(dims), size_of(data_type_of(tensor.type))});
 }
@@ -196,16 +201,13 @@ graph::Value read_tensor(const TensorProto& tensor, const Source& source) {
   return tensor.values ? read_sparse(tensor, source) : read_dense(tensor, source);
 }
 
-graph::Value read_4_bits(const TensorProto& tensor, const Source& source) {
+graph::Value read_narrow(const TensorProto& tensor, const Source& source) {
   constexpr int64_t kUint8 = 2;
-  return read_dense({tensor.name,
-                     kUint8,
-                     {bytes_of(tensor)},
-                     tensor.raw_data,
-                     tensor.is_external,
-                     tensor.external_data,
-                     tensor.message},
-                    source);
+  return read_dense(
+      {tensor.name, kUint8,
+       find_narrow_type(tensor.type)->bits == 8 ? tensor.dims : Shape{bytes_of(tensor)},
+       tensor.raw_data, tensor.is_external, tensor.external_data, tensor.message},
+      source);
 }
 
 }  // namespace tilework::onnx

@@ -15,12 +15,8 @@ int64_t bytes_of(const TensorProto& tensor);
 
 graph::Value read_tensor(const TensorProto& tensor, const Source& source);
 
-inline constexpr int64_t kUint4 = 21, kInt4 = 22;
-inline bool has_4_bits(const TensorProto& tensor) {
-  return (tensor.type == kUint4 || tensor.type == kInt4) && !tensor.values;
-}
-
-// As a list of bytes, two values to each.
-graph::Value read_4_bits(const TensorProto& tensor, const Source& source);
+// Of a narrow type: bytes in its shape, or with fewer than 8 bits a list of them, as they are
+// packed.
+graph::Value read_narrow(const TensorProto& tensor, const Source& source);
 
 }  // namespace tilework::onnx

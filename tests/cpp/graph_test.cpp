@@ -374,5 +374,81 @@ TEST(GraphAbi, RefusesBadPointersAndRunsWarmWithoutAllocating) {
   infiniopDestroySession(session);
 }
 
+TEST(Loop, CarriesAndStacksThroughTheCInterface) {
+  const auto make = [] {
+    infiniopGraph_t graph = nullptr;
+    infiniopCreateGraph(&graph);
+    return std::shared_ptr<infiniopGraph>(graph, infiniopDestroyGraph);
+  };
+  const auto input = [](const auto& graph, const char* name, DT type) {
+    infiniopValue_t value = 0;
+    EXPECT_TRUE(succeeds(infiniopAddGraphInput(graph.get(), &value, name, type, 0, nullptr)));
+    return value;
+  };
+  const auto body = make(), outer = make();
+  const infiniopValue_t turn = input(body, "turn", I64), goes = input(body, "goes", INFINIOP_BOOL),
+                        total = input(body, "total", I64);
+  const std::array<infiniopArgument_t, 2> terms{
+      {{"a", INFINIOP_ARGUMENT_VALUES, &total, 1}, {"b", INFINIOP_ARGUMENT_VALUES, &turn, 1}}};
+  infiniopValue_t next = 0;
+  uint64_t count = 1;
+  ASSERT_TRUE(
+      succeeds(infiniopAddGraphNode(body.get(), &next, &count, "Sub", nullptr, terms.data(), 2)));
+  for (const auto& [name, value] : {std::pair("goes", goes), {"next", next}, {"row", total}})
+    ASSERT_TRUE(succeeds(infiniopAddGraphOutput(body.get(), name, value)));
+
+  const infiniopValue_t n = input(outer, "n", I64), wrong = input(outer, "wrong", F32);
+  std::array<infiniopValue_t, 2> results{};
+  const auto add_loop = [&](const infiniopValue_t* first) {
+    return infiniopAddGraphLoop(outer.get(), results.data(), nullptr, body.get(), &n, nullptr,
+                                first, 1, 0);
+  };
+  EXPECT_EQ(add_loop(&wrong), STATUS_BAD_PARAM);
+  ASSERT_TRUE(succeeds(add_loop(&n)));
+  infiniopAddGraphOutput(outer.get(), "last", results[0]);
+  infiniopAddGraphOutput(outer.get(), "rows", results[1]);
+
+  if (on_gpu()) return;
+  infiniopSession_t session = nullptr;
+  ASSERT_TRUE(succeeds(infiniopCreateSessionWithOptions(Handle(), &session, outer.get(), nullptr)));
+  const int64_t four = 4;
+  const float unread = 0;
+  infiniopTensorDescriptor integer{I64, 0, nullptr, nullptr}, real{F32, 0, nullptr, nullptr};
+  const std::array<infiniopFeed_t, 2> feeds{{{"n", &integer, &four}, {"wrong", &real, &unread}}};
+  std::array<int64_t, 5> found{};
+  const auto allocate = [](void* all, const char* name, infiniopTensorDescriptor_t) -> void* {
+    return static_cast<int64_t*>(all) + (std::string_view(name) == "last" ? 4 : 0);
+  };
+  EXPECT_TRUE(succeeds(
+      infiniopRunSession(session, feeds.data(), 2, allocate, nullptr, found.data(), nullptr)));
+  EXPECT_EQ(found, (std::array<int64_t, 5>{4, 4, 3, 1, -2}));
+  infiniopDestroySession(session);
+}
+
+TEST(HostPool, AnyNumberOfTasksInAnyOrderGivesTheSameBits) {
+  if (on_gpu()) GTEST_SKIP();
+  const std::array<int64_t, 4> shape{4, 16, 64, 64};
+  Network net({shape.begin(), shape.end()});
+  const Graph& graph = net.finish(net.add("Softmax", {{"x", net.conv(net.x)}}));
+  std::vector<float> x(1 << 18);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(i * i % 37) - 20;
+  const auto backwards = [](void* most, uint64_t tasks, void (*task)(void*, uint64_t), void* data) {
+    *static_cast<uint64_t*>(most) = std::max(*static_cast<uint64_t*>(most), tasks);
+    while (tasks > 0) task(data, --tasks);
+  };
+  std::set<std::vector<float>> results;
+  for (const int threads : {1, 3, 64}) {
+    uint64_t most = 1;
+    std::vector<float> y(x.size());
+    Session(graph, Handle().target(), 1 << 26, {.threads = threads, .pool = {backwards, &most}})
+        .run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}},
+             [&](const std::string&, const Tensor&) { return y.data(); }, {});
+    EXPECT_EQ(most > 1, threads > 1);
+    EXPECT_LE(most, threads);
+    results.insert(y);
+  }
+  EXPECT_EQ(results.size(), 1);
+}
+
 }  // namespace
 }  // namespace tests

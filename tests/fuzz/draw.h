@@ -100,6 +100,7 @@ using Outputs = std::deque<std::vector<char>>;
 
 inline void* allocate_output(void* outputs, const char* /*name*/,
                              infiniopTensorDescriptor_t tensor) {
+  if (tensor == nullptr) return nullptr;  // a sequence begins
   size_t bytes = tensor->dt.size;
   for (uint64_t axis = 0; axis < tensor->ndim; ++axis) bytes *= tensor->shape[axis];
   return static_cast<Outputs*>(outputs)->emplace_back(bytes).data();

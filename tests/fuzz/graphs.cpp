@@ -122,6 +122,34 @@ class Network {
       values_.insert(values_.end(), outputs.begin(), outputs.begin() + count);
   }
 
+  // The body sees its own inputs first among its values, and so mostly computes with them.
+  void add_loop(int depth = 0) {  // NOLINT(misc-no-recursion)
+    if (values_.empty()) return;
+    Network body(draw_);
+    body.declare(I64, 0);
+    const infiniopValue_t condition = body.declare(INFINIOP_BOOL, 0);
+    const uint64_t carried = draw_.below(3), captured = draw_.below(3);
+    std::vector<infiniopValue_t> given;
+    while (given.size() < carried + captured) {
+      body.declare(type_of(given.emplace_back(draw_.pick(values_))), INFINIOP_UNKNOWN);
+    }
+    for (int i = draw_.below(4); i > 0; --i)
+      depth < 2 && draw_.below(8) == 0 ? body.add_loop(depth + 1) : body.add_node();
+    body.give(draw_.rarely() ? body.latest_of(INFINIOP_BOOL) : condition);
+    for (uint64_t i = 0; i < carried; ++i) body.give(body.latest_of(type_of(given[i])));
+    const uint64_t stacked = draw_.below(2);
+    if (stacked > 0) body.give(body.values_.back());
+
+    const int64_t count = draw_.below(5);
+    infiniopTensorDescriptor scalar{I64, 0, nullptr, nullptr};
+    infiniopValue_t turns = 0;
+    std::array<infiniopValue_t, 3> outputs{};
+    if (accepted(infiniopAddGraphConstant(graph_, &turns, &scalar, &count)) &&
+        accepted(infiniopAddGraphLoop(graph_, outputs.data(), nullptr, body.graph_, &turns, nullptr,
+                                      given.data(), carried, captured)))
+      values_.insert(values_.end(), outputs.begin(), outputs.begin() + carried + stacked);
+  }
+
   void run() {
     if (values_.empty()) return;
     accepted(infiniopAddGraphOutput(graph_, "last", values_.back()));
@@ -143,6 +171,30 @@ class Network {
     DT type;
     Shape first, declared;
   };
+
+  infiniopValue_t declare(DT type, int64_t rank) {
+    infiniopValue_t value = 0;
+    accepted(infiniopAddGraphInput(graph_, &value, c_string(std::to_string(names_.size())), type,
+                                   rank, nullptr));
+    return values_.emplace_back(value);
+  }
+
+  void give(infiniopValue_t value) {
+    accepted(infiniopAddGraphOutput(graph_, c_string(std::to_string(names_.size())), value));
+  }
+
+  DT type_of(infiniopValue_t value) const {
+    DT type{};
+    int64_t rank = 0;
+    std::array<int64_t, INFINIOP_MAX_RANK> shape{};
+    accepted(infiniopGetGraphValueType(graph_, value, &type, &rank, shape.data()));
+    return type;
+  }
+
+  infiniopValue_t latest_of(DT type) const {
+    return *std::find_if(values_.rbegin(), values_.rend(),
+                         [&](infiniopValue_t value) { return type_of(value) == type; });
+  }
 
   bool fill(Tensor& tensor) {
     const int byte = draw_.pick(std::array{0, 0x3c, 0xff, 0x3d});
@@ -228,8 +280,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   fuzz::Network network(draw);
   network.add_source(false);
   for (int i = 0; i < 12 && !draw.empty(); ++i) {
-    const int kind = draw.below(8);
-    kind < 6 ? network.add_node() : network.add_source(kind == 6);
+    const int kind = draw.below(9);
+    kind < 6 ? network.add_node() : kind < 8 ? network.add_source(kind == 6) : network.add_loop();
   }
   network.run();
   return 0;

@@ -43,9 +43,13 @@ void run(infiniopGraph_t graph) {
   }
   infiniopSession_t session = nullptr;
   if (!accepted(infiniopCreateSession(handle(), &session, graph, kMemoryLimit))) return;
+  // A loop may have no end.
+  static int steps = 0;
+  steps = 0;
   Outputs outputs;
-  accepted(infiniopRunSession(session, feeds.data(), feeds.size(), allocate_output, nullptr,
-                              &outputs, nullptr));
+  accepted(infiniopRunSessionUntilStopped(
+      session, feeds.data(), feeds.size(), allocate_output, nullptr,
+      [](void*) { return ++steps > 2000 ? 1 : 0; }, &outputs, nullptr));
   infiniopDestroySession(session);
 }
 

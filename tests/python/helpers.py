@@ -6,10 +6,12 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import onnx.parser
+import onnxruntime
 import pytest
 import torch
 
 import tilework as tw
+import tilework.onnx
 from tilework import _native
 
 ROOT = Path(__file__).parents[2]
@@ -76,6 +78,20 @@ def model_of(body, outputs="y", opset=21, *, feeds, **weights):
         )
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs.split())
     return model
+
+
+def beside_onnx_runtime(model, feeds, atol=2e-5):
+    """Asserts that both give the same types, shapes and values, and returns ours."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    ours = tilework.onnx.InferenceSession(model).run(None, feeds)
+    theirs = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    for a, b in zip(ours, theirs, strict=True):
+        assert type(a) is type(b)
+        for x, y in zip(a, b, strict=True) if isinstance(a, list) else [(a, b)] * (a is not None):
+            assert (x.dtype, x.shape) == (y.dtype, y.shape)
+            np.testing.assert_allclose(x.astype(float), y.astype(float), rtol=2e-5, atol=atol)
+    return ours
 
 
 def to_torch(array):

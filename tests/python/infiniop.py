@@ -8,7 +8,7 @@ import pytest
 import torch
 from helpers import needs_gpu, normal
 
-from bench.client import Operator, Refusal, call, handle
+from bench.client import Operator, Refusal, Tensor, call, describe, handle
 
 BAD_PARAM, BAD_TYPE, BAD_SHAPE, BAD_STRIDES, NOT_ALLOCATED, SHORT_WORKSPACE, BAD_DEVICE = range(
     2, 9
@@ -95,3 +95,34 @@ def assert_rounded(actual, expected, scale=0):
     is_same = (exact(actual) == expected) | (exact(actual).isnan() & expected.isnan())
     error = (exact(actual) - expected).abs()
     assert (is_same | (error <= tolerance)).all(), error.max()
+
+
+class Feed(c.Structure):
+    _fields_ = (("name", c.c_char_p), ("tensor", c.POINTER(Tensor)), ("data", c.c_void_p))
+
+
+def run_model(path, inputs):
+    """Loads and runs a model through the C interface alone."""
+    outputs, graph, session, no_limit = {}, c.c_void_p(), c.c_void_p(), u64(2**64 - 1)
+
+    @c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_char_p, c.POINTER(Tensor))
+    def allocate(_, name, tensor):
+        kind = f"{'f' if tensor[0].dt.exponent else 'i'}{tensor[0].dt.size}"
+        outputs[name.decode()] = array = np.empty(tensor[0].shape[: tensor[0].ndim], kind)
+        return array.ctypes.data
+
+    feeds = [Feed(name.encode(), describe(x), x.ctypes.data) for name, x in inputs.items()]
+    with ExitStack() as stack:
+        call("LoadOnnxFile", c.byref(graph), bytes(path), no_limit)
+        stack.callback(call, "DestroyGraph", graph)
+        call("CreateSession", handle(), c.byref(session), graph, no_limit)
+        stack.callback(call, "DestroySession", session)
+        call(
+            "RunSession",
+            session,
+            (Feed * len(feeds))(*feeds),
+            u64(len(feeds)),
+            allocate,
+            *[None] * 3,
+        )
+    return outputs

@@ -2,11 +2,12 @@
 
 import functools
 import re
+import sys
 import warnings
 
 import numpy as np
 import pytest
-from helpers import ROOT, on_each_device
+from helpers import ROOT, on_each_device, run
 
 import onnx
 from onnx import defs, helper, numpy_helper
@@ -23,6 +24,8 @@ PAGE = (ROOT / "docs/onnx.md").read_text()
 NEWEST_OPSET = 29
 # These cases spell an operator in pieces, and yet expect the result that it has as a whole.
 ROUNDED_ONCE = r"(logsoftmax_small_log_probability_.*|attention_4d_causal_fp16)_expanded"
+# These expect the numbers that NumPy drew.
+RANDOM = "bernoulli"
 
 
 def complaint(model):
@@ -41,17 +44,31 @@ SUPPORTED = [case for case in CASES if loads(case)]
 each_case = pytest.mark.parametrize("case", SUPPORTED, ids=lambda case: case.name)
 
 
+def array_of(value):
+    if value is None or isinstance(value, list):
+        return value and [array_of(item) for item in value]
+    return (
+        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    )
+
+
 def arrays(values):
-    return [
-        numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v)
-        for v in values
-    ]
+    return [array_of(value) for value in values]
+
+
+def flattened(values):
+    return [x for value in values for x in (value if isinstance(value, list) else [value])]
 
 
 def check(case, model, inputs):
     expected = arrays(case.data_sets[0][1])
     actual = Backend.prepare(model).run(inputs)
-    Runner.assert_similar_outputs(expected, actual, case.rtol, case.atol)
+    if re.search(RANDOM, case.name):
+        assert [(y.dtype, y.shape) for y in actual] == [(y.dtype, y.shape) for y in expected]
+        assert np.isin(actual[0], [0, 1]).all()
+    else:
+        assert [type(y) is list for y in actual] == [type(y) is list for y in expected]
+        Runner.assert_similar_outputs(flattened(expected), flattened(actual), case.rtol, case.atol)
 
 
 @on_each_device
@@ -73,8 +90,12 @@ def test_passes_with_constants_and_an_open_rank(case):
     model, inputs = onnx.ModelProto(), arrays(case.data_sets[0][0])
     model.CopyFrom(case.model)
     for declared, array in zip(model.graph.input[1:], inputs[1:], strict=True):
+        if not declared.type.HasField("tensor_type"):
+            pytest.skip("only a tensor can be a constant")
         model.graph.initializer.append(numpy_helper.from_array(array, declared.name))
     for declared in model.graph.input[:1]:
+        if not declared.type.HasField("tensor_type"):
+            pytest.skip("only a tensor has a rank")
         declared.type.tensor_type.ClearField("shape")
     check(case, model, [np.array(x, order="F") for x in inputs[:1]])
 
@@ -121,10 +142,8 @@ def test_each_opset_has_what_onnx_defines(op):
         assert taken == schema.attributes.keys() - UNREAD.get(op, set()), opset
 
 
-def test_the_manual_has_every_operator_and_no_other():
-    table = PAGE.split("| Family | Operators |")[1].split("\n\n")[0]
-    cells = [row.split("|")[2] for row in table.splitlines()[2:]]
-    assert sorted(name for cell in cells for name in re.findall(r"\w+", cell)) == OURS
+def test_the_manual_has_the_table_that_the_tool_writes():
+    assert run(sys.executable, ROOT / "tools/onnx-operators") in PAGE
 
 
 def test_the_manual_has_the_count():

@@ -3,14 +3,16 @@
 import importlib.util
 from pathlib import Path
 
+import infiniop
 import numpy as np
 import pytest
-from helpers import normal, python
+from helpers import ROOT, normal, python
 from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw, ImageFont
 
+import onnx
 import tilework.onnx
-from bench import engines, quantised
+from bench import decoders, engines, exported, quantised
 
 pytestmark = pytest.mark.slow
 
@@ -67,3 +69,36 @@ def test_a_quantised_model_is_as_near_to_floats_as_in_onnx_runtime(name, tmp_pat
     nodes = {step.op for step in tilework.onnx.load(path).profile(inputs[0])}
     in_floats = {"Conv2D", "MatMul", "Gemm", "MatMulInteger"}
     assert nodes & in_floats == ({"MatMul"} if name == "detr" else set())
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in exported.MODELS if name[:2] in ("Pi", "Ko", "Mi")]
+)
+def test_speech_and_optimised_encoders(name):
+    model, sessions = exported.MODELS[name], exported.sessions_of(name, ROOT / decoders.FOLDER, 2)
+    for length in model.lengths[:2]:
+        exported.check(
+            name, *(each.run(None, model.inputs(length))[0] for each in sessions.values())
+        )
+
+
+@pytest.mark.parametrize(("name", "least"), [("Kokoro", 0.99999), ("Kokoro int8", 0.99)])
+def test_kokoro_sample_by_sample_from_the_same_phases(name, least):
+    """Both engines are given ONNX Runtime's results of the nodes that magnify rounding."""
+    model, inputs = onnx.load(exported.MODELS[name].path(None)), exported.MODELS[name].inputs(8)
+    nodes = [n for n in model.graph.node if n.op_type in ("STFT", "DynamicQuantizeLSTM")]
+    model.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in nodes)
+    expected, *given = engines.onnx_runtime_session(model.SerializeToString(), 2).run(None, inputs)
+    del model.graph.output[1:]
+    for node, value in zip(nodes, given, strict=True):
+        model.graph.input.append(onnx.helper.make_tensor_value_info(node.output[0], 1, value.shape))
+        inputs[node.output[0]] = value
+        node.output[0] += " unused"
+    assert np.corrcoef(tilework.onnx.load(model).run(inputs)["waveform"], expected)[0, 1] > least
+
+
+@pytest.mark.parametrize("name", exported.MODELS)
+def test_c_gives_what_python_does(name):
+    model = exported.MODELS[name]
+    path, inputs = model.path(ROOT / decoders.FOLDER), model.inputs(model.lengths[0])
+    np.testing.assert_equal(infiniop.run_model(path, inputs), tilework.onnx.load(path).run(inputs))

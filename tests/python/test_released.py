@@ -75,7 +75,7 @@ def surface():
     for op, prototype in tw.operators().items():
         names = *(port.name for port in prototype.inputs), *prototype.attributes
         yield from (f"node {op}: {name}" for name in names)
-    for command in ("demo", "info", "run", "bench", "generate", "compare"):
+    for command in ("demo", "info", "run", "bench", "generate", "exec", "compare"):
         flags = re.findall(r"--[a-z-]+", help_of(command))
         yield from (f"tilework {command}: {flag}" for flag in flags)
 

@@ -500,6 +500,22 @@ infiniopStatus_t infiniopRoIAlign(infiniopRoIAlignDescriptor_t desc, void* works
                                   uint64_t workspace_size, void* y, const void* x,
                                   const void* boxes, void* stream);
 infiniopStatus_t infiniopDestroyRoIAlignDescriptor(infiniopRoIAlignDescriptor_t desc);
+infiniopStatus_t infiniopAddGraphLoop(infiniopGraph_t graph, infiniopValue_t* outputs,
+                                      const char* name, infiniopGraph_t body,
+                                      const infiniopValue_t* turns,
+                                      const infiniopValue_t* condition,
+                                      const infiniopValue_t* values, uint64_t carried_count,
+                                      uint64_t captured_count);
+infiniopStatus_t infiniopGetGraphValueKind(infiniopGraph_t graph, infiniopValue_t value,
+                                           int32_t* kind);
+infiniopStatus_t infiniopLoadOnnxBytesWithReader(infiniopGraph_t* graph, const void* bytes,
+                                                 uint64_t size, uint64_t memory_limit,
+                                                 infiniopReadExternal_t read, void* context);
+infiniopStatus_t infiniopGetModelInputNarrowType(infiniopGraph_t graph, uint64_t index,
+                                                 int32_t* type);
+infiniopStatus_t infiniopGetModelOutputNarrowType(infiniopGraph_t graph, uint64_t index,
+                                                  int32_t* type);
+int infiniopGetOnnxOperator(uint64_t index, infiniopOnnxOperator_t* op);
 
 typedef uint64_t infiniopValue_t;
 typedef void* (*infiniopAllocateOutput_t)(void*, const char*, infiniopTensorDescriptor_t);
@@ -656,3 +672,8 @@ VALUE(sizeof(infiniopModelInfo_t), 56);
 VALUE(INFINIOP_GGUF_Q4_0, 2);
 VALUE(INFINIOP_GGUF_Q8_0, 8);
 VALUE(sizeof(infiniopCarry_t), 16);
+VALUE(INFINIOP_KIND_TENSOR, 0);
+VALUE(INFINIOP_KIND_SEQUENCE, 1);
+VALUE(INFINIOP_KIND_OPTIONAL_TENSOR, 2);
+VALUE(INFINIOP_KIND_OPTIONAL_SEQUENCE, 3);
+VALUE(sizeof(infiniopOnnxOperator_t), 24);

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import tilework as tw
-from tilework.cli import bench, compare, demo, generate, run
+from tilework.cli import bench, compare, demo, exec, generate, run
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,6 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "generate", parents=[threads], help="stream text from an exported decoder"
         )
     )
+    exec.configure(
+        commands.add_parser("exec", help="run a Python script with Tilework inside ONNX Runtime")
+    )
     compare.configure(commands.add_parser("compare", help="the precision rule on two .npy files"))
     options = parser.parse_args(arguments)
     try:
@@ -44,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ImportError, IndexError, MemoryError, OSError, TypeError, ValueError) as error:
         print(f"tilework: error: {error}", file=sys.stderr)
         return 2
+    if "then" in options:
+        options.then(options)
     return status
 
 

@@ -29,11 +29,17 @@ _ELEMENT_TYPES = {
     13: "uint64",
     16: "bfloat16",
 }
-_TYPE_NAMES = {"float32": "float", "float64": "double"}  # where ONNX's differ from NumPy's
+# Where ONNX's differ from NumPy's by more than an underscore.
+_TYPE_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float4_e2m1fn": "float4e2m1",
+    "float8_e8m0fnu": "float8e8m0",
+}
 
 
 def tensor_type(dtype: str) -> str:
-    return f"tensor({_TYPE_NAMES.get(dtype, dtype)})"
+    return f"tensor({_TYPE_NAMES.get(dtype, dtype).replace('_', '')})"
 
 
 def _dtype_of(element_type: Any) -> np.dtype[Any]:

@@ -30,6 +30,7 @@ def load(
     memory_limit: int | None = None,
     threads: int | None = None,
     algorithm: Algorithm = "auto",
+    seed: int | None = None,
 ) -> Session:
     """A session for a model, given as a path, as its bytes or parsed.
 
@@ -45,6 +46,7 @@ def load(
         memory_limit=memory_limit,
         threads=threads,
         algorithm=algorithm,
+        seed=seed,
     )
 
 

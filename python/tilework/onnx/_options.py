@@ -36,6 +36,11 @@ class SessionOptions:
     log_verbosity_level: int = 0
     logid: str = ""
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """The session's inputs and outputs then list that size for the axes of that name."""
+        self._sizes[name] = size
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -49,7 +54,28 @@ class RunOptions:
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _stop: bytearray = field(default_factory=lambda: bytearray(1), init=False, repr=False)
+
+    @property
+    def terminate(self) -> bool:
+        """While it is set, runs with these options end before their next step, with `Fail`."""
+        return bool(self._stop[0])
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._stop[0] = bool(value)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        return self._entries[key]
 
 
 def set_default_logger_severity(severity: int) -> None:
     """Tilework keeps no log."""
+
+
+def disable_telemetry_events() -> None:
+    """Tilework sends none."""

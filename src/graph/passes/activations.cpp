@@ -66,6 +66,11 @@ std::optional<Node> make_gelu_tanh(const Match& match) {
       is_near(match, "cubic", 0.044715) && is_near(match, "root", std::sqrt(2 / std::numbers::pi)));
 }
 
+std::optional<Node> make_snake(const Match& match) {
+  if (match.value("x").type != DataType::kF32) return std::nullopt;
+  return match.make_node("Snake", {match.id("x"), match.id("frequency"), match.id("gain")});
+}
+
 // GELU is x times a half times a gate, with the products in any order.
 #define TILEWORK_GELU_RULES(gate, make)                        \
   Rule{"Mul(Mul(x, " gate "), half: const)", make},            \
@@ -82,6 +87,7 @@ constexpr std::array kActivationRules{
     Rule{"Mul(x, scaled: Div|Mul(Clip(Add(x, three: const), low: const, high: const), six: const))",
          make_hard_swish_from_clip},
     Rule{"Pow(x, exponent: const)", make_small_power},
+    Rule{"Add(x, Mul(gain, Mul(wave: Sin(Mul(frequency, x)), wave)))", make_snake},
     TILEWORK_GELU_RULES("Add(Erf(scaled: Div|Mul(x, root: const)), one: const)", make_gelu),
     TILEWORK_GELU_RULES(
         "Add(Tanh(Mul(Add(x, Mul(Cube(x), cubic: const)), root: const)), one: const)",

@@ -9,6 +9,7 @@ namespace tilework::graph {
 namespace {
 
 bool is_fixed(const Graph& graph, const Node& node) {
+  if (node.op->is_dynamic) return false;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (!node.inputs[i]) continue;
     const Value& value = graph.values[*node.inputs[i]];

@@ -46,7 +46,10 @@ class Match {
 
   // For a node that others may read too, which a pattern therefore cannot have.
   bool is_output_of(std::string_view name, std::string_view op) const {
-    return uses_.producer[id(name).value()] && node(name).is(op);
+    return is_output_of(id(name).value(), op);
+  }
+  bool is_output_of(ValueId value, std::string_view op) const {
+    return uses_.producer[value] && graph.nodes[*uses_.producer[value]].is(op);
   }
 
   // With the root's name, and the default attributes.

@@ -25,6 +25,7 @@ void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
     sweep();
   }
   fold_constants(graph, target, kLongestList, budget);
+  mend_phases(graph);
   if (target.gpu == nullptr) recognise_blocks(graph);
   remove_dead_nodes(graph);
   recognise_activations(graph, budget);

@@ -32,6 +32,9 @@ void recognise_activations(Graph& graph, Budget& budget);
 void recognise_norms(Graph& graph, bool on_gpu, Budget& budget);
 void recognise_attention(Graph& graph, Budget& budget);
 
+// Gives the phase of a negative real frequency as pi, where an exporter's atan2 would give -pi.
+void mend_phases(Graph& graph);
+
 // Moves nodes into the epilogues of layers.
 void fuse(Graph& graph, bool on_gpu, Budget& budget);
 

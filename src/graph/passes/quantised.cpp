@@ -125,12 +125,17 @@ std::optional<Node> make_integer_matmul(const Match& match) {
 }
 
 // What ONNX Runtime's dynamic quantisation writes: bare sums, times the product of the two scales.
+// A convolution's bias may be added to the sums, in units of that product.
 std::optional<Node> make_dynamic_layer(const Match& match) {
+  if (!match.is_output_of("unit", "Mul")) return std::nullopt;
+  ValueId x_scale = *match.node("unit").inputs[0], w_scale = *match.node("unit").inputs[1];
+  if (match.graph.values[x_scale].data) std::swap(x_scale, w_scale);
   const Node& sums = match.node("sums");
-  const Value &weight = input_of(match, sums, 1), &scale = match.value("scale");
+  const Value &weight = input_of(match, sums, 1), &scale = match.graph.values[w_scale];
+  if (!scale.data || !match.is_output_of(x_scale, "DynamicQuantizeLinear")) return std::nullopt;
   const bool is_conv = sums.is("ConvInteger");
   if (match.value("floats").type != DataType::kF32 || !weight.known() || weight.shape->size() < 2 ||
-      !match.is_output_of("x_scale", "DynamicQuantizeLinear") || scale.shape->size() > 1 ||
+      scale.shape->size() > 1 ||
       !std::ranges::all_of(numbers_of(scale), [](double each) { return std::isfinite(each); }))
     return std::nullopt;
   const Shape& shape = *weight.shape;
@@ -141,9 +146,16 @@ std::optional<Node> make_dynamic_layer(const Match& match) {
   const bool fits = has_one_element(scale) || (!is_conv && scale.shape == Shape{shape.back()});
   if (depth > quantised::kMostDepth || !fits || !is_single(2) || (!is_conv && shape.size() > 2))
     return std::nullopt;
+  if (match.id("counts")) {
+    Shape along_channels(shape.size(), 1);
+    along_channels[1] = shape[0];
+    if (match.value("counts").shape != Shape{shape[0]} ||
+        match.value("bias").shape != along_channels)
+      return std::nullopt;
+  }
   Node node = match.make_node(is_conv ? "QLinearConv" : "QLinearMatMul",
-                              {sums.inputs[0], match.id("x_scale"), sums.inputs[2], sums.inputs[1],
-                               match.id("scale"), sums.inputs[3]});
+                              {sums.inputs[0], x_scale, sums.inputs[2], sums.inputs[1], w_scale,
+                               sums.inputs[3], std::nullopt, std::nullopt, match.id("counts")});
   copy_attributes(sums, node);
   return node;
 }
@@ -213,7 +225,8 @@ constexpr std::array kQuantisedRules{
     Rule{"Gemm(" TILEWORK_FACTORS "bias: DequantizeLinear(counts))", make_integer_matmul},
     Rule{"Gemm(" TILEWORK_FACTORS "bias: _)", make_integer_matmul},
     Rule{"MatMul(" TILEWORK_FACTORS "bias: _, none)", make_integer_matmul},
-    Rule{"Mul(floats: Cast(sums: MatMulInteger|ConvInteger()), Mul(x_scale, scale: const))",
+    Rule{"Mul(floats: Cast(sums: MatMulInteger|ConvInteger()), unit)", make_dynamic_layer},
+    Rule{"Mul(floats: Cast(Add(sums: ConvInteger(), bias: Reshape(counts))), unit)",
          make_dynamic_layer},
     Rule{"y: QuantizeLinear(Clip?(op: Add|Mul(a: DequantizeLinear(), b: DequantizeLinear()), min: "
          "const?, max: const?))",

@@ -58,6 +58,20 @@ void read_inputs(const Segment& segment, std::span<const Feed> feeds, const Targ
   }
 }
 
+void check_declared(const Feed& feed, const Value& declared) {
+  if (feed.type != declared.type) {
+    fail(Status::kBadType, "input ", quoted_name(feed.name), " has type ", feed.type, "; expected ",
+         declared.type);
+  }
+  const auto fits = [](int64_t size, int64_t wanted) {
+    return size == wanted || wanted == kUnknown;
+  };
+  if (declared.shape && !std::ranges::equal(feed.shape, *declared.shape, fits)) {
+    fail(Status::kBadShape, "input ", quoted_name(feed.name), " has shape ", feed.shape,
+         "; expected ", declared);
+  }
+}
+
 std::vector<Assumption> assume(const Graph& graph, std::span<const Input> inputs) {
   std::vector<Assumption> assumptions;
   assumptions.reserve(inputs.size());
@@ -66,13 +80,7 @@ std::vector<Assumption> assume(const Graph& graph, std::span<const Input> inputs
     const size_t index = assumptions.size();
     const Value& declared = graph.values[graph.inputs[index].value];
     const auto name = [&] { return text("input ", quoted_name(feed->name)); };
-    if (feed->type != declared.type)
-      fail(Status::kBadType, name(), " has type ", feed->type, "; expected ", declared.type);
-    const auto fits = [](int64_t size, int64_t wanted) {
-      return size == wanted || wanted == kUnknown;
-    };
-    if (declared.shape && !std::ranges::equal(feed->shape, *declared.shape, fits))
-      fail(Status::kBadShape, name(), " has shape ", feed->shape, "; expected ", declared);
+    check_declared(*feed, declared);
     const auto tensor = [&](std::string_view called) {
       return Tensor::make(called, feed->type, {feed->shape.begin(), feed->shape.end()},
                           {feed->strides.begin(), feed->strides.end()});

@@ -5,12 +5,17 @@
 
 namespace tilework::graph {
 
-// An input of a run, in the caller's memory.
+class Sequence;
+
+// An input of a run, in the caller's memory. A sequence is given as a feed for each of its tensors.
 struct Feed {
   std::string_view name;
   DataType type{};
   std::span<const int64_t> shape, strides;  // no strides mean contiguous
   const void* data = nullptr;
+
+  const Sequence* sequence = nullptr;  // within a run, for a value that is not a tensor
+  bool has_tensor = true;              // or else it only says that a sequence is there
 };
 
 struct Input {
@@ -32,6 +37,9 @@ void check_data(std::string_view kind, std::string_view name, DataType type,
 // Takes a segment's inputs from `feeds`, which are in the order that its sources refer to.
 void read_inputs(const Segment& segment, std::span<const Feed> feeds, const Target& target,
                  void* stream, std::vector<Input>& inputs);
+
+// Refuses a tensor that is not as declared.
+void check_declared(const Feed& feed, const Value& declared);
 
 // Checks the inputs against the graph's declarations.
 std::vector<Assumption> assume(const Graph& graph, std::span<const Input> inputs);

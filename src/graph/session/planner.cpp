@@ -13,10 +13,12 @@ using TapeScope = std::unique_ptr<Tape, ReleaseTape>;
 
 }  // namespace
 
-Planner::Planner(const Segment& segment, const Target& target, int64_t memory_limit)
+Planner::Planner(const Segment& segment, const Target& target, int64_t memory_limit,
+                 bool keeps_short_programs)
     : segment_(segment),
       target_(target),
       memory_limit_(memory_limit),
+      keeps_short_programs_(keeps_short_programs),
       tape_(segment.graph, segment.decides_shape) {}
 
 std::shared_ptr<const Executable> Planner::find(std::span<const Input> inputs) {
@@ -91,7 +93,9 @@ std::shared_ptr<const Executable> Planner::plan(std::span<const Input> inputs,
 // run needs. Making one again costs no more than computing those values.
 Planner::Executables Planner::evict(int64_t most_folded_bytes) {
   Executables evicted;
-  if (executables_.size() > kMostPrograms)
+  const bool is_short = keeps_short_programs_ &&
+                        executables_.front()->binding.program.steps.size() <= kShortProgramSteps;
+  while (executables_.size() > (is_short ? kMostShortPrograms : kMostPrograms))
     evicted.splice(evicted.end(), executables_, std::prev(executables_.end()));
   std::set<const void*> counted;  // programs share the values that are equal
   int64_t total = 0;

@@ -20,8 +20,13 @@ class Planner {
  public:
   static constexpr size_t kMostPrograms = 16, kMostSchedules = 8;
 
+  // For a loop's body, where short programs cost little to keep, and much to make beside the time
+  // that they run.
+  static constexpr size_t kShortProgramSteps = 16, kMostShortPrograms = 128;
+
   // Both must outlive the planner.
-  Planner(const Segment& segment, const Target& target, int64_t memory_limit);
+  Planner(const Segment& segment, const Target& target, int64_t memory_limit,
+          bool keeps_short_programs = false);
 
   // Null if no kept program is for these inputs. Any thread may call this at any time.
   std::shared_ptr<const Executable> find(std::span<const Input> inputs);
@@ -44,6 +49,7 @@ class Planner {
   const Segment& segment_;
   const Target& target_;
   int64_t memory_limit_;
+  bool keeps_short_programs_;
   Tape tape_;
   std::list<std::shared_ptr<Schedule>> schedules_;  // the latest first
 

@@ -1,5 +1,7 @@
 #include "graph/session/session.h"
 
+#include <random>
+
 #include "cpu/threads.h"
 #include "graph/constants.h"
 #include "graph/passes/passes.h"
@@ -16,6 +18,11 @@ void forbid_transforms(Graph& graph) {
   }
 }
 
+uint64_t draw_seed() {
+  std::random_device device;
+  return uint64_t{device()} << 32 | device();
+}
+
 // What is computed while planning runs on the CPU, whatever the device.
 void require_cuda_kernels(const Graph& graph) {
   const std::vector<bool> while_planning = computed_while_planning(graph);
@@ -23,6 +30,8 @@ void require_cuda_kernels(const Graph& graph) {
     if (!node.op->on_cuda && !while_planning[node.outputs[0]])
       at_node(node.name, node.op->name(), refuse_on_cuda);
   }
+  require(!graph.is_dynamic(), Status::kBadDevice,
+          "an input is not a tensor; expected the CPU as the device");
 }
 
 }  // namespace
@@ -32,11 +41,14 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
       target_(std::move(target)),
       memory_limit_(memory_limit),
       own_threads_(options.threads),
+      pool_(options.pool),
+      is_body_(options.is_body),
       serial_(++sessions_made),
       whole_(std::make_shared<Variant>()),
       slots_(/*on_host=*/!target_.gpu) {
   require(!graph_.outputs.empty(), Status::kBadParam, "the graph has no outputs");
-  const cpu::OwnThreadCount scope(own_threads_);
+  std::optional<cpu::ThreadScope> scope;  // a body is within that of the session around it
+  if (!is_body_) scope.emplace(own_threads_, pool_);
   if (own_threads_ > 0) target_.machine.threads = cpu::thread_count();
   if (options.direct) forbid_transforms(graph_);
   expand_measured_nodes(graph_);
@@ -44,6 +56,11 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   if (target_.gpu) {
     require_cuda_kernels(graph_);
   } else {
+    is_dynamic_ = graph_.is_dynamic();
+    if (is_dynamic_ || is_body_) {
+      const uint64_t seed = options.seed != 0 ? options.seed : draw_seed();
+      prepare_procedures(graph_, {target_, memory_limit_, options.direct, seed}, is_body_);
+    }
     find_weights(graph_);
   }
   intern_constants(graph_);
@@ -51,24 +68,27 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   overwritable_ = find_overwritable_inputs(graph_);
   cut(graph_, *whole_);
 
+  const bool is_plain = !is_dynamic_ && !is_body_;
   std::vector<Assumption> declared;
   for (size_t i = 0; i < graph_.inputs.size(); ++i) {
     input_by_name_.emplace(graph_.inputs[i].name, i);
     const Value& input = graph_.values[graph_.inputs[i].value];
-    if (input.known() && !whole_->segments[0].decides_shape[i])
+    if (is_plain && input.known() && !whole_->segments[0].decides_shape[i])
       declared.push_back({input.tensor()});
   }
   // Where every shape is declared, whatever the first segment would refuse is refused now.
   Budget budget(memory_limit_);
   budget.spend(constant_bytes_);
-  if (declared.size() == graph_.inputs.size())
+  if (is_plain && declared.size() == graph_.inputs.size())
     whole_->planners[0].check(std::move(declared), placer_, budget);
 }
 
 void Session::cut(const Graph& graph, Variant& variant) const {
   variant.segments = cut_into_segments(graph);
   for (const Segment& segment : variant.segments)
-    variant.planners.emplace_back(segment, target_, memory_limit_);
+    variant.planners.emplace_back(segment, target_, memory_limit_, is_body_);
+  for (const Terminal& output : graph.outputs)
+    variant.outputs.emplace_back(output.name, graph.values[output.value].kind);
 }
 
 std::shared_ptr<Session::Variant> Session::find_variant(const std::vector<Link>& links,
@@ -141,6 +161,12 @@ State Session::new_state(std::optional<std::span<const NamedLink>> named) {
             " is carried twice");
     links.push_back(link);
   }
+  for (const Link& link : links) {
+    for (const Terminal* end : {&graph_.outputs[link.output], &graph_.inputs[link.input]}) {
+      require(graph_.values[end->value].kind == Kind::kTensor, Status::kBadParam,
+              quoted_name(end->name), " is ", graph_.values[end->value], "; expected a tensor");
+    }
+  }
   std::ranges::sort(links);
   const std::shared_ptr<Variant> variant = find_variant(links, std::nullopt);
   return {serial_, std::move(links), variant->carries};
@@ -167,44 +193,12 @@ size_t Session::find_input(std::string_view name) const {
        }));
 }
 
-void Session::put_in_order(std::span<const Feed> given, State* state,
-                           std::vector<Feed>& feeds) const {
-  feeds.assign(graph_.inputs.size(), {});
-  const auto is_given = [](const Feed& feed) { return feed.name.data() != nullptr; };
-  for (const Feed& feed : given) {
-    // Feeds mostly come in the graph's order, and there may be hundreds.
-    auto index = static_cast<size_t>(&feed - given.data());
-    if (index >= feeds.size() || graph_.inputs[index].name != feed.name)
-      index = find_input(feed.name);
-    if (is_given(feeds[index]))
-      fail(Status::kBadParam, "input ", quoted_name(feed.name), " is given twice");
-    check_data("input", feed.name, feed.type, feed.shape, feed.data, target_);
-    feeds[index] = feed;
-  }
-  if (state != nullptr) {
-    const auto first =
-        std::ranges::find_if(feeds, [](const Feed& feed) { return !feed.shape.empty(); });
-    state->begin(first != feeds.end() ? first->shape[0] : 1);
-    for (const Link& link : state->links()) {
-      const std::string& name = graph_.inputs[link.input].name;
-      if (is_given(feeds[link.input]))
-        fail(Status::kBadParam, "input ", quoted_name(name), " is fed, but the state carries it");
-      feeds[link.input].name = name;
-    }
-    state->feed(feeds);
-  }
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    if (!is_given(feeds[i]))
-      fail(Status::kBadParam, "input ", quoted_name(graph_.inputs[i].name), " is missing");
-  }
-}
-
 Graph Session::optimised(std::span<const Feed> feeds) const {
-  if (feeds.empty()) return graph_;
-  std::vector<Feed> ordered;
-  put_in_order(feeds, nullptr, ordered);
+  if (feeds.empty() || is_dynamic_) return graph_;
+  Slot slot;
+  put_in_order(feeds, nullptr, slot);
   std::vector<Input> inputs;
-  read_inputs(whole_->segments[0], ordered, target_, nullptr, inputs);
+  read_inputs(whole_->segments[0], slot.feeds, target_, nullptr, inputs);
   Tape tape(graph_, whole_->segments[0].decides_shape);
   tape.run(assume(graph_, inputs), target_.machine, Budget(memory_limit_));
   Guards guards(tape);
@@ -220,89 +214,6 @@ std::shared_ptr<const Executable> Session::plan(Planner& planner, std::span<cons
   const std::scoped_lock lock(planning_);
   if (auto planned_meanwhile = planner.find(inputs)) return planned_meanwhile;
   return planner.plan(inputs, placer_, budget);
-}
-
-void Session::hand_on(const Graph& graph, const Binding& binding, Slot& slot) const {
-  for (const Tensor& tensor : binding.outputs) {
-    const size_t index = slot.feeds.size() - graph_.inputs.size();
-    Block& carried =
-        index < slot.carried.size() ? slot.carried[index] : slot.carried.emplace_back();
-    carried.reserve(tensor.extent().end, target_);
-    slot.feeds.push_back({graph.outputs[slot.frame.outputs.size()].name, tensor.type, tensor.shape,
-                          tensor.strides, carried.data.get()});
-    slot.frame.outputs.push_back(carried.data.get());
-  }
-}
-
-void Session::place_outputs(const Graph& graph, std::span<const Tensor> outputs,
-                            const Allocator& allocate, Frame& frame) const {
-  for (const Tensor& output : outputs) {
-    const std::string& name = graph.outputs[frame.outputs.size()].name;
-    void* data = allocate(name, output);
-    if (data == nullptr && output.elements() > 0)
-      fail(Status::kNoMemory, "no memory was given for output ", quoted_name(name));
-    check_data("output", name, output.type, output.shape, data, target_);
-    frame.outputs.push_back(data);
-  }
-}
-
-void Session::run(std::span<const Feed> feeds, const Allocator& allocate,
-                  const RunOptions& options) {
-  const auto& [stream, observer, interrupter, state, wanted] = options;
-  const cpu::OwnThreadCount scope(own_threads_);
-  const std::shared_ptr<Variant> variant = variant_for(options);
-  const std::vector<Segment>& segments = variant->segments;
-  std::optional<State::Use> use;
-  if (state != nullptr) use.emplace(*state, /*writes=*/true);
-  const bool capturing = target_.gpu && target_.gpu->is_capturing(stream);
-  SlotPool::Lease lease(slots_, capturing);
-  Slot& slot = lease.slot();
-  Frame& frame = slot.frame;
-  put_in_order(feeds, state, slot.feeds);
-  slot.inputs.resize(segments.size());
-  Budget budget(memory_limit_);
-  budget.spend(constant_bytes_);
-  int64_t arena_bytes = 0, handed_bytes = 0;  // the segments take turns in one arena
-  std::span<const Tensor> carried;
-
-  for (size_t i = 0; i < segments.size(); ++i) {
-    std::vector<Input>& inputs = slot.inputs[i];
-    read_inputs(segments[i], slot.feeds, target_, stream, inputs);
-    std::shared_ptr<const Executable> executable = variant->planners[i].find(inputs);
-    if (!executable) executable = plan(variant->planners[i], inputs, budget);
-    budget.spend(executable->bytes);
-    const Binding& binding = executable->binding;
-    const Program& program = binding.program;
-    slot.programs.emplace_back(executable, &program);
-    arena_bytes = std::max(arena_bytes, program.arena_bytes);
-    budget.check(arena_bytes);
-
-    frame.arena.reserve(program.arena_bytes, target_);
-    frame.outputs.clear();
-    if (i + 1 == segments.size()) {
-      const std::span outputs(binding.outputs);
-      carried = outputs.last(variant->carries.size());
-      place_outputs(segments[i].graph, outputs.first(outputs.size() - carried.size()), allocate,
-                    frame);
-      if (state != nullptr) {
-        state->make_room(carried, frame.outputs);
-        state->feed(slot.feeds);
-      }
-    }
-    frame.inputs.clear();
-    for (const Input& input : inputs) frame.inputs.push_back(input.feed->data);
-    if (i + 1 < segments.size()) {
-      hand_on(segments[i].graph, binding, slot);
-      for (const Tensor& output : binding.outputs) handed_bytes += output.extent().end;
-    }
-    if (target_.gpu && !capturing) {
-      slot.replayer.run(slot.programs.back(), frame, target_, stream, observer);
-    } else {
-      frame.run(program, target_, stream, observer, interrupter);
-    }
-  }
-  if (state != nullptr) state->commit(carried);
-  lease.finish(arena_bytes + handed_bytes);
 }
 
 }  // namespace tilework::graph

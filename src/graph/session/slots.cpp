@@ -32,6 +32,8 @@ SlotPool::Lease::~Lease() {
 void SlotPool::Lease::finish(int64_t used_bytes) {
   Slot& mine = slot();
   if (!is_captured_) mine.programs.clear();
+  mine.sequences.clear();
+  for (std::vector<Result>& results : mine.results) results.clear();
   const bool is_small = mine.bytes() > std::max(kSpareBytes, 2 * used_bytes);
   mine.small_runs = is_small ? mine.small_runs + 1 : 0;
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <list>
 
-#include "graph/session/feeds.h"
+#include "graph/control/procedure.h"
 #include "graph/session/replay.h"
 #include "os/fork_safe_mutex.h"
 
@@ -17,7 +17,10 @@ struct Slot {
   std::vector<Block> carried;              // the tensors that one segment hands to later ones
   std::vector<std::vector<Input>> inputs;  // of each segment
   std::vector<std::shared_ptr<const Program>> programs;  // of the segments so far
-  int small_runs = 0;                                    // in a row, which left most of it unused
+  std::vector<Feed> arguments;                           // of the task at hand
+  std::vector<std::vector<Result>> results;              // of each task
+  std::vector<Sequence> sequences;  // for each input, where some are no tensors
+  int small_runs = 0;               // in a row, which left most of it unused
 
   int64_t bytes() const;
 };

@@ -1,9 +1,8 @@
-// Arithmetic, activations, comparisons, casts and quantisation.
+// Arithmetic, activations, comparisons, and functions of bits.
 #include <cfloat>
 
 #include "core/scalar.h"
-#include "onnx/node.h"
-#include "onnx/tensors.h"
+#include "onnx/converters/shared.h"
 
 namespace tilework::onnx {
 namespace {
@@ -14,11 +13,40 @@ Values gelu(Node& node) {
   return node.forward(node.string("approximate", "none") == "tanh" ? "GeluTanh" : "Gelu");
 }
 
-Values swish(Node& node) {
+Values swish(Node& node) { return {swish_of(node, node[0], node.number("alpha", 1))}; }
+
+Values swiglu(Node& node) {
   const double alpha = node.number("alpha", 1);
-  if (alpha == 1) return node.forward("Silu");
-  const Value x = node.widened(node[0]), gate = node.add("Sigmoid", {node.add("Mul", {x, alpha})});
-  return {node.cast(node.add("Mul", {x, gate}), node.type(node[0]))};
+  if (alpha == 1 && kFloats.contains(node.type(node[0])))
+    return {node.add("SwiGLU", {node[1], node[0]})};
+  const Value gate = swish_of(node, node.widened(node[0]), alpha);
+  return {node.cast(node.add("Mul", {gate, node.widened(node[1])}), node.type(node[0]))};
+}
+
+Values geglu(Node& node) {
+  const bool by_tanh = node.string("approximate", "none") == "tanh";
+  const Value gate = node.add(by_tanh ? "GeluTanh" : "Gelu", {node.widened(node[0])});
+  return {node.cast(node.add("Mul", {gate, node.widened(node[1])}), node.type(node[0]))};
+}
+
+Values shrink(Node& node) {
+  const DataType type = node.type(node[0]);
+  const Value x = node.cast(node[0], kFloats.contains(type) ? DataType::kF32 : DataType::kF64);
+  const double bias = node.number("bias", 0), limit = node.number("lambd", 0.5);
+  const Value above =
+      node.add("Where", {node.add("Sub", {x, bias}), 0, node.add("Greater", {x, limit})});
+  return {node.cast(
+      node.add("Where", {node.add("Add", {x, bias}), above, node.add("Less", {x, -limit})}), type)};
+}
+
+Values bit_shift(Node& node) {
+  node.require(node.has("direction"), "the attribute direction is missing");
+  return node.forward(node.string("direction", "") == "LEFT" ? "ShiftLeft" : "ShiftRight");
+}
+
+Values bitwise_not(Node& node) {
+  constexpr uint64_t kOnes = UINT64_MAX;
+  return {node.add("BitwiseXor", {node[0], node.constant(node.type(node[0]), {}, &kOnes)})};
 }
 
 Values thresholded_relu(Node& node) {
@@ -79,38 +107,34 @@ Values power(Node& node) {
       node.cast(node.add("Pow", {node.cast(node[0], common), node.cast(node[1], common)}), base)};
 }
 
-Values cast(Node& node) { return {node.cast(node[0], data_type_of(node.integer("to")))}; }
-Values cast_like(Node& node) { return {node.cast(node[0], node.type(node[1]))}; }
-
-Values quantisation(Node& node) {
-  Keywords changes;
-  if (const int64_t type = node.integer("output_dtype", 0); type != 0)
-    changes.push_back({"to", kNumPyNames[static_cast<size_t>(data_type_of(type))]});
-  if (const int64_t type = node.integer("precision", 0); type != 0)
-    changes.push_back({"scale", node.cast(node[1], data_type_of(type))});
-  return node.forward(node.op(), changes);
-}
-
 constexpr auto kElementwiseRows = std::to_array<Converter>({
     {"Abs", 1, "x"},
+    {"Acos", 7, "x"},
+    {"Acosh", 9, "x"},
     {"Add", 1, "a b"},
     {"And", 1, "a b"},
-    {"Cast", 1, "x", "to saturate@19- round_mode@24-", cast},
-    {"CastLike", 15, "x like", "saturate@19- round_mode@24-", cast_like},
+    {"Asin", 7, "x"},
+    {"Asinh", 9, "x"},
+    {"Atan", 7, "x"},
+    {"Atanh", 9, "x"},
+    {"BitShift", 11, "a b", "-direction[LEFT,RIGHT]", bit_shift},
+    {"BitwiseAnd", 18, "a b"},
+    {"BitwiseNot", 18, "x", "", bitwise_not},
+    {"BitwiseOr", 18, "a b"},
+    {"BitwiseXor", 18, "a b"},
     {"Ceil", 1, "x"},
     {"Celu", 12, "x", "alpha"},
     {"Clip", 1, "src min@11- max@11-", "min@-10 max@-10", clip},
     {"Cos", 7, "x"},
-    {"DequantizeLinear", 10, "x scale zero_point", "axis@13- block_size@21- -output_dtype@23-",
-     quantisation, "y", 1, /*takes_4_bits=*/true},
+    {"Cosh", 9, "x"},
     {"Div", 1, "a b"},
-    {"DynamicQuantizeLinear", 11, "x", "", forward, "y scale zero_point"},
     {"Elu", 1, "x", "alpha"},
     {"Equal", 1, "a b"},
     {"Erf", 9, "x"},
     {"Exp", 1, "x"},
     {"Expm1", 29, "x"},
     {"Floor", 1, "x"},
+    {"GeGLU", 29, "gate x", "approximate[none,tanh]", geglu},
     {"Gelu", 20, "x", "-approximate[none,tanh]", gelu},
     {"Greater", 1, "a b"},
     {"GreaterOrEqual", 12, "a b"},
@@ -134,21 +158,23 @@ constexpr auto kElementwiseRows = std::to_array<Converter>({
     {"Or", 1, "a b"},
     {"Pow", 1, "a b", "", power},
     {.op = "PRelu", .since = 1, .inputs = "a b", .read_since = 7},
-    {"QuantizeLinear", 10, "x scale zero_point",
-     "axis@13- -saturate@19- block_size@21- -output_dtype@21- -precision@23-", quantisation},
     {"Reciprocal", 1, "x"},
     {"Relu", 1, "x", "", relu},
     {"Round", 11, "x"},
     {.op = "Selu", .since = 1, .inputs = "x", .attributes = "alpha gamma", .read_since = 6},
+    {"Shrink", 9, "x", "bias lambd", shrink},
     {"Sigmoid", 1, "x"},
     {"Sign", 9, "x"},
     {"Sin", 7, "x"},
+    {"Sinh", 9, "x"},
     {"Softplus", 1, "x"},
     {"Softsign", 1, "x"},
     {"Sqrt", 1, "x"},
     {"Sub", 1, "a b"},
     {"Sum", 1, "x*", "", sum_or_mean},
+    {"SwiGLU", 28, "gate x", "alpha", swiglu},
     {"Swish", 24, "x", "-alpha", swish},
+    {"Tan", 7, "x"},
     {"Tanh", 1, "x"},
     {"ThresholdedRelu", 10, "x", "alpha", thresholded_relu},
     {"Where", 9, "condition x y"},
@@ -157,6 +183,12 @@ constexpr auto kElementwiseRows = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> elementwise_converters() { return kElementwiseRows; }
+Value swish_of(Node& node, Value x, double alpha) {
+  if (alpha == 1 && kFloats.contains(node.type(x))) return node.add("Silu", {x});
+  const Value wide = node.widened(x), gate = node.add("Sigmoid", {node.add("Mul", {wide, alpha})});
+  return node.cast(node.add("Mul", {wide, gate}), node.type(x));
+}
+
+const Family kElementwiseFamily{"Elementwise", "", kElementwiseRows};
 
 }  // namespace tilework::onnx

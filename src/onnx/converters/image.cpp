@@ -61,6 +61,6 @@ constexpr auto kImageRows = std::to_array<Converter>({
 
 }  // namespace
 
-std::span<const Converter> image_converters() { return kImageRows; }
+const Family kImageFamily{"Images", "", kImageRows};
 
 }  // namespace tilework::onnx

@@ -1,10 +1,10 @@
 // Operators that select and rearrange elements.
-#include "onnx/node.h"
+#include "onnx/converters/pieces.h"
 
 namespace tilework::onnx {
 namespace {
 
-Values concat(Node& node) {
+Values concatenate(Node& node) {
   return node.opset() < 4 ? node.forward("Concat", {{"axis", node.integer("axis", 1)}})
                           : forward(node);
 }
@@ -29,21 +29,20 @@ Values compress(Node& node) {
 // Before opset 11, a negative index is out of range, and does not count from the end.
 Values one_hot(Node& node) {
   if (node.opset() >= 11) return forward(node);
-  const Value indices = node.cast(node[0], DataType::kI64);
-  return node.forward(
-      "OneHot",
-      {{"indices", node.add("Where", {kSizeLimit, indices, node.add("Less", {indices, 0})})}});
+  return node.forward("OneHot", {{"indices", without_negatives(node, node[0])}});
 }
 
 Values scatter(Node& node) { return node.forward("ScatterElements"); }
 
+constexpr Converter moving(Converter row) { return row.taking(Takes::kNarrowToMove); }
+
 constexpr auto kMovementRows = std::to_array<Converter>({
     {"Compress", 9, "x condition", "axis", compress},
-    {"Concat", 1, "inputs*", "axis", concat},
+    moving({"Concat", 1, "inputs*", "axis", concatenate}),
     {"DepthToSpace", 1, "x", "blocksize mode[DCR,CRD]@11-"},
-    {"Expand", 8, "x shape"},
-    {"Flatten", 1, "x", "axis"},
-    {"Gather", 1, "data indices", "axis"},
+    moving({"Expand", 8, "x shape"}),
+    moving({"Flatten", 1, "x", "axis"}),
+    moving({"Gather", 1, "data indices", "axis"}),
     {"GatherElements", 11, "data indices", "axis"},
     {"GatherND", 11, "data indices", "batch_dims@12-"},
     {"NonZero", 9, "x"},
@@ -54,25 +53,26 @@ constexpr auto kMovementRows = std::to_array<Converter>({
      .attributes = "mode[constant,edge,reflect,wrap] pads@2-10 value@-10",
      .read_since = 2},
     {"Range", 11, "start limit delta", "-stash_type@27-"},
-    {"Reshape", 1, "x shape@5-", "allowzero=allow_zero@14-"},
+    moving({"Reshape", 1, "x shape@5-", "allowzero=allow_zero@14-"}),
     {"Scatter", 9, "data indices updates", "axis", scatter},
     {"ScatterElements", 11, "data indices updates",
      "axis reduction[none,add,mul,max,min,mean]@16-"},
     {"ScatterND", 11, "data indices updates", "reduction[none,add,mul,max,min,mean]@16-"},
-    {"Shape", 1, "x", "start@15- end@15-"},
-    {"Size", 1, "x", "", size},
-    {"Slice", 1, "x starts@10- ends@10- axes@10- steps@10-", "starts@-9 ends@-9 axes@-9"},
+    Converter{"Shape", 1, "x", "start@15- end@15-"}.taking(Takes::kNarrow),
+    Converter{"Size", 1, "x", "", size}.taking(Takes::kNarrow),
+    moving({"Slice", 1, "x starts@10- ends@10- axes@10- steps@10-", "starts@-9 ends@-9 axes@-9"}),
     {"SpaceToDepth", 1, "x", "blocksize mode[DCR,CRD]@28-"},
-    {"Split", 1, "x sizes@-1 sizes@13-", "axis split?=sizes@-12 num_outputs@18-", split, "parts*"},
-    {"Squeeze", 1, "x axes@13-", "axes?@-12"},
+    moving({"Split", 1, "x sizes@-1 sizes@13-", "axis split?=sizes@-12 num_outputs@18-", split,
+            "parts*"}),
+    moving({"Squeeze", 1, "x axes@13-", "axes?@-12"}),
     {.op = "Tile", .since = 1, .inputs = "x repeats", .read_since = 6},
-    {"Transpose", 1, "x", "perm"},
+    moving({"Transpose", 1, "x", "perm"}),
     {"Trilu", 14, "x k", "upper"},
-    {"Unsqueeze", 1, "x axes@13-", "axes@-12"},
+    moving({"Unsqueeze", 1, "x axes@13-", "axes@-12"}),
 });
 
 }  // namespace
 
-std::span<const Converter> movement_converters() { return kMovementRows; }
+const Family kMovementFamily{"Movement", "", kMovementRows};
 
 }  // namespace tilework::onnx

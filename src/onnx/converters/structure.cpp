@@ -1,4 +1,4 @@
-// Constants, branches, and operators that pass their input on.
+// Constants, and operators that pass their input on.
 #include "onnx/node.h"
 
 namespace tilework::onnx {
@@ -29,9 +29,11 @@ Values constant(Node& node) {
 Values constant_of_shape(Node& node) {
   const AttributeProto* value = node.find("value", Type::kTensor);
   if (value == nullptr) return node.forward("ConstantOfShape", {{"value", 0.0}});
-  return node.forward(
-      "ConstantOfShape",
-      {{"value", node.add("Reshape", {node.surroundings.constant(*value->tensor), Shape()})}});
+  const Value given = node.surroundings.constant(*value->tensor);
+  Values results =
+      node.forward("ConstantOfShape", {{"value", node.add("Reshape", {given, Shape()})}});
+  results[0].narrow = given.narrow;
+  return results;
 }
 
 Values identity(Node& node) { return {node[0]}; }
@@ -49,16 +51,6 @@ Values dropout(Node& node) {
   return {node[0], node.add("ConstantOfShape", {node.add("Shape", {node[0]}), kept})};
 }
 
-Values conditional(Node& node) {
-  const auto branch = [&](std::string_view name) {
-    const AttributeProto* found = node.find(name, Type::kGraph);
-    node.require(found != nullptr, name, " is missing");
-    return
-        [&node, found] { return node.surroundings.inline_subgraph(found->graphs[0], node.name()); };
-  };
-  return node.choose(node[0], branch("then_branch"), branch("else_branch"));
-}
-
 constexpr auto kStructureRows = std::to_array<Converter>({
     {"Constant", 1, "",
      "value sparse_value@11- value_float@12- value_floats@12- value_int@12- value_ints@12-",
@@ -66,12 +58,11 @@ constexpr auto kStructureRows = std::to_array<Converter>({
     {"ConstantOfShape", 9, "shape", "value", constant_of_shape},
     {"Dropout", 1, "x ratio@12- training@12-", "is_test[1]@-6 ratio@-11 seed@12-", dropout,
      "y mask"},
-    {"Identity", 1, "x", "", identity},
-    {"If", 1, "condition", "then_branch else_branch", conditional, "results*"},
+    Converter{"Identity", 1, "x", "", identity}.taking(Takes::kAnything),
 });
 
 }  // namespace
 
-std::span<const Converter> structure_converters() { return kStructureRows; }
+const Family kStructureFamily{"Constants and copies", "", kStructureRows};
 
 }  // namespace tilework::onnx

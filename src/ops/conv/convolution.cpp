@@ -45,6 +45,63 @@ void emit_planar(Lowering& out, Convolution c, const AttributeMap& attributes, b
   out.apply_into(c.y, "Conv2D", {c.x, c.filter, c.bias, c.residual}, settings);
 }
 
+// Winograd's transform of one axis takes up to this many adjacent taps.
+constexpr int64_t kMostLineTaps = 7;
+
+// Whether a line's filter is beyond that transform as it stands, and the layer large enough for it.
+bool is_worth_folding(const Lowering& out, const Convolution& c, const AttributeMap& attributes) {
+  const Shape& filter = c.filter.shape();
+  const int64_t taps = filter[2], dilation = c.dilations[0];
+  return !out.target.gpu && c.y.type() == DataType::kF32 && c.strides[0] == 1 &&
+         attributes.string("algorithm") != "direct" && taps >= 3 && taps <= 4 * kMostLineTaps &&
+         (dilation > 1 || taps > kMostLineTaps) && filter[1] >= 32 &&
+         filter[0] / attributes.integer("groups") >= 16 &&
+         c.y.shape()[2] >= std::max<int64_t>(4 * taps * dilation, 128);
+}
+
+// Vocoders have long and dilated filters. A line that is folded into rows of `dilation` pixels has
+// such taps one below the other, and a long filter is the sum of a few short ones.
+void emit_folded(Lowering& out, Convolution c, const AttributeMap& attributes) {
+  const int64_t taps = c.filter.shape()[2], width = c.dilations[0], length = c.y.shape()[2];
+  const int64_t pieces = ceil_div(taps, kMostLineTaps), size = c.x.shape()[2];
+  if (pieces > 1 || c.starts[0] % width != 0 || (size - length) % width != 0) {
+    // To a piece, the padding would be most of a window.
+    const int64_t reach = length + (taps - 1) * width;
+    const Range inside = Range{-c.starts[0], size - c.starts[0]}.clipped(reach);
+    const Operand padded =
+        out.temporary(channels_last(c.x.type(), {c.x.shape()[0], c.x.shape()[1], reach}));
+    const Operand zero = out.scalar(c.x.type(), 0);
+    out.copy(zero, padded.sliced(2, 0, inside.begin));
+    out.copy(c.x.sliced(2, inside.begin + c.starts[0], inside.size()),
+             padded.sliced(2, inside.begin, inside.size()));
+    out.copy(zero, padded.sliced(2, inside.end, reach - inside.end));
+    c.x = padded;
+    c.starts = {0};
+  }
+  // The first columns may have one row more than the others.
+  for (const Range columns : {Range{0, length % width}, Range{length % width, width}}) {
+    if (columns.empty()) continue;
+    const auto folded = [&](const Operand& line) {
+      const Shape &shape = line.shape(), &strides = line.tensor.strides;
+      return line.viewed(
+          {shape[0], shape[1], ceil_div(shape[2] - columns.begin, width), columns.size()},
+          {strides[0], strides[1], strides[2] * width, strides[2]},
+          columns.begin * line.tensor.byte_stride(2));
+    };
+    Convolution step{
+        .y = folded(c.y), .x = folded(c.x), .bias = c.bias, .strides = {1, 1}, .dilations = {1, 1}};
+    if (c.residual) step.residual = folded(*c.residual);
+    for (int64_t i = 0; i < pieces; ++i) {
+      const Range some = share(taps, pieces, i);
+      step.filter = c.filter.sliced(2, some.begin, some.size()).unsqueezed(3);
+      step.starts = {c.starts[0] / width + some.begin, 0};
+      emit_planar(out, step, attributes, /*activates=*/i + 1 == pieces);
+      step.bias.reset();
+      step.residual = step.y;
+    }
+  }
+}
+
 // The taps along the depth that lie inside x, for one plane of y.
 Range depth_taps(const Convolution& c, int64_t plane) {
   const int64_t first = c.starts[0] + plane * c.strides[0];
@@ -129,6 +186,8 @@ Convolution convolution_of(const Sliding& sliding, Operand y, Operand x, Operand
 void emit(Lowering& out, Convolution convolution, const AttributeMap& attributes) {
   Convolution& c = convolution;
   if (c.starts.size() >= 3) return emit_volume(out, std::move(c), attributes, true);
+  if (c.starts.size() == 1 && is_worth_folding(out, c, attributes))
+    return emit_folded(out, std::move(c), attributes);
   if (c.starts.size() == 1) {  // an image of one row
     for (Operand* operand : {&c.y, &c.x, &c.filter}) *operand = operand->unsqueezed(2);
     if (c.residual) c.residual = c.residual->unsqueezed(2);

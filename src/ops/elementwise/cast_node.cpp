@@ -1,4 +1,4 @@
-// Cast in a graph.
+// Cast in a graph, and BitCast, which keeps the bits.
 #include "lower/registry.h"
 #include "ops/elementwise/cast_plan.h"
 
@@ -21,7 +21,28 @@ void lower(const Arguments& in, Lowering& out) {
   out.emit(out.target.plan(Problem{y.tensor, in[0].tensor}), {in.optional(0)}, {&y});
 }
 
-constexpr std::array kOperators{Operator{.prototype = &kPrototype,
+constexpr Prototype kBitCast{"BitCast", kInputs, kOutputs};
+
+Types same_width_types(const Arguments& in) {
+  const Types types = infer_types(in);
+  require(size_of(types[0]) == size_of(in[0].type()), Status::kBadParam, "to is ", types[0],
+          "; expected a type as wide as ", in[0].type());
+  return types;
+}
+
+void lower_bit_cast(const Arguments& in, Lowering& out) {
+  Operand bits = in[0];
+  bits.tensor.type = out.output(0).type();
+  out.copy(bits, out.output(0));
+}
+
+constexpr std::array kOperators{Operator{.prototype = &kBitCast,
+                                         .attributes = kAttributes,
+                                         .infer_types = same_width_types,
+                                         .infer_shapes = one_shape<first_shape>,
+                                         .lower = lower_bit_cast,
+                                         .on_cuda = true},
+                                Operator{.prototype = &kPrototype,
                                          .attributes = kAttributes,
                                          .infer_types = infer_types,
                                          .infer_shapes = one_shape<first_shape>,

@@ -10,8 +10,10 @@
 #include "core/attributes.h"
 #include "core/type_list.h"
 #include "ops/elementwise/functions/arithmetic.h"
+#include "ops/elementwise/functions/bits.h"
 #include "ops/elementwise/functions/logic.h"
 #include "ops/elementwise/functions/transcendental.h"
+#include "ops/elementwise/functions/trigonometry.h"
 
 namespace tilework::elementwise {
 
@@ -54,6 +56,18 @@ constexpr Signature test(std::string_view name, size_t arity, TypeSet types,
           .on_cuda = false};
 }
 
+constexpr Signature curve(std::string_view name) {
+  return {.name = name, .types = kReals, .on_cuda = false};
+}
+
+constexpr Signature bitwise(std::string_view name, bool ignores_sign = true) {
+  return {.name = name,
+          .arity = 2,
+          .types = kIntegerTypes,
+          .ignores_sign = ignores_sign,
+          .on_cuda = false};
+}
+
 inline constexpr std::tuple kTable{
     Row<functions::Add>{
         {.name = "Add", .arity = 2, .types = kNumbers, .commutative = true, .ignores_sign = true}},
@@ -80,8 +94,22 @@ inline constexpr std::tuple kTable{
     Row<functions::Log>{{.name = "Log", .types = kReals}},
     Row<functions::Log1p>{{.name = "Log1p", .types = kReals}},
     Row<functions::Erf>{{.name = "Erf", .types = kReals}},
-    Row<functions::Sin>{{.name = "Sin", .types = kReals, .on_cuda = false}},
-    Row<functions::Cos>{{.name = "Cos", .types = kReals, .on_cuda = false}},
+    Row<functions::Sin>{curve("Sin")},
+    Row<functions::Cos>{curve("Cos")},
+    Row<functions::Tan>{curve("Tan")},
+    Row<functions::Asin>{curve("Asin")},
+    Row<functions::Acos>{curve("Acos")},
+    Row<functions::Atan>{curve("Atan")},
+    Row<functions::Sinh>{curve("Sinh")},
+    Row<functions::Cosh>{curve("Cosh")},
+    Row<functions::Asinh>{curve("Asinh")},
+    Row<functions::Acosh>{curve("Acosh")},
+    Row<functions::Atanh>{curve("Atanh")},
+    Row<functions::BitwiseAnd>{bitwise("BitwiseAnd")},
+    Row<functions::BitwiseOr>{bitwise("BitwiseOr")},
+    Row<functions::BitwiseXor>{bitwise("BitwiseXor")},
+    Row<functions::ShiftLeft>{bitwise("ShiftLeft")},
+    Row<functions::ShiftRight>{bitwise("ShiftRight", /*ignores_sign=*/false)},
     Row<functions::ParametricRelu>{
         {.name = "PRelu", .arity = 2, .types = kNumbers, .on_cuda = false}},
     Row<functions::Elu>{{.name = "Elu", .types = kReals, .coefficients = kAlpha}},
@@ -95,7 +123,7 @@ inline constexpr std::tuple kTable{
     Row<functions::HardSigmoid>{{.name = "HardSigmoid", .coefficients = kLine}},
     Row<functions::HardSwish>{{.name = "HardSwish"}},
     Row<functions::LeakyRelu>{{.name = "LeakyRelu", .coefficients = kLeak}},
-    Row<functions::Sigmoid>{{.name = "Sigmoid"}},
+    Row<functions::Sigmoid>{{.name = "Sigmoid", .types = kReals}},
     Row<functions::Silu>{{.name = "Silu"}},
     Row<functions::Tanh>{{.name = "Tanh", .types = kReals}},
     Row<functions::Equal>{test("Equal", 2, kAllTypes)},
@@ -113,6 +141,11 @@ inline constexpr std::tuple kTable{
     Row<functions::DivideByPower>{{.arity = 2, .on_cuda = false}},
     Row<functions::ExpDifference>{{.arity = 2}},
     Row<functions::SwiGlu>{{.name = "SwiGLU", .arity = 2}},
+    Row<functions::Snake>{{.name = "Snake",
+                           .arity = 3,
+                           .types = {DataType::kF32},
+                           .f32_terms = true,
+                           .on_cuda = false}},
     Row<functions::ScaleAndShift>{{.arity = 3, .f32_terms = true}},
     Row<functions::ScaleShiftAndClip>{{.arity = 3, .f32_terms = true}},
 };

@@ -1,5 +1,7 @@
 // MaxPool and AveragePool in a graph. The kernels pool images: a line is an image of one row, and a
 // volume is pooled plane by plane and then along its depth.
+#include <cmath>
+
 #include "lower/registry.h"
 #include "ops/image/pool_plan.h"
 #include "ops/sliding.h"
@@ -9,11 +11,14 @@ namespace {
 
 constexpr TypeSet kOrdered = kFloats | TypeSet{DataType::kI8, DataType::kU8};
 constexpr std::array kMaxInputs{Port{.name = "x", .types = kOrdered}};
+constexpr std::array kAnyMaxInputs{Port{.name = "x", .types = kOrdered | kReals}};
+constexpr std::array kRealInputs{Port{.name = "x", .types = kReals}};
 constexpr std::array kAverageInputs{Port{.name = "x", .types = kFloats}};
-constexpr Port kY{.name = "y", .types = kOrdered, .same_type_as = 0};
+constexpr Port kY{.name = "y", .types = kOrdered | kReals, .same_type_as = 0};
 constexpr std::array kOnlyY{kY};
 constexpr std::array kYAndIndices{kY, Port{.name = "indices", .types = {DataType::kI64}}};
-constexpr Prototype kMaxPool{"MaxPool", kMaxInputs, kOnlyY};
+constexpr Prototype kMaxPool{"MaxPool", kAnyMaxInputs, kOnlyY};
+constexpr Prototype kSumPool{"SumPool", kRealInputs, kOnlyY};
 constexpr Prototype kAveragePool{"AveragePool", kAverageInputs, kOnlyY};
 constexpr Prototype kIndexedPool{"MaxPoolWithIndices", kMaxInputs, kYAndIndices};
 
@@ -102,8 +107,37 @@ void emit_volume(Lowering& out, Problem problem, const Axis& depth, const Operan
     out.apply_into(out.output(1), "Gather", {out.reshape(first, {product_of(halfway)}), second});
 }
 
+// For the pools that have no kernel: reduces a view of the windows of a padded copy.
+void reduce_windows(const Arguments& in, Lowering& out, std::string_view op, double padding) {
+  const Sliding sliding = sliding_of(in);
+  const Shape taps = taps_of(in);
+  const Operand& y = out.output(0);
+  Shape sizes = in.shape(0), shape = y.shape(), axes;
+  for (size_t i = 0; i < taps.size(); ++i) {
+    sizes[2 + i] =
+        std::max(sizes[2 + i] + sliding.pads[2 * i], (shape[2 + i] - 1) * sliding.strides[i] +
+                                                         (taps[i] - 1) * sliding.dilations[i] + 1);
+  }
+  const Operand padded = out.temporary(Tensor::make("the padded image", y.type(), sizes));
+  Operand image = padded;
+  Shape strides = padded.tensor.strides;
+  for (size_t i = 0; i < taps.size(); ++i) {
+    image = image.sliced(static_cast<int>(2 + i), sliding.pads[2 * i], in.shape(0)[2 + i]);
+    axes.push_back(std::ssize(shape));
+    shape.push_back(taps[i]);
+    strides.push_back(taps[i] > 1 ? strides[2 + i] * sliding.dilations[i] : 0);
+    strides[2 + i] *= shape[2 + i] > 1 ? sliding.strides[i] : 0;
+  }
+  out.copy(out.scalar(y.type(), padding), padded);
+  out.copy(in[0], image);
+  out.apply_into(y, op, {padded.viewed(shape, strides), out.list(axes)});
+}
+
+void lower_sum(const Arguments& in, Lowering& out) { reduce_windows(in, out, "ReduceSum", 0); }
+
 template <Kind K>
 void lower(const Arguments& in, Lowering& out) {
+  if (in[0].type() == DataType::kF64) return reduce_windows(in, out, "ReduceMax", -INFINITY);
   const Sliding sliding = sliding_of(in);
   const Shape taps = taps_of(in);
   const auto axis = [&](size_t i) {
@@ -140,6 +174,10 @@ constexpr std::array kOperators{
              .lower = lower<Kind::kAverage>,
              .writes_slices = true,
              .on_cuda = true},
+    Operator{.prototype = &kSumPool,
+             .attributes = kMaxAttributes,
+             .infer_shapes = one_shape<infer>,
+             .lower = lower_sum},
     Operator{.prototype = &kIndexedPool,
              .attributes = kIndexedAttributes,
              .infer_shapes = one_shape<infer_indexed>,

@@ -1,4 +1,4 @@
-// CumSum and CumProd.
+// CumSum, CumProd and LogCumSumExp.
 #include "lower/registry.h"
 #include "ops/reduce/cumulative_plan.h"
 
@@ -8,6 +8,8 @@ namespace {
 constexpr std::array kInputs{Port{.name = "x", .types = kNumbers}, list_port("axis")};
 constexpr Prototype kSum{"CumSum", kInputs, kLikeFirstInput};
 constexpr Prototype kProduct{"CumProd", kInputs, kLikeFirstInput};
+constexpr std::array kRealInputs{Port{.name = "x", .types = kReals}, list_port("axis")};
+constexpr Prototype kLogSumExp{"LogCumSumExp", kRealInputs, kLikeFirstInput};
 constexpr std::array kAttributes{AttributePort{"exclusive", AttributeKind::kInteger, "0"},
                                  AttributePort{"reverse", AttributeKind::kInteger, "0"}};
 
@@ -21,28 +23,30 @@ Inferred infer(const Arguments& in) {
   return in.shape(0);
 }
 
+template <Total Kind>
 void lower(const Arguments& in, Lowering& out) {
   const Operand& y = out.output(0);
   const Range axes{axis_of(in), axis_of(in) + 1};
   const DataType type = kReals.contains(y.type()) ? wide_type(y.type()) : DataType::kI64;
   const Tensor layout = dense_like(y.tensor, type);
   const Operand from = out.laid_as(in[0], layout), to = out.destination(y, layout);
-  out.emit(out.target.plan(Problem{type, slices_of(layout, axes), &in.prototype == &kProduct,
+  out.emit(out.target.plan(Problem{type, slices_of(layout, axes), Kind,
                                    in.attributes.flag("exclusive"), in.attributes.flag("reverse")}),
            {&from}, {&to});
   out.copy(to, y);
 }
 
-constexpr std::array kOperators{Operator{.prototype = &kSum,
-                                         .attributes = kAttributes,
-                                         .infer_shapes = one_shape<infer>,
-                                         .outline = first_shape,
-                                         .lower = lower},
-                                Operator{.prototype = &kProduct,
-                                         .attributes = kAttributes,
-                                         .infer_shapes = one_shape<infer>,
-                                         .outline = first_shape,
-                                         .lower = lower}};
+template <Total Kind>
+constexpr Operator running(const Prototype& prototype) {
+  return {.prototype = &prototype,
+          .attributes = kAttributes,
+          .infer_shapes = one_shape<infer>,
+          .outline = first_shape,
+          .lower = lower<Kind>};
+}
+
+constexpr std::array kOperators{running<Total::kSum>(kSum), running<Total::kProduct>(kProduct),
+                                running<Total::kLogSumExp>(kLogSumExp)};
 
 }  // namespace
 

@@ -6,10 +6,13 @@
 
 namespace tilework::cumulative {
 
+enum class Total : uint8_t { kSum, kProduct, kLogSumExp };
+
 struct Problem {
   DataType type;  // f32, which runs in f64; f64; or i64, which wraps
   Slices slices;
-  bool multiplies, exclusive, reverse;
+  Total total;
+  bool exclusive, reverse;
 };
 
 std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& machine);

@@ -83,6 +83,15 @@ struct Cos {
   static double each(Coefficients /*unused*/, double x) { return std::cos(x); }
 };
 
+// The periodic activation of vocoders.
+struct Snake {
+  template <class Math, class V>
+  TILEWORK_MATH static V of(Coefficients /*unused*/, V x, V frequency, V gain) {
+    const V wave = Math::sin(frequency * x);
+    return x + gain * (wave * wave);
+  }
+};
+
 struct Erf {
   template <class Math, class V>
   TILEWORK_MATH static V of(Coefficients /*unused*/, V x) {

@@ -1,15 +1,27 @@
 #include "ops/reduce/cumulative_plan.h"
 
+#include <cmath>
+#include <numbers>
+
 #include "cpu/slice_split.h"
 
 namespace tilework::cumulative {
 namespace {
 
-template <class T, class Total, class Combine>
+struct LogAddExp {
+  double operator()(double a, double b) const {
+    if (a == b) return a + std::numbers::ln2;  // infinities too
+    return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+  }
+};
+
+template <class T, class Wide, class Combine>
 class Scan final : public Plan {
  public:
-  Scan(const Problem& problem, const cpu::Machine& machine)
-      : p_(problem), split_(problem.slices, problem.slices.inner == 1 ? 4 : 1, machine) {}
+  Scan(const Problem& problem, Wide first, const cpu::Machine& machine)
+      : p_(problem),
+        first_(first),
+        split_(problem.slices, problem.slices.inner == 1 ? 4 : 1, machine) {}
 
   void run(const Call& call) const override {
     const Slices& slices = p_.slices;
@@ -30,12 +42,12 @@ class Scan final : public Plan {
   void scan(const T* x, T* y, int64_t columns) const {
     const int64_t length = p_.slices.length, inner = p_.slices.inner;
     const bool exclusive = p_.exclusive, reverse = p_.reverse;
-    std::array<Total, Room> totals;
-    std::fill_n(totals.begin(), columns, p_.multiplies ? 1 : 0);
+    std::array<Wide, Room> totals;
+    std::fill_n(totals.begin(), columns, first_);
     for (int64_t step = 0; step < length; ++step) {
       const int64_t at = (reverse ? length - 1 - step : step) * inner;
       for (int64_t i = 0; i < columns; ++i) {
-        const Total before = totals[i];
+        const Wide before = totals[i];
         totals[i] = Combine()(before, x[at + i]);
         y[at + i] = static_cast<T>(exclusive ? before : totals[i]);
       }
@@ -43,14 +55,19 @@ class Scan final : public Plan {
   }
 
   Problem p_;
+  Wide first_;
   cpu::SliceSplit split_;
 };
 
-template <class T, class Total>
+template <class T, class Wide>
 std::unique_ptr<Plan> plan_in(const Problem& problem, const cpu::Machine& machine) {
-  if (problem.multiplies)
-    return std::make_unique<Scan<T, Total, std::multiplies<>>>(problem, machine);
-  return std::make_unique<Scan<T, Total, std::plus<>>>(problem, machine);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (problem.total == Total::kLogSumExp)
+      return std::make_unique<Scan<T, Wide, LogAddExp>>(problem, -INFINITY, machine);
+  }
+  if (problem.total == Total::kProduct)
+    return std::make_unique<Scan<T, Wide, std::multiplies<>>>(problem, 1, machine);
+  return std::make_unique<Scan<T, Wide, std::plus<>>>(problem, 0, machine);
 }
 
 }  // namespace

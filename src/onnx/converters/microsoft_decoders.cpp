@@ -1,29 +1,9 @@
 // The operators of ONNX Runtime's domain, com.microsoft, that decoders are exported with.
 #include "onnx/converters/heads.h"
+#include "onnx/converters/shared.h"
 
 namespace tilework::onnx {
 namespace {
-
-Value slice(Node& node, Value x, int64_t axis, Term begin, Term end) {
-  return node.add("Slice", {x, std::move(begin), std::move(end), Shape{axis}});
-}
-
-Value size_along(Node& node, Value x, int64_t axis) {
-  return node.add("Shape", {x}, {{"start", axis}, {"end", axis + 1}});
-}
-
-Shape known_shape(const Node& node, Value x, std::string_view name) {
-  const graph::Value about = node.about(x);
-  if (!about.known()) throw Unsupported(node.op(), " whose ", name, " has an open shape");
-  return *about.shape;
-}
-
-int64_t size_attribute(const Node& node, std::string_view name,
-                       std::optional<int64_t> otherwise = {}) {
-  const int64_t size = node.integer(name, otherwise);
-  node.require(size > 0 && size <= INT32_MAX, name, " is ", size, "; expected a positive size");
-  return size;
-}
 
 // To a byte for each of `shape`'s values. The bytes of each last axis are padded to a whole one.
 Value unpack_rows(Node& node, Value bytes, int64_t bits, const Shape& shape) {
@@ -73,8 +53,10 @@ Values gather_block_quantized(Node& node) {
   const int gathered = resolve_axis(node.integer("gather_axis", 0), "data", rank),
             quantised = resolve_axis(node.integer("quantize_axis", 1), "data", rank);
   Input zeros = node.optional(3);
+  if (data.narrow != nullptr && data.narrow->is_float())
+    throw Unsupported("GatherBlockQuantized of floats");
   Value values = data;
-  if (!data.has_4_bits) {
+  if (data.narrow == nullptr) {
     const Shape terms = known_shape(node, scales, "scales");
     node.require(node.type(data) == DataType::kU8 && terms.size() == shape.size(), "data is ",
                  node.about(data), "; expected bytes, with the rank of the scales");
@@ -93,23 +75,6 @@ Values gather_block_quantized(Node& node) {
   const Value table = node.add("DequantizeLinear", {values, scales, zeros},
                                {{"axis", quantised}, {"block_size", block_size}});
   return {node.add("Gather", {table, node[1]}, {{"axis", gathered}})};
-}
-
-// Its last input is a bias, and its last output the sum before the norm.
-Values skip_norm(Node& node) {
-  const bool is_rms = node.op() == "SkipSimplifiedLayerNormalization";
-  if (node.wants(1) || node.wants(2)) throw Unsupported(node.op(), " that gives its statistics");
-  const Input bias = node.optional(is_rms ? 3 : 4);
-  const Value sum = node.add("Add", {bias ? node.add("Add", {node[0], *bias}) : node[0], node[1]});
-  const Value y = node.add(is_rms ? "RMSNormalization" : "LayerNormalization",
-                           {sum, node[2], is_rms ? Input() : node.optional(3)},
-                           {{"epsilon", node.number("epsilon", 1e-12)}});
-  return {y, y, y, sum};
-}
-
-Values biased_gelu(Node& node) {
-  const Value x = node.optional(1) ? node.add("Add", {node[0], node[1]}) : node[0];
-  return {node.add(node.op() == "FastGelu" ? "GeluTanh" : "Gelu", {x})};
 }
 
 // One position id is that of the first token.
@@ -188,20 +153,6 @@ Values group_query_attention(Node& node) {
   return node.forward("GroupQueryAttention", changes);
 }
 
-// As [batch, 1, tokens or 1, keys], true for the keys that count. A list holds their number.
-Value padding_mask(Node& node, Value mask, Value keys) {
-  const std::optional<int64_t> rank = node.rank(mask);
-  if (!rank) throw Unsupported("MultiHeadAttention with a mask of unknown rank");
-  if (*rank > 1)
-    return node.add("Greater",
-                    {node.add("Unsqueeze", {mask, *rank == 2 ? Shape{1, 2} : Shape{1}}), 0});
-  const Value positions =
-      node.add("Range", {0, node.add("Squeeze", {size_along(node, keys, 2)}), 1});
-  return node.add(
-      "Less",
-      {positions, node.add("Reshape", {node.cast(mask, DataType::kI64), Shape{-1, 1, 1, 1}})});
-}
-
 Values multi_head_attention(Node& node) {
   constexpr size_t kBias = 3, kMask = 4, kScoreBias = 5, kPast = 6, kSharedLength = 8;
   if (!node.optional(1) || !node.optional(2))
@@ -218,35 +169,17 @@ Values multi_head_attention(Node& node) {
     for (size_t i = 0; i < (node.rank(node[1]) == 3 ? heads.size() : 1); ++i)
       heads[i] = node.add("Add", {heads[i], slice(node, node[kBias], 0, starts[i], starts[i + 1])});
   }
-  for (Value& each : heads) each = split_heads(node, each, "num_heads");
-  Input offset, mask;
-  if (node.optional(kPast) || node.optional(kPast + 1)) {
-    for (const size_t i : {0, 1})
-      heads[1 + i] = node.add("Concat", {Values{node[kPast + i], heads[1 + i]}}, {{"axis", 2}});
-    offset = size_along(node, node[kPast], 2);
-  }
-  if (node.optional(kMask)) {
-    constexpr float kZero = 0;
-    const auto filter = static_cast<float>(node.number("mask_filter_value", -10000));
-    mask = node.add("Where", {node.constant(DataType::kF32, {}, &kZero),
-                              node.constant(DataType::kF32, {}, &filter),
-                              padding_mask(node, node[kMask], heads[1])});
-  }
-  const double scale = node.number("scale", 0);
-  const Value y = node.add(
-      "Attention", {heads[0], heads[1], heads[2], mask, {}, offset, node.optional(kScoreBias)},
-      {{"scale", scale != 0 ? Term(scale) : Term()},
-       {"causal", node.integer("unidirectional", 0) == 1}});
-  return {join_heads(node, y, "num_heads"), heads[1], heads[2]};
+  const bool has_past = node.optional(kPast) || node.optional(kPast + 1);
+  return attend(node, heads, has_past ? Values{node[kPast], node[kPast + 1]} : Values(),
+                node.optional(kMask), node.optional(kScoreBias));
 }
 
 constexpr auto kMicrosoftRows = std::to_array<Converter>({
-    {"BiasGelu", 1, "x bias", "", biased_gelu},
-    {"FastGelu", 1, "x bias", "", biased_gelu},
+    {"CausalConvWithState", 1, "x filter bias past", "activation[none,silu,swish] dilation ndim[1]",
+     causal_conv, "y present"},
     {"GatherBlockQuantized", 1, "data indices scales zero_points",
      "bits[2,4,8] block_size gather_axis quantize_axis", gather_block_quantized, "y", 1,
-     /*takes_4_bits=*/true},
-    {"Gelu", 1, "x", "", biased_gelu},
+     Takes::kNarrow},
     {"GroupQueryAttention", 1,
      "q k v past_keys past_values last_positions total_length cos sin positions bias sinks "
      "-k_scale -v_scale -q_norm -k_norm query_lengths",
@@ -255,6 +188,10 @@ constexpr auto kMicrosoftRows = std::to_array<Converter>({
      "-qk_norm_epsilon -q_norm_epsilon -k_norm_epsilon -qk_output[0] -k_quant_type[NONE] "
      "-v_quant_type[NONE] -kv_cache_bit_width",
      group_query_attention, "y keys values scores"},
+    {"LinearAttention", 1, "q k v past decay beta",
+     "q_num_heads=q_heads kv_num_heads=k_heads scale -chunk_size "
+     "-update_rule[linear,gated,delta,gated_delta]",
+     linear_attention, "y present"},
     {"MatMulNBits", 1, "a b scales zero_points -g_idx bias",
      "K=depth -N bits[2,4,8] block_size -accuracy_level -weight_prepacked[0]", matmul_n_bits},
     {"MultiHeadAttention", 1, "q k v bias mask score_bias past_keys past_values length beams",
@@ -263,14 +200,10 @@ constexpr auto kMicrosoftRows = std::to_array<Converter>({
     {"RotaryEmbedding", 1, "x -positions cos sin",
      "interleaved rotary_embedding_dim=rotated -num_heads -scale -is_packed_batching[0]",
      rotary_embedding_with_ids},
-    {"SkipLayerNormalization", 1, "x skip scale shift bias", "epsilon", skip_norm,
-     "y mean inverse_deviation sum"},
-    {"SkipSimplifiedLayerNormalization", 1, "x skip scale bias", "epsilon", skip_norm,
-     "y mean inverse_deviation sum"},
 });
 
 }  // namespace
 
-std::span<const Converter> microsoft_converters() { return kMicrosoftRows; }
+const Family kDecoderFamily{"Decoders", kMicrosoft, kMicrosoftRows};
 
 }  // namespace tilework::onnx
