@@ -12,7 +12,7 @@ TILEWORK_WERROR ?= OFF
 EMULATED := $(CURDIR)/build/test/tests/emulator/libtilework_emulated.so
 
 .PHONY: run test test-cpp test-neon test-python test-gpu test-sanitize test-clang test-slow fuzz
-.PHONY: bench costs lint format package provider clean
+.PHONY: test-platforms wheel bench costs lint format package provider clean
 .NOTPARALLEL:
 
 run: package
@@ -76,6 +76,13 @@ test-slow: package provider $(VENV)/.slow test-clang
 	pytest -m slow
 	python -m bench.scaling
 
+test-platforms: $(VENV)/.platforms
+	tools/need-packages googletest llvm wine wine64
+	tools/test-platforms $(PLATFORMS)
+
+wheel:
+	tools/build-wheel
+
 bench: package provider $(VENV)/.bench
 	python -m bench $(ARGS)
 
@@ -83,7 +90,7 @@ costs: package build/test/build.ninja
 	cmake --build build/test --target costs
 	build/test/bench/costs/costs
 
-C_FILES = $(shell find include src provider python tests examples bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu*')
+C_FILES = $(shell find include src provider python tests examples bench -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cu*')
 
 lint: package provider build/test/build.ninja $(VENV)/.test $(VENV)/.lint
 	clang-format --dry-run --Werror $(C_FILES)
@@ -122,6 +129,6 @@ $(VENV)/.tools: tools/requirements-build.txt
 	$(PIP) --upgrade pip -r $<
 	touch $@
 
-$(VENV)/.test $(VENV)/.slow $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: tools/requirements-%.txt $(VENV)/.tools
+$(VENV)/.test $(VENV)/.slow $(VENV)/.bench $(VENV)/.lint $(VENV)/.platforms: $(VENV)/.%: tools/requirements-%.txt $(VENV)/.tools
 	$(PIP) -r $<
 	touch $@

@@ -5,6 +5,7 @@ Each run has another length. Making the models takes a few minutes the first tim
 
 import argparse
 import functools
+import logging
 import subprocess
 import sys
 import warnings
@@ -142,7 +143,7 @@ _PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium
 _QUERIES, _TURNS = range(5, 37), range(40, 72)
 _BLOCKS = functools.partial(MatMulNBitsQuantizer, block_size=32, is_symmetric=True)
 _BNB = functools.partial(MatMulBnb4Quantizer, quant_type=1, block_size=64)
-# tf2onnx's export of keras.layers.GRU(64, return_sequences=True) on 32 features, with seeded weights.
+# tf2onnx's export of keras.layers.GRU(64, return_sequences=True) on 32 features, seeded.
 _KERAS = Path(__file__).parent / "workloads/keras_gru.onnx"
 MODELS = {
     "Piper": Model(_published(*_PIPER), _piper_inputs, range(40, 57)),
@@ -204,6 +205,7 @@ def _row(name: str, folder: Path, threads: int, rounds: int) -> str:
 
 
 def main() -> None:
+    logging.disable(logging.INFO)  # which importing the quantisers turns on
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help=f"of {', '.join(MODELS)}; by default all")
     parser.add_argument("--folder", type=Path, default=decoders.FOLDER, help="of exports")

@@ -1,11 +1,11 @@
 # The library, its headers, its infiniop alias, the CMake package and the pkg-config file.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS tilework EXPORT tilework LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS tilework EXPORT tilework)
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 # A wheel cannot hold a link, and would get a second copy of the library instead.
-if(NOT SKBUILD)
+if(NOT SKBUILD AND LINUX)
   file(CREATE_LINK libtilework.so ${PROJECT_BINARY_DIR}/src/libinfiniop.so SYMBOLIC)
   install(FILES ${PROJECT_BINARY_DIR}/src/libinfiniop.so DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
@@ -26,5 +26,13 @@ install(FILES ${PROJECT_BINARY_DIR}/tileworkConfigVersion.cmake DESTINATION ${pa
 # Relative to the file itself, so that the installed tree can be moved.
 file(RELATIVE_PATH includedir_from_libdir
      ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/tilework.pc.in tilework.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/tilework.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+function(install_pkg_config name libs)
+  configure_file(cmake/tilework.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+install_pkg_config(tilework "-L\${libdir} -ltilework")
+
+if(TARGET tilework_static)
+  install(TARGETS tilework_static EXPORT tilework)
+  install_pkg_config(tilework-static "\${libdir}/libtilework.a ${TILEWORK_STATIC_FLAGS}")
+endif()

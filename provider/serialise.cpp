@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <set>
 
 namespace provider {
@@ -223,13 +225,29 @@ class Writer {
 };
 // NOLINTEND(misc-no-recursion)
 
+struct Weights {
+  const Values& values;
+  std::filesystem::path model;  // empty if it was not loaded from a file
+};
+
 int copy_weight(void* context, const char* location, uint64_t /*offset*/, void* data,
                 uint64_t size) try {
-  const OrtValueInfo* weight = static_cast<const Values*>(context)->at(std::stoul(location));
+  const auto& [values, model] = *static_cast<const Weights*>(context);
+  const OrtValueInfo* weight = values.at(std::stoul(location));
+  const std::unique_ptr<OrtExternalInitializerInfo, void (*)(OrtExternalInitializerInfo*)> external(
+      get(ort->ValueInfo_GetExternalInitializerInfo, weight), ort->ReleaseExternalInitializerInfo);
+  // With this, ONNX Runtime checks the location and maps it.
   const std::string_view bytes = data_of(get(ort->ValueInfo_GetInitializerValue, weight));
   if (bytes.size() != size) return 1;
-  std::memcpy(data, bytes.data(), size);
-  return 0;
+  if (!external || model.empty()) {
+    std::memcpy(data, bytes.data(), size);
+    return 0;
+  }
+  // Pages that were read through that mapping would stay resident beside all of the copies.
+  std::ifstream file(model.parent_path() / ort->ExternalInitializerInfo_GetFilePath(external.get()),
+                     std::ios::binary);
+  file.seekg(ort->ExternalInitializerInfo_GetFileOffset(external.get()));
+  return file.read(static_cast<char*>(data), static_cast<std::streamsize>(size)) ? 0 : 1;
 } catch (const std::exception&) {
   return 1;
 }
@@ -244,10 +262,11 @@ int skip_weight(void* /*context*/, const char* /*location*/, uint64_t /*offset*/
 Graph load(const Part& part, const Names& enforced, bool with_weights) {
   Writer writer;
   const std::string bytes = writer.model(part, enforced).bytes;
+  Weights weights{writer.weights, get(ort->Graph_GetModelPath, part.graph)};
   infiniopGraph_t graph = nullptr;
   check(infiniopLoadOnnxBytesWithReader(&graph, bytes.data(), bytes.size(),
                                         INFINIOP_MACHINE_MEMORY_LIMIT,
-                                        with_weights ? copy_weight : skip_weight, &writer.weights));
+                                        with_weights ? copy_weight : skip_weight, &weights));
   return {graph, infiniopDestroyGraph};
 }
 

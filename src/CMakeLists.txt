@@ -1,6 +1,15 @@
 # Sources under a kernels/ folder are compiled once for each instruction set, those under a cuda/
-# folder only for the GPU back end, and the rest once.
+# folder only for the GPU back end, those in a folder of os/ only for that system, and the rest once.
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp *.cu)
+if(WIN32)
+  list(FILTER sources EXCLUDE REGEX "^os/(linux|macos|posix)/")
+  set(system_libraries api-ms-win-core-synch-l1-2-0)
+elseif(APPLE)
+  list(FILTER sources EXCLUDE REGEX "^os/(linux|windows)/")
+else()
+  list(FILTER sources EXCLUDE REGEX "^os/(macos|windows)/")
+  set(system_libraries ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS})
+endif()
 set(cuda_sources ${sources})
 list(FILTER cuda_sources INCLUDE REGEX "(^|/)cuda/")
 list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
@@ -14,10 +23,15 @@ add_library(tilework_internal INTERFACE)
 target_include_directories(tilework_internal INTERFACE . ../include)
 # Only an explicit multiply_add may fuse, or a tail could round differently from a whole tile.
 target_compile_options(tilework_internal INTERFACE -ffp-contract=off -fno-math-errno)
-target_link_libraries(tilework_internal INTERFACE tilework_warnings OpenMP::OpenMP_CXX)
+target_link_libraries(tilework_internal INTERFACE tilework_warnings ${system_libraries})
+if(APPLE)
+  # Without the GPU back end, its weak functions are defined nowhere.
+  target_link_options(tilework_internal INTERFACE LINKER:-undefined,dynamic_lookup)
+endif()
 
 if(TILEWORK_OBJECTS_FROM)
   include(${TILEWORK_OBJECTS_FROM}/objects-${CMAKE_BUILD_TYPE}.cmake)
+  set(object_targets tilework_objects)
   # That build brings them up to date before anything here is linked.
   add_custom_target(tilework_objects BYPRODUCTS ${objects} USES_TERMINAL
     COMMAND ${CMAKE_COMMAND} --build ${TILEWORK_OBJECTS_FROM} --target tilework)
@@ -26,11 +40,12 @@ else()
 endif()
 set(TILEWORK_OBJECTS ${objects} PARENT_SCOPE)
 
+set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
 add_library(tilework SHARED ${objects})
 add_library(tilework::tilework ALIAS tilework)
-target_include_directories(tilework INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(tilework PRIVATE OpenMP::OpenMP_CXX)
+target_include_directories(tilework INTERFACE ${public_headers})
+target_link_libraries(tilework PRIVATE tilework_internal)
 if(tilework_has_cuda)
   # Hopper's own instructions exist on one target, whatever the others are.
   set(hopper_kernels ${cuda_sources})
@@ -49,7 +64,20 @@ if(tilework_has_cuda)
   endforeach()
   target_link_libraries(tilework PRIVATE tilework_cuda tilework_hopper tilework_cudart)
 endif()
-# nodelete: threads and the fork handlers outlive a dlclose.
-target_link_options(tilework PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:-z,nodelete LINKER:--gc-sections)
 set_target_properties(tilework PROPERTIES LINKER_LANGUAGE CXX)
+# The SONAME changes only if a program that was linked before would break. A wheel cannot hold links.
+if(NOT SKBUILD)
+  set_target_properties(tilework PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
+if(APPLE)
+  target_link_options(tilework PRIVATE LINKER:-dead_strip)
+elseif(WIN32)
+  target_link_options(tilework PRIVATE LINKER:--gc-sections)
+else()
+  # nodelete: threads and the fork handlers outlive a dlclose.
+  target_link_options(tilework PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:-z,nodelete LINKER:--gc-sections)
+  if(NOT SKBUILD AND NOT TILEWORK_SANITIZE)
+    include(../cmake/static.cmake)
+  endif()
+endif()

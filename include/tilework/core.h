@@ -4,7 +4,13 @@
 
 #include <stdint.h>
 
+#if !defined(_WIN32)
 #define INFINIOP_API __attribute__((visibility("default")))
+#elif defined(TILEWORK_EXPORTS)
+#define INFINIOP_API __declspec(dllexport)
+#else
+#define INFINIOP_API
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -108,15 +114,38 @@ INFINIOP_API int infiniopLastErrorIsBadIndex(void);
 /* One line on the plan of any operator's descriptor, valid as long as the descriptor. */
 INFINIOP_API infiniopStatus_t infiniopDescribePlan(const void* operator_desc, const char** text);
 
-/* The process-wide CPU thread count. 0 goes back to the default: OMP_NUM_THREADS, or else OpenMP's
- * count within the affinity mask's cores and the cgroup's CPU quota. A descriptor never uses more
- * threads than were set when it was created. */
+/* The process-wide CPU thread count. 0 goes back to the default: OMP_NUM_THREADS, or else the
+ * affinity mask's cores, within the cgroup's CPU quota and the count of any OpenMP runtime that the
+ * program has. A descriptor never uses more threads than were set when it was created. */
 INFINIOP_API infiniopStatus_t infiniopSetNumThreads(int threads);
 INFINIOP_API int infiniopGetNumThreads(void);
 
-/* With 1, the calling thread's later calls run on OpenMP's threads while those have cores, instead
- * of on the library's own. That is faster between OpenMP regions of the caller's. 0 undoes it. */
+/* With 1, the calling thread's later calls run on the program's OpenMP threads, if it has any and
+ * while they have cores. That is faster between OpenMP regions of the caller's. 0 undoes it. */
 INFINIOP_API void infiniopShareOpenMPThreads(int share);
+
+/* The program's own threads. It calls task(data, i) once for each i below `tasks`, in any order and
+ * on any threads, and returns when all have ended. Tasks never wait for each other. */
+typedef void (*infiniopParallelFor_t)(void* context, uint64_t tasks,
+                                      void (*task)(void* data, uint64_t index), void* data);
+
+/* From now on the library starts no thread, and asks for at most its thread count of tasks at a
+ * time, on whichever threads call it. A session may have its own. Null undoes it. */
+INFINIOP_API infiniopStatus_t infiniopSetParallelFor(infiniopParallelFor_t parallel_for,
+                                                     void* context);
+
+/* The program's own memory. Any thread may call these, and neither may call the library. */
+typedef struct infiniopAllocator {
+  /* `size` is a positive multiple of `alignment`. Null fails the call that needed the memory. */
+  void* (*allocate)(void* context, uint64_t size, uint64_t alignment);
+  void (*release)(void* context, void* data, uint64_t size);
+  void* context;
+} infiniopAllocator_t;
+
+/* From now on, the CPU's weights, packed forms, intermediate tensors and states take their memory
+ * from a copy of this; plans and names still use operator new. It is the process's, since sessions
+ * share equal weights. A block goes back to the allocator that gave it. Null undoes it. */
+INFINIOP_API infiniopStatus_t infiniopSetAllocator(const infiniopAllocator_t* allocator);
 
 /* The instruction set of the handle's kernels, as TILEWORK_MAX_ISA spells it. */
 INFINIOP_API infiniopStatus_t infiniopGetInstructionSet(infiniopHandle_t handle, const char** name);

@@ -122,6 +122,10 @@ INFINIOP_API infiniopStatus_t infiniopGetGraphInput(infiniopGraph_t graph, uint6
 INFINIOP_API infiniopStatus_t infiniopGetGraphOutput(infiniopGraph_t graph, uint64_t index,
                                                      infiniopTerminalInfo_t* info);
 
+/* The parts of the library that this graph needs, with spaces between them, for the build option
+ * TILEWORK_PARTS. The text lasts until the calling thread's next such call. */
+INFINIOP_API infiniopStatus_t infiniopGetGraphParts(infiniopGraph_t graph, const char** parts);
+
 /* Any number of threads may run a session at once. It may outlive its graph and its handle. */
 typedef struct infiniopSession* infiniopSession_t;
 
@@ -142,11 +146,6 @@ INFINIOP_API uint64_t infiniopGetMachineMemory(void);
 INFINIOP_API infiniopStatus_t infiniopCreateSession(infiniopHandle_t handle,
                                                     infiniopSession_t* session,
                                                     infiniopGraph_t graph, uint64_t memory_limit);
-
-/* The program's own threads. It calls task(data, i) once for each i below `tasks`, in any order and
- * on any threads, and returns when all have ended. Tasks never wait for each other. */
-typedef void (*infiniopParallelFor_t)(void* context, uint64_t tasks,
-                                      void (*task)(void* data, uint64_t index), void* data);
 
 /* Start from INFINIOP_SESSION_OPTIONS_INIT. Later versions only append fields. */
 typedef struct infiniopSessionOptions {
@@ -177,6 +176,16 @@ INFINIOP_API infiniopStatus_t
 infiniopCreateSessionWithOptions(infiniopHandle_t handle, infiniopSession_t* session,
                                  infiniopGraph_t graph, const infiniopSessionOptions_t* options);
 INFINIOP_API infiniopStatus_t infiniopDestroySession(infiniopSession_t session);
+
+/* As its graph listed them. Strings last as long as the session. */
+INFINIOP_API infiniopStatus_t infiniopGetSessionInputCount(infiniopSession_t session,
+                                                           uint64_t* count);
+INFINIOP_API infiniopStatus_t infiniopGetSessionOutputCount(infiniopSession_t session,
+                                                            uint64_t* count);
+INFINIOP_API infiniopStatus_t infiniopGetSessionInput(infiniopSession_t session, uint64_t index,
+                                                      infiniopTerminalInfo_t* info);
+INFINIOP_API infiniopStatus_t infiniopGetSessionOutput(infiniopSession_t session, uint64_t index,
+                                                       infiniopTerminalInfo_t* info);
 
 /* A sequence is a feed with a null `tensor`, and then one for each of its tensors, all of one name.
  * An optional that is empty is not fed. */

@@ -8,9 +8,10 @@
 extern "C" {
 #endif
 
-/* Both create a graph, which depends on neither the file nor the bytes afterwards. Weights in other
- * files need the path, and must lie within the model's folder. Tensors of more than `memory_limit`
- * bytes in all are refused with STATUS_MEMORY_NOT_ALLOCATED before any is read. */
+/* Both create a graph, which depends on neither the file nor the bytes afterwards. A path is UTF-8
+ * on Windows. Weights in other files need the path, and must lie within the model's folder. Tensors
+ * of more than `memory_limit` bytes in all are refused with STATUS_MEMORY_NOT_ALLOCATED before any
+ * is read. */
 INFINIOP_API infiniopStatus_t infiniopLoadOnnxFile(infiniopGraph_t* graph, const char* path,
                                                    uint64_t memory_limit);
 INFINIOP_API infiniopStatus_t infiniopLoadOnnxBytes(infiniopGraph_t* graph, const void* bytes,

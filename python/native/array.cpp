@@ -143,7 +143,7 @@ nb::object to_python(const Array& result, const Array& like) {
 
 nb::object tuple_of(const std::array<int64_t, INFINIOP_MAX_RANK>& values, int count) {
   nb::object tuple = nb::steal(PyTuple_New(count));
-  for (int i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(values[i]));
+  for (int i = 0; i < count; ++i) PyTuple_SetItem(tuple.ptr(), i, PyLong_FromLongLong(values[i]));
   return tuple;
 }
 

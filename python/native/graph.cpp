@@ -85,6 +85,12 @@ class Graph {
     return nb::make_tuple(texts, info.version, metadata);
   }
 
+  const char* parts() const {
+    const char* names = nullptr;
+    check(infiniopGetGraphParts(get(), &names));
+    return names;
+  }
+
   template <auto NameAt>
   nb::list model_names() const {
     for (nb::list names;;) {
@@ -214,15 +220,13 @@ class Session {
                nb::handle outputs, const nb::dict& out, nb::handle stop) const {
     Exchange exchange(steps);
     // While it is exported, the array cannot be resized.
-    const nb::object flag =
-        stop.is_none() ? nb::none() : nb::steal(PyMemoryView_FromObject(stop.ptr()));
-    if (!flag.is_valid()) throw nb::python_error();
-    if (!flag.is_none()) {
-      const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(flag.ptr());
-      if (buffer.len == 0)
-        Argument{"Session", "stop"}.refuse(PyExc_ValueError, "is empty; expected a byte");
-      exchange.stop = static_cast<const char*>(buffer.buf);
-    }
+    Py_buffer flag{};
+    if (!stop.is_none() && PyObject_GetBuffer(stop.ptr(), &flag, PyBUF_SIMPLE) != 0)
+      throw nb::python_error();
+    const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> exported(&flag, PyBuffer_Release);
+    if (!stop.is_none() && flag.len == 0)
+      Argument{"Session", "stop"}.refuse(PyExc_ValueError, "is empty; expected a byte");
+    exchange.stop = static_cast<const char*>(flag.buf);
     for (const auto [key, array] : out) {
       const char *name = read_text(key, {"Session", "an output's name"}), *overwritable = nullptr;
       check(infiniopGetOverwritableInput(session_.get(), name, &overwritable));
@@ -232,8 +236,8 @@ class Session {
     infiniopRunOptions_t options = INFINIOP_RUN_OPTIONS_INIT;
     options.report = steps.is_none() ? nullptr : Exchange::report_step;
     options.should_stop = [](void* context) {
-      const char* const flag = static_cast<Exchange*>(context)->stop;
-      return flag != nullptr && __atomic_load_n(flag, __ATOMIC_RELAXED) != 0
+      const char* const byte = static_cast<Exchange*>(context)->stop;
+      return byte != nullptr && __atomic_load_n(byte, __ATOMIC_RELAXED) != 0
                  ? 1
                  : signal_has_raised(context);
     };
@@ -318,6 +322,7 @@ void bind_graphs(nb::module_& module) {
       .def("model", &Graph::describe_model)
       .def("defaulted_inputs", &Graph::model_names<infiniopGetModelDefaultedInput>)
       .def("listed_outputs", &Graph::model_names<infiniopGetModelListedOutput>)
+      .def("parts", &Graph::parts)
       .def("input", &Graph::input, any, any, any)
       .def("constant", &Graph::constant, any, nb::arg())
       .def("node", &Graph::node, any, any, nb::arg())

@@ -36,8 +36,13 @@ std::optional<Type> type_of(PyArrayObject* array) {
   if (PyTypeNum_ISFLOAT(number)) return float_type(bytes);
   if (PyTypeNum_ISINTEGER(number)) return integer_type(PyTypeNum_ISSIGNED(number), bytes);
   if (number == NPY_BOOL) return INFINIOP_BOOL;
-  if (std::string_view(PyArray_DESCR(array)->typeobj->tp_name).ends_with("bfloat16"))
-    return INFINIOP_BF16;
+  // ml_dtypes registers it when it is imported, under the next free number.
+  static int bf16_number = NPY_NOTYPE;
+  if (number >= NPY_USERDEF && bf16_number == NPY_NOTYPE) {
+    const nb::str name = nb::type_name(reinterpret_cast<PyObject*>(PyArray_DESCR(array)->typeobj));
+    if (std::string_view(name.c_str()).ends_with("bfloat16")) bf16_number = number;
+  }
+  if (number == bf16_number) return INFINIOP_BF16;
   return std::nullopt;
 }
 

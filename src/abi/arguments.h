@@ -22,6 +22,13 @@ std::span<const T> read_list(const void* data, uint64_t count, std::string_view 
   return {static_cast<const T*>(data), count};
 }
 
+template <class List>
+const auto& item_at(const List& items, uint64_t index) {
+  require(index < items.size(), Status::kBadParam, "index is ", index, "; expected less than ",
+          items.size());
+  return items[index];
+}
+
 std::vector<graph::Argument> read_arguments(const infiniopArgument_t* arguments, uint64_t count);
 
 graph::Allocator read_allocator(infiniopAllocateOutput_t allocate, void* context);

@@ -10,10 +10,6 @@
 using namespace tilework;
 using abi::Feeds, abi::non_null, abi::read_list, abi::read_text;
 
-struct infiniopSession : graph::Session {
-  using Session::Session;
-};
-
 struct infiniopState : graph::State {};
 
 static_assert(INFINIOP_UNKNOWN == kUnknown && INFINIOP_MAX_OUTPUTS == kLongestList);
@@ -173,7 +169,7 @@ infiniopStatus_t infiniopCreateSessionWithOptions(infiniopHandle_t handle,
     // A GPU refuses by itself what does not fit it, where the host might end the process.
     constexpr int64_t kAnyGpuBytes = int64_t{1} << 40;
     result = new infiniopSession(
-        non_null(graph, "graph").graph(), target,
+        non_null(graph, "graph"), target,
         abi::read_memory_limit(given.memory_limit, target.gpu ? kAnyGpuBytes : 0), checked);
   });
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "abi/boundary.h"
+#include "os/allocate.h"
 #include "tilework/device.h"
 
 using namespace tilework;
@@ -10,6 +11,8 @@ using namespace tilework;
 static_assert(INFINIOP_MAX_THREADS == cpu::kMaxThreads);
 
 namespace {
+
+thread_local std::string device_name;
 
 // Refuses a kind of device that this build does not serve.
 bool is_gpu(int kind) {
@@ -42,10 +45,9 @@ infiniopStatus_t infiniopCreateHandle(infiniopHandle_t* handle, infiniopDevice_t
 infiniopStatus_t infiniopQueryDevice(infiniopDevice_t device, int device_id, const char** name) {
   const int kind = abi::read_device(device);
   return abi::guard("QueryDevice", [&] {
-    static thread_local std::string latest;
     auto& result = abi::receiver(name, "name");
-    latest = is_gpu(kind) ? cuda::name_gpu(device_id) : "CPU";
-    result = latest.c_str();
+    device_name = is_gpu(kind) ? cuda::name_gpu(device_id) : "CPU";
+    result = device_name.c_str();
   });
 }
 
@@ -79,5 +81,17 @@ infiniopStatus_t infiniopSetNumThreads(int threads) {
 int infiniopGetNumThreads() { return cpu::thread_count(); }
 
 void infiniopShareOpenMPThreads(int share) { cpu::share_openmp_threads(share != 0); }
+
+infiniopStatus_t infiniopSetParallelFor(infiniopParallelFor_t parallel_for, void* context) {
+  return abi::guard("SetParallelFor", [&] { cpu::set_host_pool({parallel_for, context}); });
+}
+
+infiniopStatus_t infiniopSetAllocator(const infiniopAllocator_t* allocator) {
+  return abi::guard("SetAllocator", [&] {
+    if (allocator == nullptr) return os::set_allocator(std::nullopt);
+    os::set_allocator({{&abi::non_null(allocator->allocate, "allocate"),
+                        &abi::non_null(allocator->release, "release"), allocator->context}});
+  });
+}
 
 const char* infiniopGetVersion() { return TILEWORK_VERSION; }

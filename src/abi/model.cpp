@@ -1,14 +1,17 @@
-// Loads ONNX models, and lists what a graph takes and gives.
+// Loads ONNX models, and tells what they say of themselves.
 #include "abi/arguments.h"
 #include "abi/graph.h"
 #include "abi/options.h"
+#include "graph/needed_groups.h"
 #include "onnx/converter.h"
 #include "tilework/onnx.h"
 
 using namespace tilework;
-using abi::non_null;
+using abi::item_at, abi::non_null;
 
 namespace {
+
+thread_local std::string listed_parts;
 
 void load(infiniopGraph_t& result, const onnx::Source& source, uint64_t memory_limit,
           const char* const* fed, uint64_t fed_count) {
@@ -21,42 +24,12 @@ void load(infiniopGraph_t& result, const onnx::Source& source, uint64_t memory_l
   result = graph.release();
 }
 
-template <class T>
-const T& item_at(const std::vector<T>& items, uint64_t index) {
-  require(index < items.size(), Status::kBadParam, "index is ", index, "; expected less than ",
-          items.size());
-  return items[index];
-}
-
 const char* name_at(const std::vector<std::string>& names, uint64_t index) {
   return index < names.size() ? names[index].c_str() : nullptr;
 }
 
 int32_t narrow_type_at(const std::vector<onnx::Declaration>& declarations, uint64_t index) {
   return index < declarations.size() ? static_cast<int32_t>(declarations[index].narrow_type) : 0;
-}
-
-infiniopTerminalInfo_t describe(const infiniopGraph& graph,
-                                const std::vector<graph::Terminal>& terminals,
-                                const std::vector<onnx::Declaration>& declarations,
-                                uint64_t index) {
-  const graph::Terminal& terminal = item_at(terminals, index);
-  const graph::Value& value = graph.value(terminal.value);
-  infiniopTerminalInfo_t info{terminal.name.c_str(), terminal.value, abi::layout_of(value.type),
-                              INFINIOP_UNKNOWN};
-  std::ranges::fill(info.axis_names, "");
-  if (value.shape) info.ndim = std::ranges::copy(*value.shape, info.shape).out - info.shape;
-  if (index >= declarations.size()) return info;
-  const auto& [declared, axis_names, narrow_type] = declarations[index];
-  if (!declared || declared->size() > kMaxRank ||
-      (value.shape && !may_be_equal(*value.shape, *declared)))
-    return info;
-  info.ndim = std::ssize(*declared);
-  for (size_t axis = 0; axis < declared->size(); ++axis) {
-    info.shape[axis] = std::max(value.shape ? info.shape[axis] : kUnknown, (*declared)[axis]);
-    info.axis_names[axis] = axis_names[axis].c_str();
-  }
-  return info;
 }
 
 }  // namespace
@@ -76,8 +49,8 @@ infiniopStatus_t infiniopLoadOnnxFileWithInputs(infiniopGraph_t* graph, const ch
                                                 uint64_t fed_count) {
   return abi::guard("ONNX", [&] {
     auto& result = abi::receiver(graph, "graph");
-    load(result, onnx::Source(std::filesystem::path(abi::read_text(path, "path"))), memory_limit,
-         fed, fed_count);
+    load(result, onnx::Source(os::path_of(abi::read_text(path, "path"))), memory_limit, fed,
+         fed_count);
   });
 }
 
@@ -165,28 +138,13 @@ infiniopStatus_t infiniopGetModelListedOutput(infiniopGraph_t graph, uint64_t in
   });
 }
 
-infiniopStatus_t infiniopGetGraphInputCount(infiniopGraph_t graph, uint64_t* count) {
-  return abi::guard(
-      "Graph", [&] { non_null(count, "count") = non_null(graph, "graph").graph().inputs.size(); });
-}
-
-infiniopStatus_t infiniopGetGraphOutputCount(infiniopGraph_t graph, uint64_t* count) {
-  return abi::guard(
-      "Graph", [&] { non_null(count, "count") = non_null(graph, "graph").graph().outputs.size(); });
-}
-
-infiniopStatus_t infiniopGetGraphInput(infiniopGraph_t graph, uint64_t index,
-                                       infiniopTerminalInfo_t* info) {
+infiniopStatus_t infiniopGetGraphParts(infiniopGraph_t graph, const char** parts) {
   return abi::guard("Graph", [&] {
-    const infiniopGraph& owner = non_null(graph, "graph");
-    non_null(info, "info") = describe(owner, owner.graph().inputs, owner.model.inputs, index);
-  });
-}
-
-infiniopStatus_t infiniopGetGraphOutput(infiniopGraph_t graph, uint64_t index,
-                                        infiniopTerminalInfo_t* info) {
-  return abi::guard("Graph", [&] {
-    const infiniopGraph& owner = non_null(graph, "graph");
-    non_null(info, "info") = describe(owner, owner.graph().outputs, owner.model.outputs, index);
+    listed_parts.clear();
+    for (const std::string_view group : graph::needed_groups(non_null(graph, "graph").graph()))
+      listed_parts += text(group, " ");
+    for (const std::string_view op : graph->model.operators) listed_parts += text("onnx.", op, " ");
+    if (!listed_parts.empty()) listed_parts.pop_back();
+    non_null(parts, "parts") = listed_parts.c_str();
   });
 }

@@ -3,7 +3,7 @@
 #include "tilework/operators.h"
 
 using namespace tilework;
-using abi::non_null;
+using abi::item_at, abi::non_null;
 
 namespace {
 
@@ -11,13 +11,6 @@ namespace {
 const char* c_string(std::string_view name) { return name.data(); }  // NOLINT(*-data-usage)
 
 const Operator& named(const char* op) { return find_operator(abi::read_text(op, "op")); }
-
-template <class List>
-const auto& item(const List& list, uint64_t index) {
-  require(index < list.size(), Status::kBadParam, "index is ", index, "; expected less than ",
-          list.size());
-  return list[index];
-}
 
 infiniopPortInfo_t info_of(const Port& port) {
   const auto flag = [](bool is_set, uint32_t bit) { return is_set ? bit : 0; };
@@ -39,7 +32,7 @@ uint64_t infiniopGetOperatorCount() { return count_operators(); }
 
 infiniopStatus_t infiniopGetOperator(uint64_t index, infiniopOperatorInfo_t* info) {
   return abi::guard("Operator", [&] {
-    const Operator& op = *item(all_operators(), index);
+    const Operator& op = *item_at(all_operators(), index);
     non_null(info, "info") = {.name = c_string(op.name()),
                               .input_count = op.prototype->inputs.size(),
                               .output_count = op.prototype->outputs.size(),
@@ -51,14 +44,14 @@ infiniopStatus_t infiniopGetOperator(uint64_t index, infiniopOperatorInfo_t* inf
 infiniopStatus_t infiniopGetOperatorInput(const char* op, uint64_t index,
                                           infiniopPortInfo_t* info) {
   return abi::guard("Operator", [&] {
-    non_null(info, "info") = info_of(item(named(op).prototype->inputs, index));
+    non_null(info, "info") = info_of(item_at(named(op).prototype->inputs, index));
   });
 }
 
 infiniopStatus_t infiniopGetOperatorOutput(const char* op, uint64_t index,
                                            infiniopPortInfo_t* info) {
   return abi::guard("Operator", [&] {
-    non_null(info, "info") = info_of(item(named(op).prototype->outputs, index));
+    non_null(info, "info") = info_of(item_at(named(op).prototype->outputs, index));
   });
 }
 
@@ -67,7 +60,7 @@ infiniopStatus_t infiniopGetOperatorAttribute(const char* op, uint64_t index,
   static_assert(INFINIOP_ARGUMENT_INTEGER + static_cast<int>(AttributeKind::kText) ==
                 INFINIOP_ARGUMENT_STRING);
   return abi::guard("Operator", [&] {
-    const AttributePort& port = item(named(op).attributes, index);
+    const AttributePort& port = item_at(named(op).attributes, index);
     non_null(info, "info") = {.name = c_string(port.name),
                               .kind = INFINIOP_ARGUMENT_INTEGER + static_cast<int>(port.kind),
                               .default_value = port.default_value};

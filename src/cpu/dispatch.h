@@ -4,6 +4,20 @@
 
 #include "cpu/machine.h"
 
+// A build that leaves a set out names another in its place, which Machine::detect never gives.
+#ifndef TILEWORK_KERNELS_GENERIC
+#define TILEWORK_KERNELS_GENERIC generic
+#endif
+#ifndef TILEWORK_KERNELS_AVX2
+#define TILEWORK_KERNELS_AVX2 avx2
+#endif
+#ifndef TILEWORK_KERNELS_AVX512
+#define TILEWORK_KERNELS_AVX512 avx512
+#endif
+#ifndef TILEWORK_KERNELS_NEON
+#define TILEWORK_KERNELS_NEON neon
+#endif
+
 #if defined(__x86_64__)
 #define TILEWORK_DECLARE_PER_ISA(...) \
   namespace generic {                 \
@@ -15,10 +29,10 @@
   namespace avx512 {                  \
   __VA_ARGS__                         \
   }
-#define TILEWORK_FOR_ISA(isa, function)                        \
-  ((isa) == ::tilework::cpu::Isa::kGeneric ? generic::function \
-   : (isa) == ::tilework::cpu::Isa::kAvx2  ? avx2::function    \
-                                           : avx512::function)
+#define TILEWORK_FOR_ISA(isa, function)                                         \
+  ((isa) == ::tilework::cpu::Isa::kGeneric ? TILEWORK_KERNELS_GENERIC::function \
+   : (isa) == ::tilework::cpu::Isa::kAvx2  ? TILEWORK_KERNELS_AVX2::function    \
+                                           : TILEWORK_KERNELS_AVX512::function)
 #elif defined(__aarch64__)
 #define TILEWORK_DECLARE_PER_ISA(...) \
   namespace generic {                 \
@@ -27,8 +41,9 @@
   namespace neon {                    \
   __VA_ARGS__                         \
   }
-#define TILEWORK_FOR_ISA(isa, function) \
-  ((isa) == ::tilework::cpu::Isa::kGeneric ? generic::function : neon::function)
+#define TILEWORK_FOR_ISA(isa, function)                                         \
+  ((isa) == ::tilework::cpu::Isa::kGeneric ? TILEWORK_KERNELS_GENERIC::function \
+                                           : TILEWORK_KERNELS_NEON::function)
 #else
 #define TILEWORK_DECLARE_PER_ISA(...) \
   namespace generic {                 \

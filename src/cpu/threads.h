@@ -10,8 +10,8 @@ inline constexpr int kMaxThreads = 1024;
 
 int thread_count();
 
-// 0 is the default: OMP_NUM_THREADS, or else OpenMP's count within the cores of the affinity mask
-// and the cgroup's quota.
+// 0 is the default: OMP_NUM_THREADS, or else the cores of the affinity mask, within the cgroup's
+// quota and the count of any OpenMP runtime that the process has.
 void set_thread_count(int threads);
 
 // Threads that the program around the library has. `run` calls task(data, i) once for each i below
@@ -21,6 +21,9 @@ struct HostPool {
               void* data) = nullptr;
   void* context = nullptr;
 };
+
+// For every call without a pool of its own.
+void set_host_pool(HostPool pool);
 
 // While one lives, this thread's calls ignore the process's count in favour of `threads`, if not 0,
 // and use the host's pool, if there is one.

@@ -1,13 +1,12 @@
 #include "graph/constants.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstring>
 #include <mutex>
 
 #include "graph/weight.h"
-#include "os/pages.h"
+#include "os/allocate.h"
+#include "os/fork_safe_mutex.h"
 
 namespace tilework::graph {
 namespace {
@@ -29,15 +28,7 @@ struct ByContent {
 using Pool = std::map<std::span<const std::byte>, std::weak_ptr<const std::byte>, ByContent>;
 
 // Never destroyed, since a session may outlive this file's statics.
-std::mutex pool_mutex;
-Pool* pool = nullptr;
-
-// A thread may take this lock while it holds any ForkSafeMutex, so a fork must take it after all of
-// those. It runs the handlers that were registered first last.
-[[gnu::constructor(101)]] void lock_pool_across_forks() {
-  const auto unlock = [] { pool_mutex.unlock(); };
-  pthread_atfork([] { pool_mutex.lock(); }, unlock, unlock);
-}
+Pool* pool = nullptr;  // under innermost_mutex
 
 // The deleter of an interned block, which leaves the pool before its memory is freed.
 struct Interned {
@@ -48,12 +39,12 @@ struct Interned {
 
   void operator()(const std::byte* data) {
     if (place) {
-      const std::scoped_lock lock(pool_mutex);
+      const std::scoped_lock lock(innermost_mutex);
       pool->erase(*place);
     }
     if (memory.use_count() == 1) {
       std::atomic_thread_fence(std::memory_order_acquire);  // after the other owners' last reads
-      os::discard_pages(data, bytes);
+      os::expect_free(data, bytes);
     }
     memory = nullptr;
   }
@@ -76,7 +67,7 @@ Bytes intern(Bytes data, int64_t bytes) {
   if (bytes < kFewestInternedBytes || is_borrowed(data) || is_interned(data)) return data;
   const std::span content(data.get(), static_cast<size_t>(bytes));
   Bytes candidate(content.data(), Interned{std::move(data), bytes});
-  const std::scoped_lock lock(pool_mutex);
+  const std::scoped_lock lock(innermost_mutex);
   if (pool == nullptr) pool = new Pool;
   const auto [place, is_new] = pool->try_emplace(content, candidate);
   if (is_new) {
@@ -97,11 +88,11 @@ Derived derive(const Bytes& data, const std::string& key, const std::function<De
   auto* const block = std::get_deleter<Interned>(data);
   if (block == nullptr) return make();
   {
-    const std::scoped_lock lock(pool_mutex);
+    const std::scoped_lock lock(innermost_mutex);
     if (Derived found = block->derived[key].lock()) return found;
   }
   Derived made = make();
-  const std::scoped_lock lock(pool_mutex);
+  const std::scoped_lock lock(innermost_mutex);
   std::weak_ptr<const void>& shared = block->derived[key];
   if (Derived made_meanwhile = shared.lock()) return made_meanwhile;
   shared = made;

@@ -12,10 +12,12 @@
 //   name@1-9   the opsets that have it; either end may be open
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/parts.h"
 #include "onnx/narrow.h"
 #include "onnx/proto.h"
 
@@ -76,6 +78,24 @@ struct Family {
   std::span<const Converter> converters;
 };
 std::span<const Family* const> families();
+
+// Those of `Rows` that this build has.
+template <const auto& Rows>
+consteval auto select_built() {
+  constexpr size_t kCount = [] {
+    size_t count = 0;
+    for (const Converter& row : Rows) count += is_built(row.op, "onnx.") ? 1 : 0;
+    return count;
+  }();
+  std::array<Converter, kCount> built{};
+  auto next = built.begin();
+  for (const Converter& row : Rows) {
+    if (is_built(row.op, "onnx.")) *next++ = row;
+  }
+  return built;
+}
+template <const auto& Rows>
+constexpr auto kBuilt = select_built<Rows>();
 
 // Each is a file in converters/.
 extern const Family kAttentionFamily, kControlFamily, kConversionFamily, kDecoderFamily,

@@ -133,6 +133,7 @@ class Importer {
     }
     const std::vector<Binding> results = add_graph(graph, scope);
     problems_.throw_if_any();
+    description.operators = std::move(operators_);
     std::set<std::string_view> listed;
     for (size_t i = 0; i < results.size(); ++i) {
       description.listed_outputs.emplace_back(graph.outputs[i].name);
@@ -246,6 +247,7 @@ class Importer {
     Within within(*this, scope);
     const Converter* converter = find_converter(proto.domain, proto.op);
     if (converter != nullptr) {
+      operators_.insert(converter->op);
       const int64_t opset = proto.domain.empty() ? opset_of(scope) : 1;
       Node node(*converter, proto, name, attributes_of(proto, scope), opset, graphs_, within);
       const std::vector<std::string> problems = node.check();
@@ -315,6 +317,7 @@ class Importer {
   const Source& source_;
   Graphs graphs_;
   Problems problems_;
+  std::set<std::string_view> operators_;
   std::unordered_map<const TensorProto*, graph::Value> constants_;
 };
 // NOLINTEND(misc-no-recursion)

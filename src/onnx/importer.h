@@ -21,6 +21,7 @@ struct Description {
   std::vector<Declaration> inputs, outputs;  // in the order of the graph's
   std::vector<std::string> listed_outputs;   // with any repeats, which the graph has once
   std::vector<std::string> defaulted;        // the inputs that are constants unless they are fed
+  std::set<std::string_view> operators;      // that have converters, by their static names
 };
 
 // Everything unsupported is listed in one Error, of Fault::kUnsupported. The inputs that `fed`

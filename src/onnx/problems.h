@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "core/parts.h"
 #include "onnx/errors.h"
 
 namespace tilework::onnx {
@@ -33,7 +34,7 @@ class Problems {
   void throw_if_any() const {
     if (list_.empty()) return;
     constexpr size_t kRoom = 7000;  // within the C ABI's message
-    std::string message = "Tilework does not support these:";
+    std::string message = text("Tilework does not support these", kInThisBuild, ":");
     size_t shown = 0;
     for (; shown < list_.size() && message.size() < kRoom; ++shown) {
       const auto& [line, count] = list_[shown];

@@ -1,10 +1,5 @@
 #include "onnx/source.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -16,7 +11,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string last_system_error() { return std::generic_category().message(errno); }
+[[noreturn]] void refuse_file(const std::string& subject, const std::system_error& error) {
+  const bool is_missing = error.code() == std::errc::no_such_file_or_directory;
+  fail(Status::kBadParam, subject,
+       is_missing ? " is missing" : " cannot be read: " + error.code().message());
+}
+
+os::File open_file(const fs::path& path, const std::string& subject) try {
+  return os::File(path);
+} catch (const std::system_error& error) {
+  refuse_file(subject, error);
+}
 
 void require_size(const std::string& subject, uint64_t size) {
   require_valid(size <= kLargestModel, subject, " has ", size,
@@ -44,43 +49,29 @@ bool belongs_to(const fs::path& model, const fs::path& weights) {
 
 }  // namespace
 
-// Without O_NONBLOCK, opening a pipe would wait for a writer.
 File::File(const fs::path& path, std::string subject)
     : subject_(std::move(subject)),
-      descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0)
-    fail(Status::kBadParam, subject_,
-         errno == ENOENT ? " is missing" : " cannot be read: " + last_system_error());
-  struct stat facts{};
-  if (fstat(descriptor_, &facts) != 0 || !S_ISREG(facts.st_mode)) {
-    close(descriptor_);
-    fail(Status::kBadParam, subject_, " is not a file");
-  }
-  size_ = facts.st_size;
+      file_(open_file(path, subject_)),
+      size_(file_.size().value_or(-1)) {
+  require(size_ >= 0, Status::kBadParam, subject_, " is not a file");
 }
 
-File::~File() { close(descriptor_); }
-
-void File::read(int64_t offset, std::span<std::byte> to) const {
+void File::read(int64_t offset, std::span<std::byte> to) const try {
   os::populate_pages(to.data(), std::ssize(to));
   while (!to.empty()) {
-    const ssize_t count = pread(descriptor_, to.data(), to.size(), offset);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0)
-      fail(Status::kBadParam, subject_,
-           count == 0 ? " is truncated" : " cannot be read: " + last_system_error());
+    const int64_t count = file_.read_some(offset, to);
+    require(count > 0, Status::kBadParam, subject_, " is truncated");
     to = to.subspan(count);
     offset += count;
   }
+} catch (const std::system_error& error) {
+  refuse_file(subject_, error);
 }
 
-std::shared_ptr<const char> File::map() const {
-  if (size_ == 0) return nullptr;
-  void* const start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-  if (start == MAP_FAILED)
-    fail(Status::kNoMemory, subject_, " cannot be mapped: ", last_system_error());
-  return {static_cast<const char*>(start),
-          [start, size = size_](const char*) { munmap(start, size); }};
+std::shared_ptr<const char> File::map() const try {
+  return size_ > 0 ? file_.map(size_) : nullptr;
+} catch (const std::system_error& error) {
+  fail(Status::kNoMemory, subject_, " cannot be mapped: ", error.code().message());
 }
 
 Source::Source(std::string_view bytes) : subject_("the model"), bytes_(bytes) {
@@ -88,7 +79,7 @@ Source::Source(std::string_view bytes) : subject_("the model"), bytes_(bytes) {
 }
 
 Source::Source(const fs::path& path)
-    : subject_(quoted(path.native(), 1024, '\'')), file_(std::in_place, path, subject_) {
+    : subject_(quoted(os::name_of(path), 1024, '\'')), file_(std::in_place, path, subject_) {
   require_size(subject_, file_->size());
   path_ = fs::absolute(path);
   mapping_ = file_->map();
@@ -106,7 +97,7 @@ const File& Source::open_beside(std::string_view location, const std::string& su
   if (beside_ && location == beside_location_) return *beside_;
   require_valid(file_.has_value(), subject,
                 "; load the model by its path, so that it has a folder");
-  const fs::path weights = path_.parent_path() / location;
+  const fs::path weights = path_.parent_path() / os::path_of(location);
   require_valid(location.find('\0') == std::string_view::npos && belongs_to(path_, weights),
                 subject, ", outside the model's folder");
   beside_location_ = location;

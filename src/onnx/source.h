@@ -7,15 +7,14 @@
 #include <optional>
 #include <span>
 
+#include "os/file.h"
+
 namespace tilework::onnx {
 
 // A regular file, open for reading. `subject` opens its messages.
 class File {
  public:
   File(const std::filesystem::path& path, std::string subject);
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File();
 
   int64_t size() const { return size_; }
   void read(int64_t offset, std::span<std::byte> to) const;
@@ -23,7 +22,7 @@ class File {
 
  private:
   std::string subject_;
-  int descriptor_;
+  os::File file_;
   int64_t size_ = 0;
 };
 

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 namespace tilework::os {
@@ -25,10 +24,6 @@ class Processors {
  private:
   std::array<uint64_t, kMost / 64> words_{};
 };
-
-// For each of the first `count` processors, the lowest one that shares its core. `root` stands
-// before /sys.
-std::vector<int> read_cores(const std::string& root, int count);
 
 // On this machine.
 int count_cores(const Processors& processors);

@@ -1,6 +1,6 @@
 #include "os/fork_safe_mutex.h"
 
-#include <pthread.h>
+#include "os/process.h"
 
 namespace tilework {
 namespace {
@@ -10,6 +10,8 @@ std::mutex list_mutex;
 ForkSafeMutex *first = nullptr, *last = nullptr;
 
 }  // namespace
+
+std::mutex innermost_mutex;
 
 ForkSafeMutex::ForkSafeMutex() {
   const std::scoped_lock lock(list_mutex);
@@ -28,12 +30,14 @@ void ForkSafeMutex::watch_for_fork() {
   const auto lock_all = [] {
     list_mutex.lock();
     for (ForkSafeMutex* each = first; each != nullptr; each = each->later_) each->lock();
+    innermost_mutex.lock();
   };
   const auto unlock_all = [] {
+    innermost_mutex.unlock();
     for (ForkSafeMutex* each = first; each != nullptr; each = each->later_) each->unlock();
     list_mutex.unlock();
   };
-  pthread_atfork(lock_all, unlock_all, unlock_all);
+  os::at_fork(lock_all, unlock_all, unlock_all);
 }
 
 }  // namespace tilework

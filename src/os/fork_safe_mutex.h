@@ -24,4 +24,8 @@ class ForkSafeMutex {
   ForkSafeMutex *earlier_ = nullptr, *later_ = nullptr;
 };
 
+// For the process's few tables. A thread may take it while it holds any of the above, and takes no
+// other while it holds this.
+extern std::mutex innermost_mutex;
+
 }  // namespace tilework

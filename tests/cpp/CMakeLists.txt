@@ -18,8 +18,17 @@ list(FILTER cuda_sources INCLUDE REGEX "^cuda/")
 list(FILTER sources EXCLUDE REGEX "^cuda/")
 add_library(tilework_suite OBJECT ${sources})
 set_target_properties(tilework_suite PROPERTIES UNITY_BUILD ${TILEWORK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+# Their names and macros would clash with the others'.
+set_source_files_properties(embedding_test.cpp support/system.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tilework_suite PUBLIC .)
 target_link_libraries(tilework_suite PUBLIC tilework_internal GTest::gtest)
+
+target_compile_definitions(tilework_suite PRIVATE TILEWORK_SOURCES="${PROJECT_SOURCE_DIR}/src")
+# As a host that has OpenMP's threads.
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  target_link_libraries(tilework_suite PUBLIC OpenMP::OpenMP_CXX)
+endif()
 
 add_executable(tilework_tests ${TILEWORK_OBJECTS})
 target_link_libraries(tilework_tests PRIVATE tilework_suite)
@@ -59,7 +68,7 @@ set_tests_properties(${with_byte_dot} PROPERTIES ENVIRONMENT TILEWORK_MAX_ISA=${
 
 # Older processors, on which no wider instruction may be reached. The first has only SSE2.
 find_program(TILEWORK_QEMU qemu-x86_64)
-if(TILEWORK_QEMU AND "avx2" IN_LIST instruction_sets AND NOT TILEWORK_SANITIZE)
+if(TILEWORK_QEMU AND NOT CMAKE_CROSSCOMPILING AND "avx2" IN_LIST instruction_sets AND NOT TILEWORK_SANITIZE)
   set(processors "qemu64,-sse3" Haswell-noTSX)
   set(expected_sets generic avx2)
   foreach(processor isa IN ZIP_LISTS processors expected_sets)
@@ -69,17 +78,25 @@ if(TILEWORK_QEMU AND "avx2" IN_LIST instruction_sets AND NOT TILEWORK_SANITIZE)
   endforeach()
 endif()
 
-file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c)
+# A cross build's loader may not be on this machine.
+set(example_library tilework::tilework)
+if(CMAKE_CROSSCOMPILING AND TARGET tilework::static)
+  set(example_library tilework::static)
+endif()
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 foreach(source ${examples})
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
   set_target_properties(example_${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  if(WIN32)  # beside the DLL
+    set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/src)
+  endif()
   if(TILEWORK_SANITIZE)
     set_target_properties(example_${name} PROPERTIES LINKER_LANGUAGE CXX)  # for its runtime
   endif()
   target_compile_options(example_${name} PRIVATE -Wpedantic)
-  target_link_libraries(example_${name} PRIVATE tilework::tilework tilework_warnings m)
-  if(NOT name MATCHES "classify_onnx|decoder")  # these need a model, so the Python tests run them
+  target_link_libraries(example_${name} PRIVATE ${example_library} tilework_warnings m Threads::Threads)
+  if(name MATCHES "conv2d|graph|infiniop_client")  # the others need a model, so the Python tests run them
     add_test(NAME example_${name} COMMAND example_${name})
   endif()
 endforeach()

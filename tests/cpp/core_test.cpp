@@ -5,6 +5,7 @@
 
 #include "support/array.h"
 #include "support/fixtures.h"
+#include "support/system.h"
 
 namespace tests {
 namespace {
@@ -49,11 +50,11 @@ TEST(Handle, AllocatesAndCopies) {
 TEST(Handle, RefusesAnUnknownInstructionSet) {
   const char* setting = std::getenv("TILEWORK_MAX_ISA");
   const std::string before = setting != nullptr ? setting : "";
-  setenv("TILEWORK_MAX_ISA", "sse\n9", 1);
+  set_variable("TILEWORK_MAX_ISA", "sse\n9");
   infiniopHandle_t handle = nullptr;
   EXPECT_TRUE(fails(infiniopCreateHandle(&handle, DevCpu, 0), STATUS_BAD_PARAM,
                     "TILEWORK_MAX_ISA is \"sse\\x0a9\"; expected generic, avx2"));
-  setenv("TILEWORK_MAX_ISA", before.c_str(), 1);
+  set_variable("TILEWORK_MAX_ISA", before.c_str());
 }
 
 TEST(TensorDescriptor, NullStridesMeanContiguous) {

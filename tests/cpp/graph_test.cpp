@@ -425,30 +425,5 @@ TEST(Loop, CarriesAndStacksThroughTheCInterface) {
   infiniopDestroySession(session);
 }
 
-TEST(HostPool, AnyNumberOfTasksInAnyOrderGivesTheSameBits) {
-  if (on_gpu()) GTEST_SKIP();
-  const std::array<int64_t, 4> shape{4, 16, 64, 64};
-  Network net({shape.begin(), shape.end()});
-  const Graph& graph = net.finish(net.add("Softmax", {{"x", net.conv(net.x)}}));
-  std::vector<float> x(1 << 18);
-  for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(i * i % 37) - 20;
-  const auto backwards = [](void* most, uint64_t tasks, void (*task)(void*, uint64_t), void* data) {
-    *static_cast<uint64_t*>(most) = std::max(*static_cast<uint64_t*>(most), tasks);
-    while (tasks > 0) task(data, --tasks);
-  };
-  std::set<std::vector<float>> results;
-  for (const int threads : {1, 3, 64}) {
-    uint64_t most = 1;
-    std::vector<float> y(x.size());
-    Session(graph, Handle().target(), 1 << 26, {.threads = threads, .pool = {backwards, &most}})
-        .run(std::array{Feed{"x", DataType::kF32, shape, {}, x.data()}},
-             [&](const std::string&, const Tensor&) { return y.data(); }, {});
-    EXPECT_EQ(most > 1, threads > 1);
-    EXPECT_LE(most, threads);
-    results.insert(y);
-  }
-  EXPECT_EQ(results.size(), 1);
-}
-
 }  // namespace
 }  // namespace tests

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "support/fixtures.h"
+#include "support/system.h"
 
 // LLVM's OpenMP runtime loses a few blocks for the threads that have called it and ended.
 extern "C" [[gnu::visibility("default")]] const char*
@@ -25,5 +26,9 @@ int main(int argc, char** argv) {
   if (wanted != nullptr && std::strcmp(wanted, isa) != 0) return 77;
   // This one must be found, and not merely allowed.
   const char* expected = std::getenv("TILEWORK_TEST_QEMU_ISA");
-  return expected != nullptr && std::strcmp(expected, isa) != 0 ? 1 : RUN_ALL_TESTS();
+  if (expected != nullptr && std::strcmp(expected, isa) != 0) return 1;
+  if (std::getenv("TILEWORK_TEST_SMALL_STACK") == nullptr) return RUN_ALL_TESTS();
+  int status = 1;
+  tests::run_on_small_stack([&] { status = RUN_ALL_TESTS(); });
+  return status;
 }

@@ -1,6 +1,8 @@
 // Operators and sessions under other people's threads, after a fork, and out of memory.
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <thread>
 
@@ -61,11 +63,14 @@ TEST_P(SharedCall, EightThreadsShareADescriptor) {
     caller = std::jthread([this] { EXPECT_TRUE(call() == first); });
 }
 
+#ifdef _OPENMP
 TEST_P(SharedCall, RunsInsideTheCallersParallelRegion) {
 #pragma omp parallel num_threads(2)
   EXPECT_TRUE(call() == first);
 }
+#endif
 
+#ifndef _WIN32
 TEST_P(SharedCall, RunsInAForkedChild) {
   TILEWORK_CPU_ONLY();
   const pid_t child = fork();
@@ -77,6 +82,7 @@ TEST_P(SharedCall, RunsInAForkedChild) {
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
 }
+#endif
 
 INSTANTIATE_TEST_SUITE_P(Operators, SharedCall, testing::Values("Conv2D", "ReduceSum"));
 

@@ -13,5 +13,5 @@ target_link_libraries(tilework_emulated_cuda PRIVATE tilework_internal)
 
 # The Python tests preload this in the place of the library.
 add_library(tilework_emulated SHARED ${TILEWORK_OBJECTS})
-target_link_libraries(tilework_emulated PRIVATE tilework_emulated_cuda OpenMP::OpenMP_CXX)
+target_link_libraries(tilework_emulated PRIVATE tilework_emulated_cuda tilework_internal)
 target_link_options(tilework_emulated PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/abi/exports.map)

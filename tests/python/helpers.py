@@ -48,6 +48,13 @@ def run(*command, cwd=None, status=0, **environment):
     return done.stdout
 
 
+def example(name):
+    """A C or C++ example, as `make test-cpp` has built it."""
+    if not (program := ROOT / f"build/test/tests/cpp/example_{name}").exists():
+        pytest.skip("needs the build of `make test-cpp`")
+    return program
+
+
 def python(code, **options):
     return run(sys.executable, "-c", code, **options)
 

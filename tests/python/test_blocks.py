@@ -161,11 +161,13 @@ def test_other_blocks_are_dequantised(shape, axis, size):
     agrees(model_of(body, feeds=feeds, q=whole(shape, ml_dtypes.int4), s=normal(*terms)), feeds)
 
 
-@pytest.mark.parametrize("body", ["y = QuantizeLinear (x, s, y4)", "y = Identity (y4)", ""])
-def test_4_bits_are_never_taken_for_8(body):
-    weights = {"s": np.float32(1), "y4": np.zeros((), ml_dtypes.int4)}
-    with pytest.raises(UnsupportedModelError, match="a type of 4 bits"):
-        load(model_of(body, "y" if body else "y4", feeds={"x": normal(3)}, **weights))
+def test_4_bits_are_never_taken_for_8():
+    weights = {"s": np.float32(1), "z": np.zeros((), ml_dtypes.int4)}
+    feeds = {"x": np.float32([-100, 3, 100])}
+    y = load(model_of("y = QuantizeLinear (x, s, z)", feeds=feeds, **weights)).run(feeds)["y"]
+    assert (y.dtype, y.astype(int).tolist()) == (ml_dtypes.int4, [-8, 3, 7])
+    with pytest.raises(UnsupportedModelError, match="Add"):
+        load(model_of("y = Add (z, z)", feeds=feeds, **weights))
 
 
 @pytest.mark.parametrize(

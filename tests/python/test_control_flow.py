@@ -64,7 +64,8 @@ def test_carried_values_swap_places_and_one_passes_through():
 
 
 def test_nested_loops_and_branches_read_every_outer_scope():
-    inner = """b = Loop (i, "", a) <body = inner (int64 j, bool on, float[] c) => (bool ons, float[] d) {
+    inner = """b = Loop (i, "", a)
+        <body = inner (int64 j, bool on, float[] c) => (bool ons, float[] d) {
         ons = Identity (on)  rest = Mod (j, two)  odd = Cast <to=9> (rest)
         d = If (odd) <then_branch = t () => (float[] e) { e = Add (c, outer) },
                       else_branch = f () => (float[] g) { h = Mul (c, a)  g = Sin (h) }>
@@ -75,14 +76,16 @@ def test_nested_loops_and_branches_read_every_outer_scope():
 @pytest.mark.parametrize("turns", [0, 3])
 def test_a_loop_in_a_branch_that_may_not_run(turns):
     taken = loop("b = Gather (a, i)", outputs="z")
-    body = f"""runs = Cast <to=9> (n)  y = If (runs) <then_branch = t () => (float[] z) {{ {taken} }},
-                                               else_branch = f () => (float[] v) {{ v = Neg (x) }}>"""
+    body = f"""runs = Cast <to=9> (n)
+        y = If (runs) <then_branch = t () => (float[] z) {{ {taken} }},
+                       else_branch = f () => (float[] v) {{ v = Neg (x) }}>"""
     beside_onnx_runtime(counted(body), feeds(turns, 3, 4, 5, 2))
 
 
 def test_slices_at_bounds_that_each_turn_computes():
     body = """start = Unsqueeze (i, zero)  end = Mul (start, three)
-              part = Slice (x, end, start, zero, back)  sum = ReduceSum (part, zero)  b = Add (a, sum)"""
+              part = Slice (x, end, start, zero, back)
+              sum = ReduceSum (part, zero)  b = Add (a, sum)"""
     beside_onnx_runtime(counted(loop(body), zero=[0], three=[3], back=[-2]), feeds(9, 20, 3))
 
 
@@ -194,12 +197,15 @@ SEQUENCES = [
     "y = SplitToSequence <axis=1> (x, two)",
     "y = SplitToSequence <axis=1> (x, sizes)",
     "t = SequenceInsert (s, x, back)  y = SequenceErase (t)",
-    "t = SequenceInsert (s, x)  z = Neg (x)  u = SequenceInsert (s, z)  v = SequenceAt (t, two)  y = SequenceInsert (u, v)",
+    "t = SequenceInsert (s, x)  z = Neg (x)  u = SequenceInsert (s, z)"
+    "  v = SequenceAt (t, two)  y = SequenceInsert (u, v)",
     "t = SequenceErase (s, back)  y = SequenceErase (t)",
     "y = Identity (s)",
     "z = ConcatFromSequence <axis=-1> (s)  y = SequenceConstruct (z, x)",
-    "t = SequenceConstruct (x, x)  z = ConcatFromSequence <axis=-2, new_axis=1> (t)  y = SequenceConstruct (z)",
-    "y = SequenceMap <body = b (float[] a, float[] c) => (float[] d) { e = ReduceMax (c)  d = Mul (a, e) }> (s, x)",
+    "t = SequenceConstruct (x, x)  z = ConcatFromSequence <axis=-2, new_axis=1> (t)"
+    "  y = SequenceConstruct (z)",
+    "y = SequenceMap <body = b (float[] a, float[] c) => (float[] d)"
+    " { e = ReduceMax (c)  d = Mul (a, e) }> (s, x)",
 ]
 
 

@@ -10,6 +10,7 @@ import sys
 from pydoc_data.topics import topics
 from unittest import mock
 
+import helpers
 import numpy as np
 import onnxruntime
 import pytest
@@ -164,6 +165,16 @@ def test_the_command_streams_the_greedy_text_of_a_chat(built, capsys):
     out, err = generate(capsys, folder, "{{ é }}", "--system", "Be brief", "--max-tokens", 20)
     assert out[:-1].rstrip("\ufffd") == tokenizer.decode(tokens[first:]).rstrip("\ufffd")
     assert re.search(rf"prompt of {first} tokens .* Then 19 more, at [\d.]+ tokens a second", err)
+
+
+def test_the_cpp_example_prints_the_greedy_tokens(built):
+    path = built("llama", "int4") / "model.onnx"
+    decoder, prompt = Decoder(tilework.onnx.load(path)), [int(token) for token in TOKENS[:9]]
+    tokens = [int(decoder.scores_after(prompt).argmax())]
+    while len(tokens) < 12:
+        tokens.append(int(decoder.scores_after(tokens[-1:]).argmax()))
+    printed = helpers.run(helpers.example("generate"), path, *map(str, [12, *prompt]))
+    assert list(map(int, printed.split())) == tokens
 
 
 def test_the_command_samples_and_stops_where_the_context_ends(built, capsys):

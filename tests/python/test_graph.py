@@ -166,7 +166,7 @@ def test_bad_graphs():
     graph = tw.Graph()
     x = graph.input("x", "int32", [None])
     for call, error, message in [
-        (lambda: graph.add("Conv3D"), ValueError, 'no operator "Conv3D"; expected Abs, Add, '),
+        (lambda: graph.add("Conv3D"), ValueError, 'no operator "Conv3D"; expected Abs, Acos, '),
         (lambda: graph.input("x", "int32"), ValueError, 'already an input named "x"'),
         (lambda: graph.input("z", "complex64"), TypeError, "dtype is 'complex64'"),
         (lambda: graph.input("z", "int8", [1] * 17), ValueError, "at most 16"),

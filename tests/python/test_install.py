@@ -1,13 +1,17 @@
 """The installed C library, as another project sees it."""
 
+import itertools
+import platform
 import re
-import shutil
+import sys
 
 import numpy as np
 import pytest
 from helpers import ROOT, convolve, normal, parse, run
 
 import onnx
+import tilework.onnx
+from bench import zoo
 
 EXAMPLE = ROOT / "examples/conv2d.c"
 PRINTED = "0 0 4 4 0 0"
@@ -27,26 +31,89 @@ def libraries(prefix):
     return next(prefix.rglob("libtilework.so")).parent
 
 
-def test_cmake_package(prefix, tmp_path):
-    shutil.copy(EXAMPLE, tmp_path)
-    (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.25)\n"
-        "project(engine C)\n"
-        "find_package(tilework 0.1 REQUIRED)\n"
-        "add_executable(engine conv2d.c)\n"
-        "target_link_libraries(engine tilework::tilework)\n"
-    )
-    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
-    run("cmake", "--build", "build", cwd=tmp_path)
-    assert PRINTED in run(tmp_path / "build/engine")
+@pytest.fixture(scope="module")
+def check_classifiers(tmp_path_factory):
+    """Runs programs that were built from classify_onnx.c and classify.cpp."""
+    folder = tmp_path_factory.mktemp("classifier")
+    path, image = folder / "model.onnx", folder / "image.f32"
+    x, filter = np.full((1, 3, 224, 224), 0.5, np.float32), normal(7, 3, 3, 3)
+    body, inputs = "c = Conv (x, filter) y = GlobalAveragePool (c)", "float[1, 3, 224, 224] x"
+    onnx.save(parse(body, inputs=inputs, filter=filter), path)
+    x.tofile(image)
+    first = f"class {filter.sum((1, 2, 3)).argmax()}: "
+
+    def check(in_c, in_cpp, **environment):
+        assert run(in_c, path, image, **environment).startswith(first)
+        assert run(in_cpp, path, **environment).startswith(first)
+
+    return check
 
 
-def test_pkg_config(libraries, tmp_path):
+def needs_tilework(program):
+    return "libtilework.so.0" in run("readelf", "--dynamic", program)
+
+
+def build_project(folder, languages, finding, *options):
+    """Each example, linked with either library."""
+    sources = {"C": "classify_onnx.c", "CXX": "classify.cpp"}
+    lines = ["cmake_minimum_required(VERSION 3.25)", f"project(engine {languages})", finding]
+    lines.append("set(CMAKE_CXX_STANDARD 20)")
+    for language, library in itertools.product(languages.split(), ["tilework", "static"]):
+        lines.append(f"add_executable({language}_{library} {ROOT}/examples/{sources[language]})")
+        lines.append(f"target_link_libraries({language}_{library} tilework::{library})")
+    folder.mkdir(exist_ok=True)
+    (folder / "CMakeLists.txt").write_text("\n".join(lines))
+    run("cmake", "-G", "Ninja", "-B", "build", *options, cwd=folder)
+    run("cmake", "--build", "build", cwd=folder)
+    return folder / "build"
+
+
+def test_cmake_package(prefix, tmp_path, check_classifiers):
+    finding, option = "find_package(tilework 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}"
+    c, cpp = (build_project(tmp_path / name, name, finding, option) for name in ("C", "CXX"))
+    for library in ("tilework", "static"):
+        check_classifiers(c / f"C_{library}", cpp / f"CXX_{library}")
+        assert needs_tilework(c / f"C_{library}") == (library == "tilework")
+
+
+@pytest.mark.parametrize("package", ["tilework", "tilework-static"])
+def test_pkg_config(libraries, tmp_path, check_classifiers, package):
     flags = run(
-        "pkg-config", "--cflags", "--libs", "tilework", PKG_CONFIG_PATH=libraries / "pkgconfig"
+        "pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=libraries / "pkgconfig"
     )
-    run("cc", EXAMPLE, *flags.split(), "-o", tmp_path / "engine")
-    assert PRINTED in run(tmp_path / "engine", LD_LIBRARY_PATH=libraries)
+    c, cpp = tmp_path / "c", tmp_path / "cpp"
+    run("cc", ROOT / "examples/classify_onnx.c", *flags.split(), "-o", c)
+    run("c++", "-std=c++20", ROOT / "examples/classify.cpp", *flags.split(), "-o", cpp)
+    check_classifiers(c, cpp, LD_LIBRARY_PATH=libraries)
+    assert needs_tilework(cpp) == (package == "tilework")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it keeps AVX2 alone")
+def test_a_fetched_build_for_mobilenet_is_small(tmp_path, check_classifiers):
+    path, entry = tmp_path / "mobilenet.onnx", zoo.make("mobilenet_v2")
+    entry.export(path, dynamo=True)
+    parts = run(sys.executable, "-m", "tilework", "parts", path).strip()
+    finding = f"""include(FetchContent)
+        set(TILEWORK_INSTRUCTION_SETS avx2)
+        set(TILEWORK_PARTS {parts} onnx.GlobalAveragePool)
+        FetchContent_Declare(tilework SOURCE_DIR {ROOT})
+        FetchContent_MakeAvailable(tilework)"""
+    options = "-DCMAKE_BUILD_TYPE=MinSizeRel", "-DTILEWORK_CUDA=OFF", "-DCMAKE_EXE_LINKER_FLAGS=-s"
+    built = build_project(tmp_path, "C CXX", finding, *options)
+    for library in ("tilework", "static"):
+        check_classifiers(built / f"C_{library}", built / f"CXX_{library}")
+
+    program, session = built / "CXX_static", tilework.onnx.load(path)
+    grey = dict.fromkeys(session.inputs, np.full((1, 3, 224, 224), 0.5, np.float32))
+    (scores,) = session.run(grey).values()
+    best, score = re.findall(r"class (\d+): (.*)", run(program, path))[0]
+    assert (int(best), float(score)) == (scores.argmax(), pytest.approx(scores.max(), rel=1e-4))
+    print(f"{program.stat().st_size} bytes, with {parts}")
+    assert program.stat().st_size < 2_000_000
+    assert "has only avx2" in run(program, path, status=1, TILEWORK_MAX_ISA="generic")
+    onnx.save(parse("y = Softmax (x)"), path)
+    assert "some of Tilework's parts:\n  the operator 'Softmax'" in run(program, path, status=1)
 
 
 def test_linking_as_infiniop(prefix, libraries, tmp_path):
@@ -63,11 +130,13 @@ def test_linking_as_infiniop(prefix, libraries, tmp_path):
     assert PRINTED in run(tmp_path / "engine", LD_LIBRARY_PATH=libraries)
 
 
-def test_only_infiniop_symbols_are_exported_and_no_driver_is_needed(libraries):
+def test_only_infiniop_symbols_are_exported_and_no_driver_or_openmp_is_needed(libraries):
     symbols = run("nm", "-D", "--defined-only", "-j", libraries / "libtilework.so").split()
     assert "infiniopConv2D" in symbols
     assert [name for name in symbols if not name.startswith("infiniop")] == []
-    assert "libcu" not in run("readelf", "--dynamic", libraries / "libtilework.so")
+    assert not re.search("libcu|omp", run("readelf", "--dynamic", libraries / "libtilework.so"))
+    archive = run("nm", "--extern-only", "--defined-only", "-j", libraries / "libtilework.a")
+    assert set(archive.split()) == set(symbols)
 
 
 @pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"]])
@@ -120,6 +189,12 @@ def test_every_header_compiles_alone_and_in_any_order(prefix, tmp_path, compiler
         source.write_text(program)
     flags = "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror"
     assert run(*compiler, *flags, f"-I{include}", *sources) == ""
+
+
+def test_the_cpp_header_is_clean_under_strict_warnings(prefix, tmp_path):
+    (tmp_path / "engine.cpp").write_text("#include <tilework.hpp>\nint F16, DT, Device;\n")
+    flags = "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"
+    assert run("c++", "-std=c++20", *flags, f"-I{prefix}/include", tmp_path / "engine.cpp") == ""
 
 
 def test_classifying_with_an_onnx_model(prefix, libraries, tmp_path):

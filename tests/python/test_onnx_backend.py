@@ -26,6 +26,8 @@ NEWEST_OPSET = 29
 ROUNDED_ONCE = r"(logsoftmax_small_log_probability_.*|attention_4d_causal_fp16)_expanded"
 # These expect the numbers that NumPy drew.
 RANDOM = "bernoulli"
+# Where the answer is 0, these expect the rounding error of NumPy's own transform in f32.
+NOISY = "test_dft_inverse", "test_dft_inverse_opset19"
 
 
 def complaint(model):
@@ -62,6 +64,9 @@ def flattened(values):
 
 def check(case, model, inputs):
     expected = arrays(case.data_sets[0][1])
+    if case.name in NOISY:
+        exact = np.fft.ifft(case.data_sets[0][0][0].astype(np.float64) @ [1, 1j], axis=1)
+        expected = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
     actual = Backend.prepare(model).run(inputs)
     if re.search(RANDOM, case.name):
         assert [(y.dtype, y.shape) for y in actual] == [(y.dtype, y.shape) for y in expected]

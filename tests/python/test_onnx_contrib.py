@@ -171,9 +171,11 @@ def test_products_to_floats(columns):
 
 
 def test_a_convolution_whose_bias_is_quantised_on_each_run():
-    body = """q, scale, zero = DynamicQuantizeLinear (x)  sums = ConvInteger <pads=[1, 1]> (q, w, zero, w_zero)
+    body = """q, scale, zero = DynamicQuantizeLinear (x)
+              sums = ConvInteger <pads=[1, 1]> (q, w, zero, w_zero)
               unit = Mul (scale, w_scale)  units = Div (bias, unit)  whole = Floor (units)
-              counts = Cast <to=6> (whole)  column = Reshape (counts, shape)  all = Add (sums, column)
+              counts = Cast <to=6> (whole)  column = Reshape (counts, shape)
+              all = Add (sums, column)
               floats = Cast <to=1> (all)  y = Mul (floats, unit)"""
     feeds = {"x": normal(2, 5, 19)}
     weights = {"w": codes(7, 5, 3), "w_zero": u8(120), "w_scale": f32(0.01), "bias": normal(7)}

@@ -55,10 +55,10 @@ def test_backend_runs_one_node():
 
 def test_one_message_lists_everything_unsupported():
     model = parse(
-        """a = Det (x) b = Det (a) c = Resize <mode = "area"> (b, "", s) d = Relu <q = 1> (c)
+        """a = Odd (x) b = Odd (a) c = Resize <mode = "area"> (b, "", s) d = Relu <q = 1> (c)
            e = MaxPool <kernel_shape = [2]> (x) f = my.Relu (e) h = Cast <to = 14> (x)
-           y = Sigmoid (z)""",
-        inputs="float[N] x, double[N] z, string[N] t",
+           y = Conv (z, z)""",
+        inputs="float[N] x, double[N, 1, 1, 1] z, string[N] t",
         outputs="float[] d, float[] f, float[] h, float[] y",
         s=np.float32([2]),
     )
@@ -66,13 +66,14 @@ def test_one_message_lists_everything_unsupported():
         load(model)
     assert str(caught.value).splitlines()[1:] == [
         "  the type STRING: input 't'",
-        "  the operator 'Det': node 'Det_0' and 1 more",
+        "  the operator 'Odd': node 'Odd_0' and 1 more",
         "  Resize with mode='area': node 'Resize_2'",
         "  Relu with the attribute 'q': node 'Relu_3'",
         "  MaxPool that is not 1-D, 2-D or 3-D: node 'MaxPool_4'",
         "  the operator 'my.Relu': node 'Relu_5'",
         "  the type COMPLEX64: node 'Cast_6'",
-        "  x has type f64; expected f16, bf16 or f32: node 'Sigmoid_7'",
+        "  x has type f64; expected f16, bf16 or f32: node 'Conv_7'",
+        "That is all that it lacks for this model, as far as types can be told without those.",
     ]
 
 

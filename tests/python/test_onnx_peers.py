@@ -137,15 +137,15 @@ def test_layer_normalization_before_onnx_defined_it(opset):
 
 
 def test_what_no_output_needs_is_not_read():
-    body = """a = Atan (x) b = Cast <to = 8> (a) c = Identity (words) y = If (t) <
-        then_branch = p () => (float[] r) { unused = Tan (a) r = Neg (x) },
+    body = """a = Cast <to = 8> (x) b = StringNormalizer (a) c = Identity (words) y = If (t) <
+        then_branch = p () => (float[] r) { unused = StringNormalizer (a) r = Neg (x) },
         else_branch = q () => (float[] r) { r = Abs (x) }>"""
     model = parse(body, inputs="float[] x", words=np.array(["a", "b"], object), t=True)
     assert_follows([runtime], model, x=normal(3))
     model.graph.initializer.add(name="huge", data_type=onnx.TensorProto.FLOAT, dims=[2**40])
     assert load(model, memory_limit=10_000).run({"x": [2]})["y"] == -2
     model.graph.output.add(name="a")
-    with pytest.raises(UnsupportedModelError, match=r"these:\n  the operator 'Atan': [^\n]*$"):
+    with pytest.raises(UnsupportedModelError, match=r"these:\n  the type STRING: [^\n]*\nThat is"):
         load(model)
 
 

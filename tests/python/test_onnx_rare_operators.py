@@ -108,7 +108,8 @@ def test_products_of_integers_wrap(dtype):
 
 
 FORMULAS = [
-    "y = LpPool <p=3, kernel_shape=[2, 3], strides=[2, 2], pads=[1, 0, 0, 1], dilations=[2, 1]> (x)",
+    "y = LpPool <p=3, kernel_shape=[2, 3], strides=[2, 2], pads=[1, 0, 0, 1],"
+    " dilations=[2, 1]> (x)",
     "y = GlobalLpPool <p=1> (x)",
     "y = Hardmax <axis=-3> (x)",
     "y = MeanVarianceNormalization <axes=[1, 3]> (x)",

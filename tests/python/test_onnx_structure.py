@@ -62,25 +62,24 @@ def test_functions_with_attributes_defaults_and_omitted_inputs():
 
 def test_the_list_looks_into_subgraphs_and_functions():
     loop = (
-        "Loop <body = l (int64 i, bool k) => (bool m, float[] o) { m = Identity (k) o = Atan (x) }>"
+        "Loop <body = l (int64 i, bool k) => (bool m, float[] o) { m = Identity (k) o = OpB (x) }>"
     )
-    body = f"""d = Det (x) a = {choose("c", "r = Tan (x)", "r = Sinh (x)")}
+    body = f"""d = OpA (x) a = {choose("c", "r = OpC (x)", "r = OpD (x)")}
         b = {loop} ("", c) e = my.F (d) y = Sum (a, b, e)"""
     with pytest.raises(UnsupportedModelError) as caught:
-        load(with_functions(body, ["F (a) => (b) { b = Cosh (a) }"], "float[N] x, bool c"))
-    assert str(caught.value).splitlines()[1:] == [
-        "  the operator 'Det': node 'Det_0'",
-        "  the operator 'Tan': node 'If_1/Tan_0'",
-        "  the operator 'Sinh': node 'If_1/Sinh_0'",
-        "  the operator 'Loop': node 'Loop_2'",
-        "  the operator 'Atan': node 'Loop_2/Atan_1'",
-        "  the operator 'Cosh': node 'F_3/Cosh_0'",
+        load(with_functions(body, ["F (a) => (b) { b = OpE (a) }"], "float[N] x, bool c"))
+    assert str(caught.value).splitlines()[1:-1] == [
+        "  the operator 'OpA': node 'OpA_0'",
+        "  the operator 'OpC': node 'If_1/OpC_0'",
+        "  the operator 'OpD': node 'If_1/OpD_0'",
+        "  the operator 'OpB': node 'Loop_2/OpB_1'",
+        "  the operator 'OpE': node 'F_3/OpE_0'",
     ]
 
 
 def test_a_long_list_says_how_much_it_leaves_out():
     body = " ".join(f"y{i + 1} = Op{i} (y{i})" for i in range(500))
-    with pytest.raises(UnsupportedModelError, match=r"'Op0'(.|\n)*\n  and \d+ other things$"):
+    with pytest.raises(UnsupportedModelError, match=r"'Op0'(.|\n)*\n  and \d+ other things\nThat"):
         load(parse(body, inputs="float[] y0", outputs="float[] y500"))
 
 

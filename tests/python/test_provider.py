@@ -1,4 +1,4 @@
-"""Tilework inside the real ONNX Runtime. The patch is for a whole process, so its tests start one."""
+"""Tilework inside the real ONNX Runtime. The patch is for a process, so its tests start one."""
 
 import functools
 import re
@@ -13,6 +13,7 @@ import pytest
 from helpers import ROOT, normal, parse, python, run
 from onnx.backend.test.runner import Runner
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
+from packaging.version import Version
 from test_onnx_backend import CASES, RANDOM, arrays, flattened
 
 import onnx
@@ -93,7 +94,8 @@ def model_with(body, inputs="float[N, 80] x", outputs="float[] y", **weights):
 
 
 def test_it_takes_what_lies_around_a_node_that_it_lacks(explained):
-    body = f"a = MatMul (x, w)  b = {FOREIGN} (a)  c = Add (a, b)  d = MatMul (c, v)  e = {FOREIGN} (d)  y = Neg (e)"
+    body = f"a = MatMul (x, w)  b = {FOREIGN} (a)  c = Add (a, b)"
+    body += f"  d = MatMul (c, v)  e = {FOREIGN} (d)  y = Neg (e)"
     report = explained(model_with(body, **W), {"x": normal(3, 80)})
     assert "3 of the 6 nodes" in report
     assert "in 2 parts" in report
@@ -112,7 +114,8 @@ def test_a_dequantised_weight_stays_with_its_product(explained):
 
 
 def looping(step):
-    body = f"""y = Loop (n, "", x) <body = t (int64 i, bool go, float[N, 80] a) => (bool goes, float[N, 80] b) {{
+    body = f"""y = Loop (n, "", x)
+        <body = t (int64 i, bool go, float[N, 80] a) => (bool goes, float[N, 80] b) {{
                    goes = Identity (go)  c = MatMul (a, w)  b = {step} (c) }}>"""
     return model_with(body, "float[N, 80] x, int64 n", w=W["w"])
 
@@ -135,6 +138,28 @@ def test_an_initializer_that_is_fed_is_no_constant(explained):
     model = model_with("y = MatMul (x, w)", "float[N, 80] x, float[80, 80] w", w=W["w"])
     for feeds in ({}, {"w": W["v"]}):
         assert "1 of the 1" in explained(model, {"x": normal(3, 80)} | feeds)
+
+
+@pytest.mark.parametrize("source", ["path", "bytes and a folder", "memory"])
+def test_weights_in_another_file_are_those_that_onnx_runtime_would_read(tmp_path, source):
+    x, a, b = normal(2, 40), normal(40, 50), normal(50, 60)
+    model, path = (
+        parse("h = MatMul (x, a) y = MatMul (h, b)", 17, "float[2, 40] x", a=a, b=b),
+        tmp_path / "model.onnx",
+    )
+    onnx.save(model, path, save_as_external_data=True, location="weights")
+    settings = ort.SessionOptions()
+    if source == "bytes and a folder":
+        key = "session.model_external_initializers_file_folder_path"
+        settings.add_session_config_entry(key, str(tmp_path))
+        path = path.read_bytes()
+    elif source == "memory":
+        b = -b
+        value = ort.OrtValue.ortvalue_from_numpy(b)
+        settings.add_external_initializers(["b"], [value])
+    providers = [engines.register_provider(), CPU]
+    session = ort.InferenceSession(path, settings, providers, enable_fallback=0)
+    np.testing.assert_allclose(session.run(None, {"x": x})[0], x @ a @ b, atol=1e-3)
 
 
 def test_an_error_is_onnx_runtimes_and_spoils_nothing():
@@ -238,7 +263,8 @@ def test_exec_runs_a_script_as_python_would(path, tmp_path):
     (tmp_path / "beside.py").write_text("import onnxruntime")
     (script := tmp_path / "script.py").write_text(
         "import sys, beside\n"
-        "print(__name__, sys.argv[2:], beside.onnxruntime.InferenceSession(sys.argv[1]).get_providers())\n"
+        "print(__name__, sys.argv[2:], "
+        "beside.onnxruntime.InferenceSession(sys.argv[1]).get_providers())\n"
         "raise ValueError('its own')"
     )
     command = [sys.executable, "-m", "tilework", "exec", "--explain"]
@@ -281,7 +307,7 @@ def test_the_names_that_packages_use_without_onnx_runtime(path):
     assert session.get_inputs()[0].shape == [3, 4]
     assert session.get_provider_options() == {CPU: {}}
     assert running.get_run_config_entry("key") == "value"
-    assert tuple(map(int, ours.__version__.split("."))) > (1, 26)
+    assert Version(ours.__version__) > Version("1.26")
     for error, call in {
         ours.InvalidArgument: lambda: session.run(None, {"x": np.ones((3, 4), int)}),
         ours.NoSuchFile: lambda: ours.InferenceSession(path.with_name("missing")),
@@ -304,8 +330,10 @@ import numpy as np, onnxruntime, skl2onnx
 from sklearn import datasets, neural_network, pipeline, preprocessing
 x, labels = datasets.load_digits(return_X_y=True)
 x = np.float32(x)
-model = pipeline.make_pipeline(preprocessing.StandardScaler(), neural_network.MLPClassifier(random_state=0))
-session = onnxruntime.InferenceSession(skl2onnx.to_onnx(model.fit(x, labels), x[:1]).SerializeToString())
+classifier = neural_network.MLPClassifier(random_state=0)
+model = pipeline.make_pipeline(preprocessing.StandardScaler(), classifier)
+exported = skl2onnx.to_onnx(model.fit(x, labels), x[:1])
+session = onnxruntime.InferenceSession(exported.SerializeToString())
 found, chances = session.run(None, {"X": x})
 assert (found == model.predict(x)).all()
 assert np.allclose([list(row.values()) for row in chances], model.predict_proba(x), atol=1e-5)

@@ -25,6 +25,11 @@ def test_c_declarations_layouts_and_constants():
     assert run("cc", "-std=c11", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", ABI) == ""
 
 
+def test_cpp_names():
+    source = ABI.with_name("api.cpp")
+    assert run("c++", "-std=c++20", "-w", "-fsyntax-only", f"-I{ROOT}/include", source) == ""
+
+
 def test_exported_symbols():
     library = Path(tw._native.__file__).parent / "lib/libtilework.so"
     exported = run("nm", "-D", "--defined-only", "-j", library).split()
@@ -75,7 +80,7 @@ def surface():
     for op, prototype in tw.operators().items():
         names = *(port.name for port in prototype.inputs), *prototype.attributes
         yield from (f"node {op}: {name}" for name in names)
-    for command in ("demo", "info", "run", "bench", "generate", "exec", "compare"):
+    for command in ("demo", "info", "run", "bench", "generate", "exec", "parts", "compare"):
         flags = re.findall(r"--[a-z-]+", help_of(command))
         yield from (f"tilework {command}: {flag}" for flag in flags)
 

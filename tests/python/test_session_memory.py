@@ -274,7 +274,9 @@ class Steps(list):
         together.wait()
 
 runs = [
-    threading.Thread(target=session._native.run, args=({{"x": x}}, Steps(), True, None, None, {{}}))
+    threading.Thread(
+        target=session._native.run, args=({{"x": x}}, Steps(), True, None, None, {{}}, None)
+    )
     for _ in range(12)
 ]
 for run in runs:

@@ -66,12 +66,15 @@ def test_a_signal_shorter_than_a_frame_is_refused():
         run('y = STFT (x, n, "", n)', {"x": normal(1, 15, 1)}, n=16)
 
 
-def test_the_phase_of_a_negative_real_frequency_is_pytorchs():
-    body = """z = STFT (x, n, "", n)  re = Gather <axis=-1> (z, first)  im = Gather <axis=-1> (z, second)
-              slope = Div (im, re)  angle = Atan (slope)  up = Add (angle, pi)  down = Sub (angle, pi)
+def test_the_phase_of_a_real_frequency_is_pytorchs():
+    body = """z = STFT (x, n, "", n)
+              re = Gather <axis=-1> (z, first)  im = Gather <axis=-1> (z, second)
+              slope = Div (im, re)  angle = Atan (slope)
+              up = Add (angle, pi)  down = Sub (angle, pi)
               above = Greater (im, zero)  far = Where (above, up, down)
               left = Less (re, zero)  y = Where (left, far, angle)"""
     x = normal(1, 200)
+    x[0, 40:60] = 0
     y = run(body, {"x": x}, n=20, first=0, second=1, pi=np.float32(np.pi), zero=np.float32(0))["y"]
     np.testing.assert_allclose(
         y, torch.fft.rfft(torch.tensor(x).view(1, 10, 20)).angle(), atol=1e-5
@@ -152,7 +155,8 @@ def test_multinomial_and_bernoulli_follow_their_chances():
 )
 def test_the_long_and_dilated_filters_of_vocoders(taps, dilation, pads):
     w, b = normal(24, 64, taps) / 20, normal(24)
-    body = f"c = Conv <dilations=[{dilation}], pads={list(pads)}> (x, w, b)  d = Add (c, r)  y = Relu (d)"
+    body = f"c = Conv <dilations=[{dilation}], pads={list(pads)}> (x, w, b)"
+    body += "  d = Add (c, r)  y = Relu (d)"
     session = tilework.onnx.load(model_of(body, feeds={"x": w, "r": w}, w=w, b=b))
     for length in (600, 601, 604):
         x = normal(2, 64, length)

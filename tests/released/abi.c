@@ -282,6 +282,17 @@ infiniopStatus_t infiniopCallOperator(infiniopHandle_t handle, const char* op,
                                       const infiniopArgument_t* arguments, uint64_t argument_count,
                                       infiniopAllocateOutput_t allocate, void* context,
                                       void* stream);
+infiniopStatus_t infiniopSetParallelFor(void (*parallel_for)(void*, uint64_t,
+                                                             void (*)(void*, uint64_t), void*),
+                                        void* context);
+infiniopStatus_t infiniopSetAllocator(const infiniopAllocator_t* allocator);
+infiniopStatus_t infiniopGetGraphParts(infiniopGraph_t graph, const char** parts);
+infiniopStatus_t infiniopGetSessionInputCount(infiniopSession_t session, uint64_t* count);
+infiniopStatus_t infiniopGetSessionOutputCount(infiniopSession_t session, uint64_t* count);
+infiniopStatus_t infiniopGetSessionInput(infiniopSession_t session, uint64_t index,
+                                         infiniopTerminalInfo_t* info);
+infiniopStatus_t infiniopGetSessionOutput(infiniopSession_t session, uint64_t index,
+                                          infiniopTerminalInfo_t* info);
 infiniopStatus_t infiniopGetGraphInputCount(infiniopGraph_t graph, uint64_t* count);
 infiniopStatus_t infiniopGetGraphOutputCount(infiniopGraph_t graph, uint64_t* count);
 infiniopStatus_t infiniopGetGraphInput(infiniopGraph_t graph, uint64_t index,
@@ -559,6 +570,9 @@ FIELD(infiniopBlockMatMulOptions_t, activation, int32_t, 12);
 FIELD(infiniopBlockMatMulOptions_t, clip_min, float, 16);
 FIELD(infiniopBlockMatMulOptions_t, clip_max, float, 20);
 FIELD(infiniopBlockMatMulOptions_t, slope, double, 24);
+FIELD(infiniopAllocator_t, allocate, void* (*)(void*, uint64_t, uint64_t), 0);
+FIELD(infiniopAllocator_t, release, void (*)(void*, void*, uint64_t), 8);
+FIELD(infiniopAllocator_t, context, void*, 16);
 FIELD(infiniopCarry_t, output, const char*, 0);
 FIELD(infiniopCarry_t, input, const char*, 8);
 FIELD(infiniopRunOptions_t, struct_size, uint64_t, 0);

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import tilework as tw
-from tilework.cli import bench, compare, demo, exec, generate, run
+from tilework.cli import bench, compare, demo, exec, generate, parts, run
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -40,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     exec.configure(
         commands.add_parser("exec", help="run a Python script with Tilework inside ONNX Runtime")
     )
+    parts.configure(commands.add_parser("parts", help="what a small build needs for some models"))
     compare.configure(commands.add_parser("compare", help="the precision rule on two .npy files"))
     options = parser.parse_args(arguments)
     try:

@@ -101,8 +101,9 @@ class InferenceSession:
     def _run(
         self, feeds: Mapping[str, Any], options: RunOptions | None, **more: Any
     ) -> dict[str, Array]:
+        stop = None if options is None else options._stop
         try:
-            return self._session.run(_arrays_of(feeds), stop=options and options._stop, **more)
+            return self._session.run(_arrays_of(feeds), stop=stop, **more)
         except (IndexError, MemoryError, RuntimeError, TypeError, ValueError) as error:
             is_terminated = options is not None and options.terminate
             if isinstance(error, RuntimeError) and not is_terminated:

@@ -1,7 +1,17 @@
+#include "core/parts.h"
 #include "graph/constants.h"
 #include "graph/passes/passes.h"
 
 namespace tilework::graph {
+namespace {
+
+// A pass is left out with the groups whose nodes it makes.
+constexpr bool kHasIntegerLayers = is_built("quantised::arithmetic"),
+               kHasPhases = is_built("fourier"), kHasBlocks = is_built("blocks"),
+               kHasNorms = is_built("normalization"),
+               kHasAttention = is_built("attention") && is_built("rope");
+
+}  // namespace
 
 void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
   Budget budget(memory_limit);
@@ -14,7 +24,7 @@ void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
   const bool is_quantised = std::ranges::any_of(graph.nodes, [](const Node& node) {
     return node.is("DequantizeLinear") || node.is("DynamicQuantizeLinear");
   });
-  if (is_quantised && target.gpu == nullptr) {
+  if (kHasIntegerLayers && is_quantised && target.gpu == nullptr) {
     fold_constants(graph, target, 0, budget);
     sweep();
     move_quantisation(graph);
@@ -25,14 +35,14 @@ void optimise(Graph& graph, const Target& target, int64_t memory_limit) {
     sweep();
   }
   fold_constants(graph, target, kLongestList, budget);
-  mend_phases(graph);
-  if (target.gpu == nullptr) recognise_blocks(graph);
+  if (kHasPhases) mend_phases(graph);
+  if (kHasBlocks && target.gpu == nullptr) recognise_blocks(graph);
   remove_dead_nodes(graph);
   recognise_activations(graph, budget);
   remove_dead_nodes(graph);
-  recognise_norms(graph, target.gpu != nullptr, budget);
+  if (kHasNorms) recognise_norms(graph, target.gpu != nullptr, budget);
   remove_dead_nodes(graph);
-  if (target.gpu == nullptr) recognise_attention(graph, budget);
+  if (kHasAttention && target.gpu == nullptr) recognise_attention(graph, budget);
   sweep();
   fuse(graph, target.gpu != nullptr, budget);
   remove_dead_nodes(graph);

@@ -32,7 +32,7 @@ void recognise_activations(Graph& graph, Budget& budget);
 void recognise_norms(Graph& graph, bool on_gpu, Budget& budget);
 void recognise_attention(Graph& graph, Budget& budget);
 
-// Gives the phase of a negative real frequency as pi, where an exporter's atan2 would give -pi.
+// Gives a real frequency PyTorch's phase, where an exporter's atan2 would give -pi or NaN.
 void mend_phases(Graph& graph);
 
 // Moves nodes into the epilogues of layers.

@@ -1,6 +1,6 @@
 #include "graph/session/slots.h"
 
-#include "os/pages.h"
+#include "os/allocate.h"
 
 namespace tilework::graph {
 
@@ -23,8 +23,8 @@ SlotPool::Lease::~Lease() {
   if (!is_finished_) --pool_.running_;
   if (!pool_.on_host_) return;
   for (const Slot& dropped : held_) {
-    os::discard_pages(dropped.frame.arena.data.get(), dropped.frame.arena.bytes);
-    for (const auto& [data, bytes] : dropped.carried) os::discard_pages(data.get(), bytes);
+    os::expect_free(dropped.frame.arena.data.get(), dropped.frame.arena.bytes);
+    for (const auto& [data, bytes] : dropped.carried) os::expect_free(data.get(), bytes);
   }
 }
 

@@ -116,6 +116,6 @@ Values linear_attention(Node& node) {
   return node.forward("LinearAttention", {{"keeps_states", node.wants(2)}});
 }
 
-const Family kAttentionFamily{"Language models", "", kAttentionRows};
+const Family kAttentionFamily{"Language models", "", kBuilt<kAttentionRows>};
 
 }  // namespace tilework::onnx

@@ -154,6 +154,6 @@ constexpr auto kControlRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kControlFamily{"Control flow", "", kControlRows};
+const Family kControlFamily{"Control flow", "", kBuilt<kControlRows>};
 
 }  // namespace tilework::onnx

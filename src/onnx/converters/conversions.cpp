@@ -184,6 +184,6 @@ Values dequantize(Node& node) {
   return {node.cast(node.add("Mul", {x, spread_term(node, scale)}), type)};
 }
 
-const Family kConversionFamily{"Types", "", kConversionRows};
+const Family kConversionFamily{"Types", "", kBuilt<kConversionRows>};
 
 }  // namespace tilework::onnx

@@ -189,6 +189,6 @@ Value swish_of(Node& node, Value x, double alpha) {
   return node.cast(node.add("Mul", {wide, gate}), node.type(x));
 }
 
-const Family kElementwiseFamily{"Elementwise", "", kElementwiseRows};
+const Family kElementwiseFamily{"Elementwise", "", kBuilt<kElementwiseRows>};
 
 }  // namespace tilework::onnx

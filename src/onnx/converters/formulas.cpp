@@ -136,6 +136,6 @@ constexpr auto kFormulaRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kFormulaFamily{"Formulas", "", kFormulaRows};
+const Family kFormulaFamily{"Formulas", "", kBuilt<kFormulaRows>};
 
 }  // namespace tilework::onnx

@@ -61,6 +61,6 @@ constexpr auto kImageRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kImageFamily{"Images", "", kImageRows};
+const Family kImageFamily{"Images", "", kBuilt<kImageRows>};
 
 }  // namespace tilework::onnx

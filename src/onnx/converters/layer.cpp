@@ -325,6 +325,6 @@ Value swap_last_axes(Node& node, Value x) {
   return transpose(node, x, order);
 }
 
-const Family kLayerFamily{"Layers", "", kLayerRows};
+const Family kLayerFamily{"Layers", "", kBuilt<kLayerRows>};
 
 }  // namespace tilework::onnx

@@ -204,6 +204,6 @@ constexpr auto kMicrosoftRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kDecoderFamily{"Decoders", kMicrosoft, kMicrosoftRows};
+const Family kDecoderFamily{"Decoders", kMicrosoft, kBuilt<kMicrosoftRows>};
 
 }  // namespace tilework::onnx

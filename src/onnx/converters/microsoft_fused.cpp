@@ -148,6 +148,6 @@ constexpr auto kFusedRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kFusedFamily{"Fused by ONNX Runtime", kMicrosoft, kFusedRows};
+const Family kFusedFamily{"Fused by ONNX Runtime", kMicrosoft, kBuilt<kFusedRows>};
 
 }  // namespace tilework::onnx

@@ -203,6 +203,6 @@ constexpr auto kQuantisedRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kQuantisedFamily{"Quantised by ONNX Runtime", kMicrosoft, kQuantisedRows};
+const Family kQuantisedFamily{"Quantised by ONNX Runtime", kMicrosoft, kBuilt<kQuantisedRows>};
 
 }  // namespace tilework::onnx

@@ -73,6 +73,6 @@ constexpr auto kMovementRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kMovementFamily{"Movement", "", kMovementRows};
+const Family kMovementFamily{"Movement", "", kBuilt<kMovementRows>};
 
 }  // namespace tilework::onnx

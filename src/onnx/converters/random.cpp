@@ -85,6 +85,6 @@ constexpr auto kRandomRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kRandomFamily{"Random numbers", "", kRandomRows};
+const Family kRandomFamily{"Random numbers", "", kBuilt<kRandomRows>};
 
 }  // namespace tilework::onnx

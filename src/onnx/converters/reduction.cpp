@@ -63,6 +63,6 @@ constexpr auto kReductionRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kReductionFamily{"Reduction and order", "", kReductionRows};
+const Family kReductionFamily{"Reduction and order", "", kBuilt<kReductionRows>};
 
 }  // namespace tilework::onnx

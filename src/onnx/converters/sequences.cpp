@@ -147,6 +147,6 @@ constexpr auto kSequenceRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kSequenceFamily{"Sequences and optionals", "", kSequenceRows};
+const Family kSequenceFamily{"Sequences and optionals", "", kBuilt<kSequenceRows>};
 
 }  // namespace tilework::onnx

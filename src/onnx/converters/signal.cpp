@@ -75,6 +75,6 @@ constexpr auto kSignalRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kSignalFamily{"Signals", "", kSignalRows};
+const Family kSignalFamily{"Signals", "", kBuilt<kSignalRows>};
 
 }  // namespace tilework::onnx

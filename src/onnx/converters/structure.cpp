@@ -63,6 +63,6 @@ constexpr auto kStructureRows = std::to_array<Converter>({
 
 }  // namespace
 
-const Family kStructureFamily{"Constants and copies", "", kStructureRows};
+const Family kStructureFamily{"Constants and copies", "", kBuilt<kStructureRows>};
 
 }  // namespace tilework::onnx

@@ -61,9 +61,10 @@ TEST(Conv2D, MaskedInputsMeetTheRuleOfTheirAlgorithm) {
     Values nearby(scale.size());
     for (int64_t at = 0; at < std::ssize(scale); ++at) {
       const int64_t row = at / kSide % kSide, column = at % kSide;
-      for (int64_t down = std::max(-row, -5L); down <= std::min(kSide - 1 - row, 5L); ++down) {
-        for (int64_t across = std::max(-column, -5L); across <= std::min(kSide - 1 - column, 5L);
-             ++across) {
+      for (int64_t down = std::max(-row, -int64_t{5});
+           down <= std::min(kSide - 1 - row, int64_t{5}); ++down) {
+        for (int64_t across = std::max(-column, -int64_t{5});
+             across <= std::min(kSide - 1 - column, int64_t{5}); ++across) {
           nearby[at] = std::max(nearby[at], scale[at + down * kSide + across]);
         }
       }

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "support/fixtures.h"
+#include "support/system.h"
 
 namespace {
 
@@ -11,8 +12,8 @@ std::atomic<int64_t> count{0}, doomed{-1};
 
 void* allocate(size_t size, size_t alignment) {
   if (count++ == doomed) throw std::bad_alloc();
-  void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, std::max<size_t>(size, 1)) != 0) throw std::bad_alloc();
+  void* const memory = tests::allocate_aligned(std::max<size_t>(size, 1), alignment);
+  if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
 
@@ -26,8 +27,10 @@ void* operator new(size_t size, std::align_val_t unit) {
   return allocate(size, static_cast<size_t>(unit));
 }
 void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  return std::malloc(size);
+  return tests::allocate_aligned(size, alignof(std::max_align_t));
 }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t /*unit*/) noexcept { std::free(memory); }
+void operator delete(void* memory) noexcept { tests::free_aligned(memory); }
+void operator delete(void* memory, size_t /*size*/) noexcept { tests::free_aligned(memory); }
+void operator delete(void* memory, std::align_val_t /*unit*/) noexcept {
+  tests::free_aligned(memory);
+}

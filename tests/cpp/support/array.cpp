@@ -1,13 +1,11 @@
 #include "support/array.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 
 #include "support/device.h"
+#include "support/system.h"
 
 namespace tests {
 
@@ -29,20 +27,18 @@ int64_t reach(const Shape& shape, const Shape& strides, int direction) {
 }  // namespace
 
 Buffer::Buffer(size_t size, bool at_end) : size_(size) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t page = page_size();
   // QEMU 7 faults on the lanes that a masked load leaves out, as no processor does.
   static const size_t slack = std::getenv("TILEWORK_TEST_QEMU_ISA") != nullptr ? 32 : 0;
   const size_t usable = (size + slack + page - 1) / page * page;
   const size_t total = usable + 2 * page;
-  void* start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
   const bool shared = on_gpu() && usable > 0;
-  mapping_.reset(static_cast<std::byte*>(start), [=](std::byte* at) {
+  mapping_.reset(reserve_pages(total), [=](std::byte* at) {
     if (shared) take_from_gpu(at + page);
-    munmap(at, total);
+    release_pages(at, total);
   });
   data_ = mapping_.get() + page;
-  mprotect(data_, usable, PROT_READ | PROT_WRITE);
+  open_pages(data_, usable);
   std::memset(data_, 0xff, usable);
   if (shared) share_with_gpu(data_, usable);
   if (at_end) data_ += usable - size - slack;
