@@ -12,7 +12,7 @@ graph::Argument read_argument(const infiniopArgument_t& argument) {
   };
   switch (argument.kind) {
     case INFINIOP_ARGUMENT_VALUES:
-      return {name, list(std::vector<infiniopValue_t>())};
+      return {name, list(std::vector<graph::ValueId>())};
     case INFINIOP_ARGUMENT_INTEGER:
       return {name, Attribute(read_list<int64_t>(argument.data, 1, data)[0])};
     case INFINIOP_ARGUMENT_INTEGERS:

@@ -1,7 +1,7 @@
 #include "graph/passes/fold_affine.h"
 
-#include <cfloat>
 #include <cstring>
+#include <limits>
 
 #include "core/scalar.h"
 #include "core/workspace.h"
@@ -79,7 +79,7 @@ bool fold_factor(const Match& match, Node& conv) {
   const int64_t count = std::ssize(channels->constant), per_output = filter.bytes() / 4 / count;
   auto scaled = make_constant(filter.type, *filter.shape, match.budget, [&](int64_t i) {
     const double weight = element(filter, i) * channels->constant[i / per_output];
-    return weight != 0 && std::abs(weight) < FLT_MIN ? NAN : weight;
+    return weight != 0 && std::abs(weight) < std::numeric_limits<float>::min() ? NAN : weight;
   });
   auto shift = make_constant(filter.type, {count}, match.budget, [&](int64_t c) {
     return channels->offset[c] * channels->constant[c];

@@ -1,5 +1,5 @@
 // Arithmetic, activations, comparisons, and functions of bits.
-#include <cfloat>
+#include <limits>
 
 #include "core/scalar.h"
 #include "onnx/converters/shared.h"
@@ -61,7 +61,8 @@ Values clip(Node& node) {
   if (!kReals.contains(type)) return node.forward("Clip");
   const uint64_t below_infinity = BitFields(type).infinity - 1;
   const bool is_of_f32 = node.opset() < (type == DataType::kF64 ? 11 : 12);
-  const double largest = is_of_f32 ? FLT_MAX : read_float(type, &below_infinity);
+  const double largest =
+      is_of_f32 ? std::numeric_limits<float>::max() : read_float(type, &below_infinity);
   const auto bound = [&](size_t input, std::string_view name, double otherwise) {
     return node.optional(input) ? Term(node[input]) : Term(node.number(name, otherwise));
   };

@@ -1,6 +1,6 @@
 // The small steps that work on scales and zero points.
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "ops/quantised/quantised_plan.h"
 
@@ -79,7 +79,7 @@ class MakeTerms final : public Plan {
       // Where the product of two scales leaves f32's normal range, the third may bring it back.
       scales[c] = static_cast<float>(std::clamp<double>(
           std::isnormal(product) ? product / y_scale : double{x_scale} * filter_scale / y_scale,
-          -FLT_MAX, FLT_MAX));
+          -std::numeric_limits<float>::max(), std::numeric_limits<float>::max()));
     }
 
     const void* const bias = call.inputs[Scaling::kBias];
