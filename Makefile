@@ -47,9 +47,13 @@ test-gpu:
 
 CLANG = tools/need-packages libgtest-dev clang libomp-dev libclang-rt-dev
 
+# Kernels that cannot run here would only lengthen the slowest build.
+LACKS_AVX512 = $(shell grep -qw avx2 /proc/cpuinfo && ! grep -qw avx512f /proc/cpuinfo && echo yes)
+OPTIONS_sanitize = -DTILEWORK_INSTRUCTION_SETS='$(if $(LACKS_AVX512),generic avx2)'
+
 test-sanitize test-clang: test-%: $(VENV)/.tools
 	$(CLANG)
-	cmake --preset $*
+	cmake --preset $* $(OPTIONS_$*)
 	cmake --build build/$*
 	ctest --test-dir build/$* --output-on-failure --parallel 2
 
@@ -58,7 +62,7 @@ FUZZ ?= -max_total_time=300
 FUZZERS ?= descriptors base_operators graphs onnx
 fuzz: package $(VENV)/.test
 	$(CLANG)
-	cmake --preset sanitize
+	cmake --preset sanitize $(OPTIONS_sanitize)
 	cmake --build build/sanitize
 	pytest --quiet tests/python/test_onnx_backend.py tests/python/test_onnx_structure.py \
 	  tests/python/test_blocks.py tests/python/test_decoder_operators.py \

@@ -18,7 +18,7 @@ std::optional<std::string> objection_to(const Part& part, const Names& enforced)
     return std::nullopt;
   } catch (const Failure& failure) {
     // A list of what is unsupported has a heading, and then "what: where" on each line.
-    const std::string message = failure.what();
+    std::string message = failure.what();
     const size_t line = message.find("\n  ");
     if (line == std::string::npos) return message;
     return "Tilework lacks " + message.substr(line + 3, message.find(": ", line) - line - 3);
@@ -38,7 +38,8 @@ bool is_heavy(const OrtNode* node) {
   constexpr std::array kWords{"Conv", "MatMul", "Gemm", "Einsum", "Attention", "LSTM",
                               "GRU",  "RNN",    "DFT",  "STFT",   "NonMax",    "RoiAlign"};
   return get(ort->Node_GetNumSubgraphs, node) > 0 ||
-         std::ranges::any_of(kWords, [&](const char* word) { return op.find(word) != op.npos; });
+         std::ranges::any_of(
+             kWords, [&](const char* word) { return op.find(word) != std::string_view::npos; });
 }
 
 class Partitioner {

@@ -12,6 +12,9 @@ inline std::string_view read_text(const char* text, std::string_view name) {
   return &non_null(text, name);
 }
 
+// For names that are literals, and so end in a null.
+inline const char* c_string(std::string_view name) { return name.data(); }  // NOLINT(*-data-usage)
+
 template <class T>
 std::span<const T> read_list(const void* data, uint64_t count, std::string_view name) {
   constexpr uint64_t kLongest = 1 << 24;

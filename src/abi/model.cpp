@@ -7,7 +7,7 @@
 #include "tilework/onnx.h"
 
 using namespace tilework;
-using abi::item_at, abi::non_null;
+using abi::c_string, abi::item_at, abi::non_null;
 
 namespace {
 
@@ -116,7 +116,8 @@ infiniopStatus_t infiniopGetModelOutputNarrowType(infiniopGraph_t graph, uint64_
 int infiniopGetOnnxOperator(uint64_t index, infiniopOnnxOperator_t* op) {
   for (const onnx::Family* family : onnx::families()) {
     if (index < family->converters.size() && op != nullptr) {
-      *op = {family->domain.data(), family->converters[index].op.data(), family->name.data()};
+      *op = {c_string(family->domain), c_string(family->converters[index].op),
+             c_string(family->name)};
       return 1;
     }
     index -= family->converters.size();

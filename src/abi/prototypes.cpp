@@ -3,12 +3,9 @@
 #include "tilework/operators.h"
 
 using namespace tilework;
-using abi::item_at, abi::non_null;
+using abi::c_string, abi::item_at, abi::non_null;
 
 namespace {
-
-// Names are literals, and so end in a null.
-const char* c_string(std::string_view name) { return name.data(); }  // NOLINT(*-data-usage)
 
 const Operator& named(const char* op) { return find_operator(abi::read_text(op, "op")); }
 

@@ -251,8 +251,8 @@ void run_items(int threads, int64_t items, ItemFunction function, const void* co
   }
   // OMP_PROC_BIND ties the caller to one core, and with it any thread that the caller starts.
   const Clock::time_point now = Clock::now();
-  if (binds_threads(openmp) ||
-      (openmp != nullptr && caller.shares_openmp && caller.backoff.allows_openmp(now)))
+  if (openmp != nullptr &&
+      (binds_threads(openmp) || (caller.shares_openmp && caller.backoff.allows_openmp(now))))
     return run_on_openmp(*openmp, job, now);
   static thread_local TeamHandle handle;
   if (Team* const team = handle.team(now)) return team->run(job);

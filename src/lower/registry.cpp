@@ -38,9 +38,9 @@ std::string_view group_of(const Operator& op) {
 
 // NOLINTNEXTLINE(misc-no-recursion): each group is added once
 void add_group(std::set<std::string_view>& groups, std::string_view group) {
-  const auto found = std::ranges::find(kGroups, group, &Group::name);
-  if (found == kGroups.end() || is_in_every_build(group) || !groups.insert(found->name).second)
-    return;
+  const std::span<const Group> all = kGroups;
+  const auto found = std::ranges::find(all, group, &Group::name);
+  if (found == all.end() || is_in_every_build(group) || !groups.insert(found->name).second) return;
   for (std::string_view rest = found->needs; !rest.empty();) {
     const std::string_view needed = rest.substr(0, rest.find(' '));
     add_group(groups, needed);

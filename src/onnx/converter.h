@@ -80,6 +80,7 @@ struct Family {
 std::span<const Family* const> families();
 
 // Those of `Rows` that this build has.
+// NOLINTBEGIN(readability-redundant-parentheses): it sees some around a reference parameter
 template <const auto& Rows>
 consteval auto select_built() {
   constexpr size_t kCount = [] {
@@ -96,6 +97,7 @@ consteval auto select_built() {
 }
 template <const auto& Rows>
 constexpr auto kBuilt = select_built<Rows>();
+// NOLINTEND(readability-redundant-parentheses)
 
 // Each is a file in converters/.
 extern const Family kAttentionFamily, kControlFamily, kConversionFamily, kDecoderFamily,

@@ -255,5 +255,13 @@ TEST(MatMul, RefusesBadArgumentsByName) {
   infiniopDestroyMatMulDescriptor(other);
 }
 
+TEST(MatMulOfNoMatrices, PacksNothingWhateverTheirStride) {
+  for (const int64_t stride : {0, 20}) {
+    Multiplication problem{Array(F32, {3, 4}), Array(F32, {0, 4, 5}, {stride, 5, 1})};
+    problem.options.packed_b = 1;
+    EXPECT_FALSE(problem.run(Handle(), Array(F32, {0, 3, 5})).empty());
+  }
+}
+
 }  // namespace
 }  // namespace tests

@@ -192,8 +192,8 @@ class Network {
   }
 
   infiniopValue_t latest_of(DT type) const {
-    return *std::find_if(values_.rbegin(), values_.rend(),
-                         [&](infiniopValue_t value) { return type_of(value) == type; });
+    return *std::ranges::find_if(values_.rbegin(), values_.rend(),
+                                 [&](infiniopValue_t value) { return type_of(value) == type; });
   }
 
   bool fill(Tensor& tensor) {

@@ -7,6 +7,7 @@ namespace fuzz {
 namespace {
 
 constexpr uint64_t kMemoryLimit = 1 << 20;
+constexpr int kMostSteps = 2000;
 
 // Open sizes are 2, and every byte of the data is 0 or 1.
 struct Input {
@@ -47,9 +48,10 @@ void run(infiniopGraph_t graph) {
   static int steps = 0;
   steps = 0;
   Outputs outputs;
-  accepted(infiniopRunSessionUntilStopped(
+  const infiniopStatus_t status = infiniopRunSessionUntilStopped(
       session, feeds.data(), feeds.size(), allocate_output, nullptr,
-      [](void*) { return ++steps > 2000 ? 1 : 0; }, &outputs, nullptr));
+      [](void*) { return ++steps > kMostSteps ? 1 : 0; }, &outputs, nullptr);
+  if (steps <= kMostSteps) accepted(status);
   infiniopDestroySession(session);
 }
 

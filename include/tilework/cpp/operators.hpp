@@ -94,7 +94,7 @@ struct ConvOptions {
   std::optional<View> bias = std::nullopt;
   Shape strides{1}, pads{0}, dilations{1};
   int64_t groups = 1;
-  Activation activation{};
+  Activation activation = std::monostate();
   double slope = 0.01;  // of "leaky_relu"
   std::optional<View> residual = std::nullopt;
   std::string algorithm = "auto";
@@ -133,7 +133,7 @@ inline Tensor conv_transpose(const View& x, const View& filter, const ConvOption
 
 struct MatMulOptions {
   std::optional<View> bias = std::nullopt;
-  Activation activation{};
+  Activation activation = std::monostate();
   double slope = 0.01;
   std::optional<View> residual = std::nullopt;
 };

@@ -148,12 +148,7 @@ class Session {
     std::vector<Output> results = exchange.finish(
         infiniopRunSessionWithOptions(get(), exchange.feeds.data(), exchange.feeds.size(),
                                       detail::Exchange::allocate, &settings, &exchange, nullptr));
-    const Positions& order = options.outputs ? asked : positions_;
-    const auto precedes = [&](const Output& a, const Output& b) {
-      return order.at(a.name) < order.at(b.name);
-    };
-    if (!std::ranges::is_sorted(results, precedes)) std::ranges::stable_sort(results, precedes);
-    return results;
+    return in_order(std::move(results), options.outputs ? asked : positions_);
   }
 
   // Each output "present.X" goes to the input "past_key_values.X".
@@ -170,6 +165,16 @@ class Session {
 
  private:
   using Positions = std::unordered_map<std::string, std::size_t>;
+
+  static std::vector<Output> in_order(std::vector<Output> results, const Positions& positions) {
+    std::vector<std::pair<std::size_t, std::size_t>> keys(results.size());
+    for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = {positions.at(results[i].name), i};
+    std::ranges::sort(keys);
+    std::vector<Output> sorted;
+    sorted.reserve(keys.size());
+    for (const auto& [position, index] : keys) sorted.push_back(std::move(results[index]));
+    return sorted;
+  }
 
   std::vector<Terminal> list(decltype(&infiniopGetSessionInputCount) get_count,
                              decltype(&infiniopGetSessionInput) get_info) const {

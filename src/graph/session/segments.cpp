@@ -75,7 +75,7 @@ class Cutter {
       if (!id) return {};
       if (whole_.values[*id].data) return {.constant = whole_.values[*id]};
       publish(*id);
-      return {*id};  // until connect()
+      return {id};  // until connect()
     };
     Task task{{node.name, node.op->name(), origin_of(node.name, node.op->name())}, node.procedure};
     for (const auto& input : node.inputs) task.inputs.push_back(source_of(input));

@@ -128,6 +128,7 @@ void lower(const Arguments& in, Lowering& out) {
     reads[port] = &wide[port].emplace(out.contiguous(x, DataType::kF32));
   }
   std::vector<Operand> results;
+  results.reserve(out.outputs.size());
   for (const Operand& y : out.outputs)
     results.push_back(out.destination(y, Tensor::make("y", DataType::kF32, y.shape())));
   const auto width = [&](Input port) { return in.inputs[port] ? in.shape(port)[2] : 0; };

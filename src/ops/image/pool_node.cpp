@@ -137,7 +137,7 @@ void lower_sum(const Arguments& in, Lowering& out) { reduce_windows(in, out, "Re
 
 template <Kind K>
 void lower(const Arguments& in, Lowering& out) {
-  if (in[0].type() == DataType::kF64) return reduce_windows(in, out, "ReduceMax", -INFINITY);
+  if (in[0].type() == DataType::kF64) return reduce_windows(in, out, "ReduceMax", -HUGE_VAL);
   const Sliding sliding = sliding_of(in);
   const Shape taps = taps_of(in);
   const auto axis = [&](size_t i) {

@@ -54,7 +54,7 @@ Loop number_matrices(Matrices& b) {
   int64_t count = 1;
   for (size_t axis = b.batch.size(); axis-- > 0;) {
     int64_t& stride = b.batch_strides[axis];
-    if (stride == 0) continue;
+    if (stride == 0 && b.batch[axis] > 0) continue;
     distinct.axes[axis] = {b.batch[axis], {stride}};
     stride = count;
     count *= b.batch[axis];

@@ -23,7 +23,7 @@ Types uniform_types(const Arguments& in) {
 
 Inferred infer_uniform(const Arguments& in) {
   in.single(0);
-  const Shape shape = in[1].integers();
+  Shape shape = in[1].integers();
   require(shape.empty() || std::ranges::min(shape) >= 0, Status::kBadShape, "shape is ", shape,
           "; expected no negative size");
   return shape;

@@ -18,7 +18,8 @@ std::string read_small_file(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"),
                                                              std::fclose);
   std::string content;
-  for (std::array<char, 256> line; file && std::fgets(line.data(), line.size(), file.get());)
+  std::array<char, 256> line{};
+  while (file && std::fgets(line.data(), line.size(), file.get()) != nullptr)
     content += line.data();
   return content;
 }

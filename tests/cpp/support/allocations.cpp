@@ -34,3 +34,6 @@ void operator delete(void* memory, size_t /*size*/) noexcept { tests::free_align
 void operator delete(void* memory, std::align_val_t /*unit*/) noexcept {
   tests::free_aligned(memory);
 }
+void operator delete(void* memory, size_t /*size*/, std::align_val_t /*unit*/) noexcept {
+  tests::free_aligned(memory);
+}

@@ -41,7 +41,7 @@ void take_token(const Recurrence& r, int64_t token, Strip* __restrict state) {
   constexpr float kKept = 1;
   const float *const k = r.k.at(token), *const q = r.q.at(token);
   const float* const decay = r.decay.data != nullptr ? r.decay.at(token) : &kKept;
-  const int64_t rows = r.rows, decay_step = r.decays_each_row ? 1 : 0;
+  const int64_t rows = r.rows, decay_step = r.decay.data != nullptr && r.decays_each_row ? 1 : 0;
   Strip update = Strip::read(r.v.at(token), r.columns);
   if (r.beta.data != nullptr) {
     Strip known{};

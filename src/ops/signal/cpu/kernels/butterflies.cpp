@@ -56,9 +56,10 @@ TILEWORK_INLINE void butterfly(Complex<V> (&a)[Radix]) {
 
 template <int Radix, class V>
 void sweep_groups(const Pass pass, int64_t begin, int64_t end) {
+  constexpr int64_t kStep = sizeof(V) / 8;
   for (int64_t group = 0; group < pass.groups; ++group) {
     const double* const twiddle = pass.twiddles + group * 2 * (Radix - 1);
-    for (int64_t k = begin; k < end; k += sizeof(V) / sizeof(double)) {
+    for (int64_t k = begin; k < end; k += kStep) {
       Complex<V> a[Radix];
       TILEWORK_UNROLL
       for (int i = 0; i < Radix; ++i) {
@@ -82,7 +83,7 @@ void run_with_radix(const Pass& pass) {
   if constexpr (Radix < 5) {
     if (pass.radix != Radix) return run_with_radix<Radix + 1>(pass);
   }
-  const int64_t whole = pass.run - pass.run % (kVectorBytes / sizeof(double));
+  const int64_t whole = pass.run - pass.run % (kVectorBytes / 8);
   if (whole > 0) sweep_groups<Radix, Vector<double>>(pass, 0, whole);
   if (whole < pass.run) sweep_groups<Radix, double>(pass, whole, pass.run);
 }
