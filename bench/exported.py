@@ -112,9 +112,28 @@ def _piper_inputs(length: int) -> Inputs:
     return {"input": ids, "input_lengths": np.array([length]), "scales": scales}
 
 
+@functools.cache
+def _kokoro_voice() -> Any:
+    """The mean voice of its training, as the layers that read a style show it.
+
+    Their weights learnt along the style what their biases learnt along 1. Under a random style,
+    the sound's peaks pass 100 in any engine.
+    """
+    model = onnx.load(MODELS["Kokoro"].path(Path()))
+    stored = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer}
+    layers = [name.removesuffix("weight") for name in stored if name.endswith(".fc.weight")]
+    halves = [
+        sum(stored[f"{n}bias"] @ stored[f"{n}weight"] for n in layers if n.startswith(part))
+        for part in ("decoder", "encoder")
+    ]
+    return np.concatenate([half / np.linalg.norm(half) for half in halves])[None]
+
+
 def _kokoro_inputs(length: int) -> Inputs:
-    ids = np.pad(_integers(43, 69, 1, length), ((0, 0), (1, 1)))
-    return {"input_ids": ids, "style": _normal(1, 256) / 10, "speed": np.ones(1, np.float32)}
+    """The first phonemes of "Hello world, how are you?"."""
+    ids = 50, 83, 54, 156, 31, 16, 65, 156, 87, 123, 54, 46, 3, 16, 50, 157, 39, 16, 69, 123, 16
+    phonemes = np.array([[0, *(*ids, 52, 63, 6)[:length], 0]])
+    return {"input_ids": phonemes, "style": _kokoro_voice(), "speed": np.ones(1, np.float32)}
 
 
 def _query(length: int) -> Inputs:
@@ -147,9 +166,9 @@ _BNB = functools.partial(MatMulBnb4Quantizer, quant_type=1, block_size=64)
 _KERAS = Path(__file__).parent / "workloads/keras_gru.onnx"
 MODELS = {
     "Piper": Model(_published(*_PIPER), _piper_inputs, range(40, 57)),
-    "Kokoro": Model(_published(_KOKORO, "onnx/model.onnx"), _kokoro_inputs, range(12, 16), 0.9),
+    "Kokoro": Model(_published(_KOKORO, "onnx/model.onnx"), _kokoro_inputs, range(12, 16), 0.99),
     "Kokoro int8": Model(
-        _published(_KOKORO, "onnx/model_quantized.onnx"), _kokoro_inputs, range(12, 16), 0.9
+        _published(_KOKORO, "onnx/model_quantized.onnx"), _kokoro_inputs, range(12, 16), 0.99
     ),
     "MiniLM O2": Model(functools.partial(_optimised, "O2"), _query, _QUERIES),
     "MiniLM O3": Model(functools.partial(_optimised, "O3"), _query, _QUERIES),
@@ -178,16 +197,16 @@ def check(name: str, ours: Any, theirs: Any) -> None:
     if ours.ndim != theirs.ndim or abs(ours.size - theirs.size) > slack:
         raise AssertionError(f"{name} gives {ours.shape} here, and {theirs.shape} in ONNX Runtime")
     if name.startswith("Kokoro"):
-        ours, theirs = map(_spectrum, (ours, theirs))
+        ours, theirs = (spectrogram(sound).mean(0) for sound in (ours, theirs))
     correlation = np.corrcoef(ours.ravel(), theirs.ravel())[0, 1]
     if not correlation >= MODELS[name].least_correlation:
         raise AssertionError(f"the engines' results for {name} correlate by {correlation}")
 
 
-def _spectrum(sound: Any) -> Any:
+def spectrogram(sound: Any) -> Any:
     """Kokoro feeds on the phases of rounding noise, so no two engines agree sample by sample."""
     frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), 512)[::256]
-    return np.log(abs(np.fft.rfft(frames * np.hanning(512))) + 1e-2).mean(0)
+    return np.log(abs(np.fft.rfft(frames * np.hanning(512))) + 1e-2)
 
 
 def _row(name: str, folder: Path, threads: int, rounds: int) -> str:

@@ -6,6 +6,9 @@ from pathlib import Path
 import infiniop
 import numpy as np
 import pytest
+import scipy.signal
+import torch
+import transformers
 from helpers import ROOT, normal, python
 from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw, ImageFont
@@ -95,6 +98,33 @@ def test_kokoro_sample_by_sample_from_the_same_phases(name, least):
         inputs[node.output[0]] = value
         node.output[0] += " unused"
     assert np.corrcoef(tilework.onnx.load(model).run(inputs)["waveform"], expected)[0, 1] > least
+
+
+def test_kokoro_sounds_as_with_the_phases_that_it_was_trained_on():
+    """ONNX Runtime is given PyTorch's, as its own has -pi for pi at the highest frequency."""
+    path, inputs = exported.MODELS["Kokoro"].path(None), exported.MODELS["Kokoro"].inputs(12)
+    ours, model = tilework.onnx.load(path).run(inputs)["waveform"], onnx.load(path)
+    (stft,) = (node for node in model.graph.node if node.op_type == "STFT")
+    (polar,) = (node for node in model.graph.node if node.name.endswith("generator/Concat_3"))
+    model.graph.output.add(name=stft.input[0])
+    _, source = engines.onnx_runtime_session(model.SerializeToString(), 2).run(None, inputs)
+    samples, window = torch.tensor(source).reshape(1, -1), torch.hann_window(20)
+    spectra = torch.stft(samples, 20, 5, window=window, center=False, return_complex=True)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(spectra.angle().numpy(), "phases"))
+    polar.input[1] = "phases"
+    expected, _ = engines.onnx_runtime_session(model.SerializeToString(), 2).run(None, inputs)
+    assert ours.std() == pytest.approx(expected.std(), rel=0.01)
+    ours, expected = map(exported.spectrogram, (ours, expected))
+    assert np.corrcoef(ours.ravel(), expected.ravel())[0, 1] > 0.995
+
+
+@pytest.mark.parametrize("name", ["Kokoro", "Kokoro int8"])
+def test_whisper_understands_kokoro(name):
+    model = exported.MODELS[name]
+    (sound,) = tilework.onnx.load(model.path(None)).run(model.inputs(24))["waveform"]
+    assert abs(sound).max() < 1
+    listen = transformers.pipeline("automatic-speech-recognition", "openai/whisper-tiny")
+    assert listen(scipy.signal.resample_poly(sound, 2, 3))["text"] == " Hello world, how are you?"
 
 
 @pytest.mark.parametrize("name", exported.MODELS)
