@@ -3,7 +3,6 @@
 import functools
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -27,10 +26,17 @@ NETWORKS = {
     "convolutions": (
         *("resnet18", "resnet50", "resnext50_32x4d", "mobilenet_v2", "mobilenet_v3_large"),
         *("efficientnet_b0", "shufflenet_v2_x1_0", "densenet121", "yolo", "unet", "deeplab"),
-        *("crnn", "video", "ssdlite", "faster_rcnn"),
+        *("crnn", "video", "ssdlite", "faster_rcnn", "googlenet", "squeezenet1_1", "ghostnet_100"),
     ),
-    "products": ("convnext", "swin", "vit", "dinov2", "detr", "distilbert", "wav2vec2", "whisper"),
+    "products": (
+        *("convnext", "swin", "vit", "dinov2", "detr", "distilbert", "wav2vec2", "whisper"),
+        *("mobilevit_xxs", "t5"),
+    ),
+    # Never profile these, or they would no longer stand for the models of users.
+    "kept out, convolutions": ("resnest14d", "mnasnet1_0", "nf_regnet_b0"),
+    "kept out, products": ("pvt_v2_b0", "poolformer_s12"),
 }
+FOLDER = Path("build/networks")
 
 
 def cases() -> Iterator[Case]:
@@ -41,22 +47,31 @@ def cases() -> Iterator[Case]:
                 yield Case("onnx", name, kind, "f32", batch, 0, 0, prepare)
 
 
+def exported(name: str) -> Path:
+    """The model's file, beside its inputs at batch 1. Exporting takes longer than timing."""
+    folder = FOLDER / name
+    if not (folder / "inputs.npz").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        entry = zoo.make(name)
+        entry.export(folder / "model.onnx", dynamo=name not in zoo.DETECTORS)
+        inputs = {key: tensor.numpy() for key, tensor in entry.inputs(1, False).items()}
+        np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
+    return folder / "model.onnx"
+
+
 def _prepare(name: str, batch: int) -> Calls:
-    entry, threads = zoo.make(name), tw.get_num_threads()
+    path, entry, threads = exported(name), zoo.make(name), tw.get_num_threads()
     tensors = entry.inputs(batch, False)
     inputs = {key: tensor.numpy() for key, tensor in tensors.items()}
     expected = zoo.outputs(entry.model(*tensors.values()))
     calls: Calls = {}
-    with tempfile.TemporaryDirectory() as folder:
-        path, stored = Path(folder) / "model.onnx", Path(folder) / "inputs.npz"
-        entry.export(path, dynamo=name not in zoo.DETECTORS)
-        np.savez(stored, allow_pickle=False, **inputs)
-        for engine in engines.ENGINES:
-            run = engines.load(engine, path, inputs, threads)
-            if not (error := zoo.difference(name, run(inputs), expected)) < 1e-3:
-                raise RuntimeError(f"{name}, {engine}: off by {error:.2g} of the largest output")
-            calls[engine] = functools.partial(run, inputs)
-            if batch == 1:
-                command = sys.executable, "-m", "bench.engines", engine, path, stored, str(threads)
-                print(f"{name}, {engine}: {subprocess.check_output(command, text=True).strip()}")
+    for engine in engines.ENGINES:
+        run = engines.load(engine, path, inputs, threads)
+        if not (error := zoo.difference(name, run(inputs), expected)) < 1e-3:
+            raise RuntimeError(f"{name}, {engine}: off by {error:.2g} of the largest output")
+        calls[engine] = functools.partial(run, inputs)
+        if batch == 1:
+            stored = path.with_name("inputs.npz")
+            command = sys.executable, "-m", "bench.engines", engine, path, stored, str(threads)
+            print(f"{name}, {engine}: {subprocess.check_output(command, text=True).strip()}")
     return calls
