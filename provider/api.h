@@ -75,6 +75,22 @@ inline const char* name_of(const OrtValueInfo* value) {
 inline bool is_constant(const OrtValueInfo* value) {
   return get(ort->ValueInfo_IsConstantInitializer, value);
 }
+
+using TensorInfo = const OrtTensorTypeAndShapeInfo*;
+
+// Null if it is no tensor.
+inline TensorInfo tensor_info_of(const OrtValueInfo* value) {
+  const OrtTypeInfo* type = get(ort->GetValueInfoTypeInfo, value);
+  return type != nullptr ? get(ort->CastTypeInfoToTensorInfo, type) : nullptr;
+}
+
+// Null unless the weight is in a file of external data.
+inline std::unique_ptr<OrtExternalInitializerInfo, void (*)(OrtExternalInitializerInfo*)>
+place_in_file(const OrtValueInfo* weight) {
+  return {get(ort->ValueInfo_GetExternalInitializerInfo, weight),
+          ort->ReleaseExternalInitializerInfo};
+}
+
 inline Values inputs_of(const OrtNode* node) {
   return list(ort->Node_GetNumInputs, ort->Node_GetInputs, node);
 }

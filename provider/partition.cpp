@@ -42,11 +42,23 @@ bool is_heavy(const OrtNode* node) {
              kWords, [&](const char* word) { return op.find(word) != std::string_view::npos; });
 }
 
+// ONNX Runtime maps weights that are in another file, so rows that are never gathered take no
+// memory.
+bool gathers_from_file(const OrtNode* node) {
+  constexpr size_t kFewestElements = size_t{1} << 22;
+  if (std::string_view(get(ort->Node_GetOperatorType, node)) != "Gather") return false;
+  const OrtValueInfo* table = inputs_of(node)[0];
+  return is_constant(table) && place_in_file(table) &&
+         get(ort->GetTensorShapeElementCount, tensor_info_of(table)) >= kFewestElements &&
+         get(ort->ValueInfo_GetValueNumConsumers, table) == 1;
+}
+
 class Partitioner {
  public:
   Partitioner(const OrtGraph* graph, const Names& enforced) : graph_(graph), enforced_(enforced) {
     for (const OrtNode* node : list(ort->Graph_GetNumNodes, ort->Graph_GetNodes, graph)) {
       Entry& entry = entries_.emplace_back(Entry{node, reads_of(node)});
+      if (gathers_from_file(node)) entry.objection = "its table can stay in the file";
       for (const OrtValueInfo* value : entry.reads) {
         if (const auto maker = makers_.find(name_of(value)); maker != makers_.end()) {
           entry.sources.push_back(maker->second);
@@ -104,15 +116,17 @@ class Partitioner {
   }
 
   // What is computed from constants alone, as a dequantised weight is, stays beside its first
-  // reader.
+  // reader. What is too light to be a part joins a later one, if it can.
   void assign_stages() {
     std::vector<bool> is_fixed(entries_.size());
+    std::set<int> heavy_stages;
     for (size_t i = 0; i < entries_.size(); ++i) {
       Entry& entry = entries_[i];
       entry.stage = 0;
       for (const size_t source : entry.sources)
         entry.stage = std::max(entry.stage, entries_[source].stage);
       if ((entry.stage % 2 == 1) != entry.objection.has_value()) ++entry.stage;
+      if (is_heavy(entry.node)) heavy_stages.insert(entry.stage);
       is_fixed[i] =
           !entry.objection &&
           std::ranges::count_if(entry.reads, is_constant) +
@@ -125,6 +139,9 @@ class Partitioner {
       if (is_fixed[i] && first_reader[i] != INT32_MAX) {
         entry.stage = first_reader[i];
         if (entry.stage % 2 == 1) entry.objection = "it only prepares a constant for ONNX Runtime";
+      } else if (!entry.objection && !heavy_stages.contains(entry.stage) &&
+                 first_reader[i] % 2 == 0) {
+        entry.stage = first_reader[i];
       }
       for (const size_t source : entry.sources)
         first_reader[source] = std::min(first_reader[source], entry.stage);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <set>
+#include <utility>
 
 namespace provider {
 namespace {
@@ -34,16 +35,8 @@ class Message {
   }
 };
 
-using TensorInfo = const OrtTensorTypeAndShapeInfo*;
-
 std::vector<int64_t> shape_of(TensorInfo info) {
   return list(ort->GetDimensionsCount, ort->GetDimensions, info);
-}
-
-// Null if it is no tensor.
-TensorInfo tensor_info_of(const OrtValueInfo* value) {
-  const OrtTypeInfo* type = get(ort->GetValueInfoTypeInfo, value);
-  return type != nullptr ? get(ort->CastTypeInfoToTensorInfo, type) : nullptr;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the type
@@ -228,14 +221,15 @@ class Writer {
 struct Weights {
   const Values& values;
   std::filesystem::path model;  // empty if it was not loaded from a file
+  std::filesystem::path opened;
+  std::ifstream file;
 };
 
 int copy_weight(void* context, const char* location, uint64_t /*offset*/, void* data,
                 uint64_t size) try {
-  const auto& [values, model] = *static_cast<const Weights*>(context);
+  auto& [values, model, opened, file] = *static_cast<Weights*>(context);
   const OrtValueInfo* weight = values.at(std::stoul(location));
-  const std::unique_ptr<OrtExternalInitializerInfo, void (*)(OrtExternalInitializerInfo*)> external(
-      get(ort->ValueInfo_GetExternalInitializerInfo, weight), ort->ReleaseExternalInitializerInfo);
+  const auto external = place_in_file(weight);
   // With this, ONNX Runtime checks the location and maps it.
   const std::string_view bytes = data_of(get(ort->ValueInfo_GetInitializerValue, weight));
   if (bytes.size() != size) return 1;
@@ -244,8 +238,8 @@ int copy_weight(void* context, const char* location, uint64_t /*offset*/, void* 
     return 0;
   }
   // Pages that were read through that mapping would stay resident beside all of the copies.
-  std::ifstream file(model.parent_path() / ort->ExternalInitializerInfo_GetFilePath(external.get()),
-                     std::ios::binary);
+  const auto path = model.parent_path() / ort->ExternalInitializerInfo_GetFilePath(external.get());
+  if (std::exchange(opened, path) != path) file = std::ifstream(path, std::ios::binary);
   file.seekg(ort->ExternalInitializerInfo_GetFileOffset(external.get()));
   return file.read(static_cast<char*>(data), static_cast<std::streamsize>(size)) ? 0 : 1;
 } catch (const std::exception&) {

@@ -3,6 +3,8 @@
 #include <new>
 #include <utility>
 
+#include "os/pages.h"
+
 namespace tilework::os {
 namespace {
 
@@ -15,13 +17,19 @@ BlockCache* cache_for(int64_t bytes) {
   return bytes >= kFewestCachedBytes && bytes <= kMostCachedBytes ? innermost_cache : nullptr;
 }
 
+// Packed forms seldom fit the holes that plain weights leave in malloc's heap.
+void release(BlockCache::Block block) {
+  discard_pages(block.memory, block.bytes);
+  operator delete(block.memory);
+}
+
 }  // namespace
 
 BlockCache::BlockCache() : outer_(std::exchange(innermost_cache, this)) {}
 
 BlockCache::~BlockCache() {
   innermost_cache = outer_;
-  for (const Block& block : blocks_) operator delete(block.memory);
+  for (const Block& block : blocks_) release(block);
 }
 
 BlockCache::Block BlockCache::allocate(int64_t bytes) {
@@ -45,10 +53,10 @@ void BlockCache::free(Block block) {
     int64_t total = 0;
     for (Block& kept : cache->blocks_) {
       total += kept.bytes;
-      if (total > kMostCachedBytes) operator delete(std::exchange(kept, {}).memory);
+      if (total > kMostCachedBytes) release(std::exchange(kept, {}));
     }
   }
-  operator delete(block.memory);
+  innermost_cache != nullptr ? release(block) : operator delete(block.memory);
 }
 
 }  // namespace tilework::os

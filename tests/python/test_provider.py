@@ -103,6 +103,16 @@ def test_it_takes_what_lies_around_a_node_that_it_lacks(explained):
     assert re.search("Neg.*too little work", report)
 
 
+def test_a_large_table_stays_in_its_file_and_light_nodes_join_a_later_part(tmp_path, capfd):
+    table, w, ids, x = normal(53000, 80), W["w"], np.array([52999, 0, -7]), normal(3, 80)
+    body = "n = Neg (x)  rows = Gather (table, ids)  h = Add (n, rows)  y = MatMul (h, w)"
+    model = model_with(body, "float[N, 80] x, int64[N] ids", table=table, w=w)
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="weights")
+    (y,) = inside(tmp_path / "model.onnx", explain=1).run(None, {"x": x, "ids": ids})
+    np.testing.assert_allclose(y, (table[ids] - x) @ w, atol=1e-4)
+    assert re.search("3 of the 4.*1 part\n.*Gather.*stay in the file", capfd.readouterr().err)
+
+
 def test_a_dequantised_weight_stays_with_its_product(explained):
     body = (
         f"b = {FOREIGN} (x)  w = DequantizeLinear (q, scale)  c = MatMul (b, w)  y = MatMul (c, v)"

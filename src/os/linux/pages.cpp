@@ -28,7 +28,7 @@ void prefer_huge_pages(void* data, int64_t bytes) {
 }
 
 void discard_pages(const void* data, int64_t bytes) {
-  if (bytes >= int64_t{1} << 20) advise_within(data, bytes, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
+  if (bytes >= int64_t{64} << 10) advise_within(data, bytes, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
 }
 
 }  // namespace tilework::os
