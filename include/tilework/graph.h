@@ -256,6 +256,17 @@ INFINIOP_API infiniopStatus_t infiniopDestroyState(infiniopState_t state);
 INFINIOP_API infiniopStatus_t infiniopGetStateLength(infiniopState_t state, uint64_t* length);
 INFINIOP_API infiniopStatus_t infiniopTruncateState(infiniopState_t state, uint64_t length);
 
+/* A step that has run. Later versions only append fields. */
+typedef struct infiniopStepProfile {
+  const char *node, *op, *plan;
+  double seconds;
+  double operations;     /* on the CPU, two for each product in the operator's definition */
+  uint64_t bytes;        /* that it must read and write */
+  double serial_seconds; /* in which it had nothing for other threads to do */
+  uint64_t pieces;       /* that the rest was cut into */
+  uint64_t joins;        /* the times that it waited for those threads */
+} infiniopStepProfile_t;
+
 /* Start from INFINIOP_RUN_OPTIONS_INIT. Later versions only append fields. Any may be null. */
 typedef struct infiniopRunOptions {
   uint64_t struct_size;
@@ -264,9 +275,10 @@ typedef struct infiniopRunOptions {
   infiniopState_t state;      /* its inputs are not fed, and its outputs not allocated */
   const char* const* outputs; /* on the CPU, the only ones to compute besides the state's */
   uint64_t output_count;
+  void (*profile)(void* context, const infiniopStepProfile_t* step); /* a fuller `report` */
 } infiniopRunOptions_t;
 
-#define INFINIOP_RUN_OPTIONS_INIT {sizeof(infiniopRunOptions_t), 0, 0, 0, 0, 0}
+#define INFINIOP_RUN_OPTIONS_INIT {sizeof(infiniopRunOptions_t), 0, 0, 0, 0, 0, 0}
 
 INFINIOP_API infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
                                                             const infiniopFeed_t* feeds,

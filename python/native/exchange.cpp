@@ -102,10 +102,11 @@ void* Exchange::allocate_output(void* context, const char* name,
   return data;
 }
 
-void Exchange::report_step(void* context, const char* node, const char* op, const char* plan,
-                           double seconds) {
+void Exchange::report_step(void* context, const infiniopStepProfile_t* step) {
   with_python(context, [&](Exchange& self) {
-    self.steps_.attr("append")(nb::make_tuple(node, op, plan, seconds));
+    self.steps_.attr("append")(nb::make_tuple(step->node, step->op, step->plan, step->seconds,
+                                              step->operations, step->bytes, step->serial_seconds,
+                                              step->pieces, step->joins));
   });
 }
 

@@ -35,8 +35,7 @@ class Exchange {
 
   // The library's callbacks, which it makes without the GIL.
   static void* allocate_output(void* context, const char* name, infiniopTensorDescriptor_t tensor);
-  static void report_step(void* context, const char* node, const char* op, const char* plan,
-                          double seconds);
+  static void report_step(void* context, const infiniopStepProfile_t* step);
 
   // Raises any failure, or gives each output as (name, array). A sequence is (name, []), and then
   // has such an entry for each of its tensors.

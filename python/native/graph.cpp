@@ -234,7 +234,7 @@ class Session {
     }
     read(inputs, exchange);
     infiniopRunOptions_t options = INFINIOP_RUN_OPTIONS_INIT;
-    options.report = steps.is_none() ? nullptr : Exchange::report_step;
+    options.profile = steps.is_none() ? nullptr : Exchange::report_step;
     options.should_stop = [](void* context) {
       const char* const byte = static_cast<Exchange*>(context)->stop;
       return byte != nullptr && __atomic_load_n(byte, __ATOMIC_RELAXED) != 0

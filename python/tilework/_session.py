@@ -4,6 +4,7 @@ import itertools
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from tilework import _narrow, _native
 from tilework._conv2d import Algorithm, check_algorithm
@@ -14,10 +15,21 @@ from tilework._typing import Array
 
 @dataclass(frozen=True)
 class NodeTime:
+    """The fields are those of `infiniopStepProfile_t`, summed over the node's steps."""
+
     name: str
     op: str
     plan: str
     seconds: float
+    operations: float = 0
+    bytes: int = 0
+    serial_seconds: float = 0
+    pieces: int = 0
+    joins: int = 0
+
+    def floor(self, peak: float, streaming: float) -> float:
+        """The seconds that it needs at so many operations, and bytes, a second."""
+        return max(self.operations / peak, self.bytes / streaming)
 
 
 class State:
@@ -127,12 +139,13 @@ class Session:
 
     def profile(self, inputs: Mapping[str, Array], *, state: State | None = None) -> list[NodeTime]:
         """Runs once, and gives the time of each node that does any work, in order."""
-        steps: list[tuple[str, str, str, float]] = []
+        steps: list[tuple[Any, ...]] = []
         self._native.run(self._feeds(inputs), steps, True, _open(state), None, {}, None)
         nodes = [list(group) for _, group in itertools.groupby(steps, key=lambda step: step[:2])]
+        fields = (zip(*node, strict=True) for node in nodes)
         return [
-            NodeTime(*node[0][:2], "; ".join(s[2] for s in node), sum(s[3] for s in node))
-            for node in nodes
+            NodeTime(names[0], ops[0], "; ".join(plans), *map(sum, figures))
+            for names, ops, plans, *figures in fields
         ]
 
     def to_graphviz(self, inputs: Mapping[str, Array] | None = None) -> str:

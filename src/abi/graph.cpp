@@ -208,19 +208,34 @@ infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
     const auto given = abi::read_options<infiniopRunOptions_t>(options, INFINIOP_RUN_OPTIONS_INIT,
                                                                "INFINIOP_RUN_OPTIONS_INIT");
     const graph::Allocator allocator = abi::read_allocator(allocate, context);
-    const graph::Observer observer = [&](const Step& step, double seconds) {
-      given.report(context, step.label->node.c_str(), std::string(step.label->op).c_str(),
-                   step.plan != nullptr ? step.plan->describe().c_str() : "dynamic", seconds);
+    const graph::Observer observer = [&](const Step& step, double seconds,
+                                         const cpu::Tally& shared) {
+      const char* const node = step.label->node.c_str();
+      const std::string op(step.label->op),
+          plan = step.plan != nullptr ? step.plan->describe() : "dynamic";
+      if (given.report != nullptr) given.report(context, node, op.c_str(), plan.c_str(), seconds);
+      const infiniopStepProfile_t profile{
+          .node = node,
+          .op = op.c_str(),
+          .plan = plan.c_str(),
+          .seconds = seconds,
+          .operations = step.plan != nullptr ? step.plan->operations() : 0,
+          .bytes = static_cast<uint64_t>(step.traffic),
+          .serial_seconds = seconds - shared.seconds,
+          .pieces = static_cast<uint64_t>(shared.items),
+          .joins = static_cast<uint64_t>(shared.calls)};
+      if (given.profile != nullptr) given.profile(context, &profile);
     };
     const graph::Interrupter interrupter = [&] { return given.should_stop(context) != 0; };
     const graph::Announcer announcer = [&](const std::string& name) {
       allocate(context, name.c_str(), nullptr);
     };
-    graph::RunOptions checked{.stream = stream,
-                              .observer = given.report != nullptr ? &observer : nullptr,
-                              .interrupter = given.should_stop != nullptr ? &interrupter : nullptr,
-                              .state = given.state,
-                              .announcer = &announcer};
+    graph::RunOptions checked{
+        .stream = stream,
+        .observer = given.report != nullptr || given.profile != nullptr ? &observer : nullptr,
+        .interrupter = given.should_stop != nullptr ? &interrupter : nullptr,
+        .state = given.state,
+        .announcer = &announcer};
     if (given.outputs != nullptr) {
       checked.outputs = read_list<const char*>(static_cast<const void*>(given.outputs),
                                                given.output_count, "outputs");

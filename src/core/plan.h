@@ -55,6 +55,11 @@ class Plan {
 
   virtual int64_t workspace_bytes() const { return 0; }
 
+  // For a profile's floor: two for each product of the operator's definition, if it has products,
+  // and whether indices pick a small part of its inputs.
+  virtual double operations() const { return 0; }
+  virtual bool reads_selectively() const { return false; }
+
   virtual bool raises_flag() const { return false; }
 
   // For each of these, run() takes what pack_input() made of the tensor's data.

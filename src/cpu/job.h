@@ -15,7 +15,8 @@ class Job {
  public:
   Job(int threads, int64_t items, ItemFunction function, const void* context)
       : threads_(threads),
-        queue_count_(static_cast<int>(std::min<int64_t>({threads, kMaxQueues, items}))),
+        helpers_(static_cast<int>(std::min<int64_t>(threads, items)) - 1),
+        queue_count_(std::min(helpers_ + 1, kMaxQueues)),
         function_(function),
         context_(context) {
     for (int i = 0; i < queue_count_; ++i) {
@@ -25,6 +26,7 @@ class Job {
   }
 
   int threads() const { return threads_; }
+  int helpers() const { return helpers_; }  // that can have an item
 
   // Runs items until none is left to take, and returns how many this thread ran.
   int64_t work(int thread) {
@@ -68,7 +70,7 @@ class Job {
   };
   static constexpr int kMaxQueues = 64;
 
-  int threads_, queue_count_;
+  int threads_, helpers_, queue_count_;
   ItemFunction function_;
   const void* context_;
   uint64_t float_mode_ = float_mode();

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <chrono>
+#include <span>
 
 #include "os/futex.h"
 
@@ -33,7 +34,7 @@ bool spin(const Condition& holds) {
 
 Team::~Team() {
   stopping_ = true;
-  notify_workers();
+  notify_workers(kMaxThreads + 1);
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -43,7 +44,7 @@ void Team::run(Job& job) {
     job.work(0);
     return;
   }
-  const int helpers = job.threads() - 1, requested = requested_workers_ += helpers;
+  const int helpers = job.helpers(), requested = requested_workers_ += helpers;
   if (requested > worker_count_) {
     const int free_cores = cores_ - std::popcount(busy_slots_.load());
     spawn_workers(std::max(helpers, std::min(requested, free_cores)));
@@ -51,7 +52,7 @@ void Team::run(Job& job) {
   JobSlot& slot = slots_[index];
   slot.job = &job;
   slot.state.store(kOpen, std::memory_order_release);
-  notify_workers();
+  notify_workers(requested);
   const Clock::time_point start = Clock::now();
   const int64_t done = job.work(0);
   if (slot.state.fetch_sub(kOpen) != kOpen) {
@@ -85,20 +86,23 @@ void Team::spawn_workers(int count) try {
   if (count <= worker_count_) return;
   const std::scoped_lock lock(spawn_mutex_);
   for (int worker = worker_count_; worker < count; worker_count_ = ++worker)
-    workers_.emplace_back([this, worker, seen = epoch_.load()] { worker_loop(worker, seen); });
+    workers_.emplace_back(
+        [this, worker, seen = tier_of(worker).epoch.load()] { worker_loop(worker, seen); });
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
-void Team::notify_workers() {
-  ++epoch_;
-  if (sleeping_workers_ > 0) os::wake(epoch_);
+void Team::notify_workers(int count) {
+  for (Tier& tier : std::span(tiers_.data(), &tier_of(count - 1) + 1)) {
+    ++tier.epoch;
+    if (tier.sleepers > 0) os::wake(tier.epoch);
+  }
 }
 
 // Only as many workers as the jobs want look at them, so a lone caller always has the same ones.
 // Each begins at a slot of its own.
 void Team::worker_loop(int worker, uint32_t seen) {
   while (!stopping_) {
-    seen = wait_for_epoch(seen);
+    seen = tier_of(worker).wait(seen);
     if (worker >= requested_workers_) continue;
     const int slots = kSlots - std::countl_zero(busy_slots_.load());
     for (int i = 0; i < slots; ++i) {
@@ -110,17 +114,17 @@ void Team::worker_loop(int worker, uint32_t seen) {
   }
 }
 
-uint32_t Team::wait_for_epoch(uint32_t seen) {
-  const auto has_advanced = [&] { return epoch_ != seen; };
+uint32_t Team::Tier::wait(uint32_t seen) {
+  const auto has_advanced = [&] { return epoch != seen; };
   const Clock::time_point deadline = Clock::now() + kSpinTime;
   do {
     std::this_thread::yield();
-    if (spin(has_advanced)) return epoch_;
+    if (spin(has_advanced)) return epoch;
   } while (Clock::now() < deadline);
-  ++sleeping_workers_;
-  while (!has_advanced()) os::sleep_while(epoch_, seen);
-  --sleeping_workers_;
-  return epoch_;
+  ++sleepers;
+  while (!has_advanced()) os::sleep_while(epoch, seen);
+  --sleepers;
+  return epoch;
 }
 
 bool Team::JobSlot::enter() {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <mutex>
 #include <thread>
@@ -40,18 +41,28 @@ class Team {
   };
   static constexpr int kSlots = 64;  // further callers work alone
 
+  // Worker w is in tier bit_width(w). A job of few items leaves the higher tiers asleep.
+  struct alignas(kCacheLine) Tier {
+    std::atomic<uint32_t> epoch{0};  // advances with each job that needs the tier, and at the end
+    std::atomic<int> sleepers{0};
+
+    // Spins and then sleeps until the epoch is no longer `seen`, and returns the new one.
+    uint32_t wait(uint32_t seen);
+  };
+  static constexpr size_t kTiers = std::bit_width(unsigned{kMaxThreads}) + 1;
+  Tier& tier_of(unsigned worker) {
+    return tiers_[std::min<size_t>(std::bit_width(worker), kTiers - 1)];
+  }
+
   static void wait_for_workers(JobSlot& slot, std::chrono::steady_clock::time_point spin_until);
   int acquire_slot();
   void spawn_workers(int count);
-  void notify_workers();
+  void notify_workers(int count);
   void worker_loop(int worker, uint32_t seen);
-  // Spins and then sleeps until the epoch is no longer `seen`, and returns the new one.
-  uint32_t wait_for_epoch(uint32_t seen);
 
-  alignas(kCacheLine) std::atomic<uint32_t> epoch_{0};  // advances with each job, and at the end
-  std::atomic<uint64_t> busy_slots_{0};                 // a bit for each slot
-  std::atomic<int> requested_workers_{0};               // by all the running jobs together
-  std::atomic<int> sleeping_workers_{0};
+  std::array<Tier, kTiers> tiers_;
+  std::atomic<uint64_t> busy_slots_{0};    // a bit for each slot
+  std::atomic<int> requested_workers_{0};  // by all the running jobs together
   std::atomic<int> worker_count_{0};
   std::atomic<bool> stopping_{false};
   int cores_;

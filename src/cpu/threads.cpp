@@ -101,6 +101,7 @@ std::atomic<const ProcessPool*> process_pool{nullptr};
 struct Caller {
   int own_threads = 0;
   HostPool pool;
+  Tally* tally = nullptr;
   bool shares_openmp = false;
   bool is_exiting = false;  // its team is gone, but destructors may still call
   OpenMpBackoff backoff;
@@ -199,6 +200,31 @@ void run_on_openmp(const os::OpenMp& openmp, Job& job, Clock::time_point start) 
   caller.backoff.record(end, working, stall);
 }
 
+void share_items(int threads, int64_t items, ItemFunction function, const void* context) {
+  // All the threads or none: libgomp ends and restarts threads when team sizes vary.
+  const int count = items > 1 && threads > 1 ? std::min(threads, requested_threads()) : 1;
+  const os::OpenMp* const openmp = os::openmp();
+  if (count == 1 || (openmp != nullptr && openmp->in_parallel() != 0)) {
+    for (int64_t item = 0; item < items; ++item) function(context, item, 0);
+    return;
+  }
+  Job job(count, items, function, context);
+  if (const HostPool pool = host_pool(); pool.run != nullptr) {
+    const auto task = [](void* data, uint64_t index) {
+      static_cast<Job*>(data)->help(static_cast<int>(index));
+    };
+    return pool.run(pool.context, job.helpers() + 1, task, &job);
+  }
+  // OMP_PROC_BIND ties the caller to one core, and with it any thread that the caller starts.
+  const Clock::time_point now = Clock::now();
+  if (openmp != nullptr &&
+      (binds_threads(openmp) || (caller.shares_openmp && caller.backoff.allows_openmp(now))))
+    return run_on_openmp(*openmp, job, now);
+  static thread_local TeamHandle handle;
+  if (Team* const team = handle.team(now)) return team->run(job);
+  job.work(0);
+}
+
 }  // namespace
 
 int thread_count() {
@@ -224,6 +250,10 @@ ThreadScope::~ThreadScope() {
   caller.pool = previous_pool_;
 }
 
+TallyScope::TallyScope(Tally& tally) : previous_(std::exchange(caller.tally, &tally)) {}
+
+TallyScope::~TallyScope() { caller.tally = previous_; }
+
 void share_openmp_threads(bool share) {
   if (share && !forked) os::look_for_openmp();
   caller.shares_openmp = share;
@@ -235,28 +265,14 @@ std::string describe_split(int64_t items, int threads) {
 }
 
 void run_items(int threads, int64_t items, ItemFunction function, const void* context) {
-  // All the threads or none: libgomp ends and restarts threads when team sizes vary.
-  const int count = items > 1 && threads > 1 ? std::min(threads, requested_threads()) : 1;
-  const os::OpenMp* const openmp = os::openmp();
-  if (count == 1 || (openmp != nullptr && openmp->in_parallel() != 0)) {
-    for (int64_t item = 0; item < items; ++item) function(context, item, 0);
-    return;
-  }
-  Job job(count, items, function, context);
-  if (const HostPool pool = host_pool(); pool.run != nullptr) {
-    const auto task = [](void* data, uint64_t index) {
-      static_cast<Job*>(data)->help(static_cast<int>(index));
-    };
-    return pool.run(pool.context, std::min<int64_t>(count, items), task, &job);
-  }
-  // OMP_PROC_BIND ties the caller to one core, and with it any thread that the caller starts.
-  const Clock::time_point now = Clock::now();
-  if (openmp != nullptr &&
-      (binds_threads(openmp) || (caller.shares_openmp && caller.backoff.allows_openmp(now))))
-    return run_on_openmp(*openmp, job, now);
-  static thread_local TeamHandle handle;
-  if (Team* const team = handle.team(now)) return team->run(job);
-  job.work(0);
+  Tally* const tally = caller.tally;
+  if (tally == nullptr || items < 2 || threads < 2)
+    return share_items(threads, items, function, context);
+  const Clock::time_point start = Clock::now();
+  share_items(threads, items, function, context);
+  ++tally->calls;
+  tally->items += items;
+  tally->seconds += std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 }  // namespace tilework::cpu

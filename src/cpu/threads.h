@@ -43,6 +43,23 @@ class ThreadScope {
 // spin on the other cores, so it is better to use them than to compete with them.
 void share_openmp_threads(bool share);
 
+// The calls that a thread has offered to others while a TallyScope lived.
+struct Tally {
+  int64_t calls = 0, items = 0;
+  double seconds = 0;
+};
+
+class TallyScope {
+ public:
+  explicit TallyScope(Tally& tally);
+  TallyScope(const TallyScope&) = delete;
+  TallyScope& operator=(const TallyScope&) = delete;
+  ~TallyScope();
+
+ private:
+  Tally* previous_;
+};
+
 // "8 items on 2 threads"
 std::string describe_split(int64_t items, int threads);
 

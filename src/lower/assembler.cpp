@@ -83,7 +83,8 @@ size_t Assembler::append(const Recipe& recipe, std::span<const size_t> given, co
       program_.addresses.push_back({buffer.home, buffer.index, offset});
     }
     program_.steps.push_back({step.plan.get(), label, first, static_cast<uint16_t>(step.inputs),
-                              static_cast<uint16_t>(step.operands.size() - step.inputs)});
+                              static_cast<uint16_t>(step.operands.size() - step.inputs),
+                              step.traffic});
     in_place_.push_back(step.in_place);
     workspace_bytes_ = std::max(workspace_bytes_, step.plan->workspace_bytes());
   }

@@ -8,6 +8,18 @@
 #include "lower/operator.h"
 
 namespace tilework {
+namespace {
+
+int64_t traffic_of(const std::vector<const Operand*>& operands) {
+  int64_t bytes = 0;
+  for (const Operand* operand : operands) {
+    if (operand != nullptr)
+      bytes += operand->tensor.without_repeats().elements() * size_of(operand->tensor.type);
+  }
+  return bytes;
+}
+
+}  // namespace
 
 AttributeMap attributes_of(const Operator& op, const Settings& settings) {
   AttributeMap attributes;
@@ -56,6 +68,7 @@ void Lowering::emit(std::unique_ptr<Plan> plan, const std::vector<const Operand*
     recipe_.packings.push_back({recipe_.steps.size(), packed.index, reads[packed.index]->tensor});
   }
   Recipe::Step step{.plan = std::move(plan), .inputs = reads.size()};
+  step.traffic = traffic_of(writes) + traffic_of(step.plan->reads_selectively() ? writes : reads);
   step.operands.reserve(reads.size() + writes.size());
   for (const auto* operands : {&reads, &writes}) {
     for (const Operand* operand : *operands) {

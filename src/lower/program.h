@@ -27,6 +27,7 @@ struct Step {
   const Label* label;  // null outside a graph
   uint32_t first;      // of its addresses: the inputs', and then the outputs'
   uint16_t inputs, outputs;
+  int64_t traffic;
 };
 
 struct Program {

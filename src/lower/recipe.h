@@ -22,6 +22,7 @@ struct Recipe {
     std::shared_ptr<const Plan> plan;
     std::vector<Place> operands;  // the inputs, and then the outputs
     size_t inputs;
+    int64_t traffic = 0;  // the bytes that it must read and write
 
     // These have a bit for each input.
     uint32_t like_output = 0;  // it has the first output's layout and offset

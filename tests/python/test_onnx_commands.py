@@ -46,7 +46,7 @@ def test_archives_shapes_and_totals(tmp_path, capsys, monkeypatch):
     onnx.save(parse(body, inputs="float[N, M] x, float[M] z"), "m.onnx")
     np.savez("in.npz", x=(x := normal(2, 3)), z=(z := normal(3)))
     assert main(["run", "m.onnx", "in.npz", "--profile"]) == 0
-    assert re.search(r"% +Sub +2\n", capsys.readouterr().out)
+    assert re.search(r"% +[\d.]+ +Sub +2\n", capsys.readouterr().out)
     np.testing.assert_array_equal(np.load("m-outputs/y.npy"), np.maximum(x - z - z, z))
     assert main(["run", "m.onnx", "--shape", "x=4,5", "--size", "5"]) == 0
     assert np.load("m-outputs/y.npy").shape == (4, 5)

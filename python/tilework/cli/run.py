@@ -3,20 +3,16 @@
 import argparse
 import os
 import re
-import statistics
 import time
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from tilework import Session
-from tilework.cli import model
-from tilework.cli.model import Arrays, shown, type_of
-
-_PROFILED_RUNS = 5
+import tilework as tw
+from tilework.cli import model, profile
+from tilework.cli.model import shown, type_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
     parser.add_argument(
-        "--profile", action="store_true", help="list the time of each node and operator"
+        "--profile", action="store_true", help="list the time and floor of each node and operator"
     )
     parser.add_argument("--graphviz", type=Path, metavar="FILE", help="write the optimised graph")
     parser.set_defaults(run=_run)
@@ -48,7 +44,8 @@ def _run(options: argparse.Namespace) -> int:
     if options.graphviz:
         _write(options.graphviz, lambda file: file.write(session.to_graphviz(inputs).encode()))
     if options.profile:
-        _profile(session, inputs)
+        tw.set_num_threads(options.threads or tw.get_num_threads())  # for the floors
+        profile.show(session, inputs, floors=options.device == "cpu")
     return 0
 
 
@@ -77,25 +74,3 @@ def _write(path: Path, fill: Callable[[IO[bytes]], object]) -> None:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _profile(session: Session, inputs: Arrays) -> None:
-    runs = [session.profile(inputs) for _ in range(_PROFILED_RUNS)]
-    medians = [statistics.median(n.seconds for n in same) for same in zip(*runs, strict=True)]
-    total = sum(medians)
-
-    def columns(seconds: float, op: str) -> str:
-        return f"{seconds * 1e6:10.1f} {seconds / total if total else 0:6.1%}  {op:21}"
-
-    heading = f"\n{'us':>10} {'share':>6}  {'operator':21}"
-    width = max((len(shown(node.name)) for node in runs[0]), default=4)
-    by_operator: dict[str, float] = defaultdict(float)
-    print(f"{heading} {'node':{width}}  plan")
-    for node, seconds in zip(runs[0], medians, strict=True):
-        by_operator[node.op] += seconds
-        print(f"{columns(seconds, node.op)} {shown(node.name):{width}}  {node.plan}")
-    counts = Counter(node.op for node in runs[0])
-    print(f"{heading} nodes")
-    for op, seconds in sorted(by_operator.items(), key=lambda item: -item[1]):
-        print(f"{columns(seconds, op)} {counts[op]:5}")
-    print(f"{total * 1e6:10.1f} in all, as medians of {_PROFILED_RUNS} runs")

@@ -28,10 +28,15 @@ void Frame::run(const Program& program, const Target& target, void* stream,
       fail(Status::kExecutionFailed, "the run was stopped before node ",
            quoted_name(step.label->node));
     }
-    const Clock::time_point start = observer != nullptr ? now() : Clock::time_point();
+    if (observer == nullptr) {
+      program.run(step, whole);
+      continue;
+    }
+    cpu::Tally shared;
+    const cpu::TallyScope scope(shared);
+    const Clock::time_point start = now();
     program.run(step, whole);
-    if (observer != nullptr)
-      (*observer)(step, std::chrono::duration<double>(now() - start).count());
+    (*observer)(step, std::chrono::duration<double>(now() - start).count(), shared);
   }
 }
 

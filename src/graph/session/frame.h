@@ -3,12 +3,13 @@
 
 #include <functional>
 
+#include "cpu/threads.h"
 #include "lower/program.h"
 #include "lower/target.h"
 
 namespace tilework::graph {
 
-using Observer = std::function<void(const Step& step, double seconds)>;
+using Observer = std::function<void(const Step& step, double seconds, const cpu::Tally& shared)>;
 
 // Asked before each step whether the run is to end there, with an error.
 using Interrupter = std::function<bool()>;

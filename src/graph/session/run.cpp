@@ -120,7 +120,7 @@ class Session::Run {
       }
       if (observer != nullptr)
         (*observer)({nullptr, &task.label},
-                    std::chrono::duration<double>(Clock::now() - start).count());
+                    std::chrono::duration<double>(Clock::now() - start).count(), {});
     }
     for (size_t i = 0; i < results.size(); ++i) {
       const bool is_tensor = task.outputs[i].kind == Kind::kTensor;

@@ -108,6 +108,10 @@ class Attention final : public Plan {
 
   int64_t workspace_bytes() const override { return workspace_.bytes(); }
 
+  double operations() const override {
+    return cpu::cost::product(2, heads_.elements(), p_.queries(), p_.keys(), size_ + value_size_);
+  }
+
   std::string describe() const override {
     return text(streams_ ? "streamed" : "tiled", " attention, blocks of ", block_, " keys, ",
                 cpu::name_of(isa_), ", ",

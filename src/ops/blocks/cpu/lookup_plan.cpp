@@ -34,6 +34,8 @@ class BlockLookup final : public WeightPlan {
     });
   }
 
+  bool reads_selectively() const override { return true; }
+
   std::string describe() const override {
     return text("check and dequantise rows from panels, ", cpu::describe_split(count_, threads_));
   }

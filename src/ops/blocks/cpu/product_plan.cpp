@@ -73,6 +73,10 @@ class BlockProduct final : public WeightPlan {
     });
   }
 
+  double operations() const override {
+    return cpu::cost::product(2, rows_, matrix_.format().columns, matrix_.format().depth);
+  }
+
   std::string describe() const override {
     return text(matrix_.format().bits, "-bit blocks by ", kernel_.name, ", ", cpu::name_of(isa_),
                 ", ", row_blocks_, "x", column_blocks_, " blocks, ",

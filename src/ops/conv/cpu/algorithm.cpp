@@ -1,5 +1,6 @@
 #include "ops/conv/cpu/algorithm.h"
 
+#include "cpu/cost.h"
 #include "cpu/threads.h"
 
 namespace tilework::conv2d {
@@ -16,6 +17,11 @@ void Algorithm::set_schedule(Schedule schedule) {
 }
 
 int64_t Algorithm::workspace_bytes() const { return workspace_.bytes(); }
+
+double Algorithm::operations() const {
+  return cpu::cost::product(2, layer_.batch, layer_.pixels(), layer_.groups, layer_.outputs,
+                            layer_.inputs, layer_.taps());
+}
 
 std::string Algorithm::describe() const {
   return text(schedule_.name, ", ", cpu::name_of(layer_.machine.isa), ", ", describe_tiling(), ", ",

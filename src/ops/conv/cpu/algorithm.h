@@ -13,6 +13,7 @@ class Algorithm : public Plan {
  public:
   void run(const Call& call) const final;
   int64_t workspace_bytes() const final;
+  double operations() const final;
   std::string describe() const final;
   std::span<const PackedInput> packed_inputs() const final {
     return {&filter_, layer_.packed ? 1U : 0U};

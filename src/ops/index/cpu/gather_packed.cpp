@@ -47,6 +47,8 @@ class GatherPackedRows final : public Plan {
     product_->unpack_input(matmul::kB, packed, data);
   }
 
+  bool reads_selectively() const override { return true; }
+
   std::string describe() const override {
     return text("check and gather rows from panels, ", cpu::describe_split(count_, threads_));
   }

@@ -34,6 +34,8 @@ class Gather final : public Plan {
     tiles_.for_each([&](const cpu::Tile& tile) { (this->*pick_)(call, tile); });
   }
 
+  bool reads_selectively() const override { return true; }
+
   std::string describe() const override {
     return text("check and gather ", by_column_ ? "elements, " : "rows, ", tiles_.describe());
   }

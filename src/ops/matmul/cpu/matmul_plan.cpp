@@ -77,6 +77,11 @@ class MatMul final : public Plan {
     });
   }
 
+  double operations() const override {
+    return cpu::cost::product(2, problem_.batch.elements(), problem_.product.rows,
+                              problem_.product.columns, problem_.product.depth);
+  }
+
   std::string describe() const override {
     return text(product_->name(), ", ", cpu::name_of(machine_.isa), ", ", split_.row_blocks, "x",
                 split_.column_blocks, " blocks, ", cpu::describe_split(items(), split_.threads));

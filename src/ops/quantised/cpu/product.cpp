@@ -113,6 +113,11 @@ class IntegerProduct final : public Plan {
     });
   }
 
+  double operations() const override {
+    return cpu::cost::product(2, layer_.pixels(), layer_.groups, layer_.outputs, layer_.inputs,
+                              layer_.taps());
+  }
+
   std::string describe() const override {
     return text(tiles_.name, " panels of ", filter_.width_of(0), ", ", cpu::name_of(machine_.isa),
                 ", ", split_.row_blocks, "x", split_.column_blocks, " blocks, ",

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/workspace.h"
+#include "cpu/cost.h"
 #include "cpu/threads.h"
 #include "ops/elementwise/cpu/elementwise_kernels.h"
 #include "ops/matmul/matmul_plan.h"
@@ -49,6 +50,10 @@ class Recurrence final : public Plan {
   std::shared_ptr<const void> pack_input(size_t index, const void* data,
                                          void* stream) const override {
     return products_[index - kWeights]->pack_input(matmul::kB, data, stream);
+  }
+
+  double operations() const override {
+    return cpu::cost::product(2, steps_, batch_, size_, pitch_);
   }
 
   std::string describe() const override {
