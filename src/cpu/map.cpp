@@ -26,6 +26,7 @@ std::optional<size_t> transposed_axis(const Loop& loop, std::span<const Tensor* 
 }
 
 // Rows that are contiguous on both sides need no buffer, and short ones are not worth a call each.
+// Nor does a small matrix that is transposed, as in a shuffle of channels.
 class CopyRows final : public Plan {
  public:
   CopyRows(const Loop& loop, int64_t width, const Machine& machine)
@@ -36,8 +37,11 @@ class CopyRows final : public Plan {
   static bool suits(const Loop& loop, int64_t width) {
     if (loop.axes.size() < 2) return false;
     const LoopAxis& row = loop.axes.back();
-    return row.strides[0] == width && row.strides[1] == width && row.size > 0 &&
-           row.size * width <= 1024;
+    if (row.strides[0] != width || row.size == 0) return false;
+    const LoopAxis& column = loop.axes.rbegin()[1];
+    return row.strides[1] == width
+               ? row.size * width <= 1024
+               : column.strides[1] == width && column.size * row.size * width <= kBufferBytes;
   }
 
   void run(const Call& call) const override {
@@ -161,8 +165,14 @@ std::unique_ptr<Plan> plan_fill(const Tensor& output, uint64_t bits, const Machi
 
 std::unique_ptr<Plan> plan_copy(const Tensor& to, const Tensor& from, const Machine& machine) {
   const std::array tensors{&to, &from};
-  if (const Loop loop = fold(Loop::over(tensors)); CopyRows::suits(loop, size_of(to.type)))
+  if (Loop loop = fold(Loop::over(tensors)); CopyRows::suits(loop, size_of(to.type))) {
+    constexpr int64_t kFewestInTile = 16;
+    LoopAxis& rows = loop.axes.rbegin()[1];
+    if (rows.size * loop.axes.back().size < kFewestInTile)
+      std::swap(rows, *std::ranges::max_element(loop.axes.begin(), loop.axes.end() - 1, {},
+                                                &LoopAxis::size));
     return std::make_unique<CopyRows>(loop, size_of(to.type), machine);
+  }
   const MapKernel kernel = [](const Span& span, const void* width) {
     std::memcpy(span.data[0], span.data[1], span.count * *static_cast<const int64_t*>(width));
   };

@@ -6,7 +6,7 @@ namespace tilework::cpu {
 namespace {
 
 // Cores that are shared run at uneven speeds, so the others wait for part of the last item.
-constexpr double kStraggling = 0.25;
+constexpr double kStraggling = 0.1;
 
 double makespan(const SplitProblem& problem, const Split& split) {
   const int64_t rows = ceil_div(problem.row_units, split.row_blocks);

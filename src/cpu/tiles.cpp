@@ -27,10 +27,10 @@ Tiles::Tiles(Loop loop, int64_t tile_rows, int64_t tile_columns, int64_t element
 
   const int64_t tile_bytes = saturating_product({tile_rows_, tile_columns_, element_bytes});
   const int64_t item_bytes =
-      std::clamp(traffic / machine.threads / 4, kItemBytes / 4, 4 * kItemBytes);
+      std::clamp(traffic / machine.threads / 4, kItemBytes / 16, 4 * kItemBytes);
   tiles_per_item_ = std::max<int64_t>(1, item_bytes / std::max<int64_t>(tile_bytes, 1));
   items_ = ceil_div(count_, tiles_per_item_);
-  threads_ = traffic > kItemBytes && items_ > 1 ? machine.threads : 1;
+  threads_ = traffic > kItemBytes / 4 && items_ > 1 ? machine.threads : 1;
   exceeds_cache_ = traffic > machine.l3_bytes;
 }
 

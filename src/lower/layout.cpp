@@ -33,12 +33,24 @@ bool inputs_are_channels_last(std::span<const std::optional<Operand>> inputs, co
   return any && (all || shape.size() > 3);
 }
 
+// As after a shuffle of channels.
+bool keeps_channels(const Operand& input, const Shape& shape) {
+  if (shape.size() < 4 || shape.size() > 5 || input.tensor.elements() == 0) return false;
+  const auto view = Operand{channels_last(input.type(), shape)}.reshaped(input.shape());
+  const Shape& strides = input.tensor.strides;
+  const auto* const innermost = std::ranges::find(strides, 1);
+  return view && innermost != strides.end() &&
+         view->tensor.strides[innermost - strides.begin()] < shape[1];
+}
+
 }  // namespace
 
 Tensor choose_layout(Prefers layout, std::span<const std::optional<Operand>> inputs, DataType type,
                      const Shape& shape) {
   if (layout == Prefers::kTokenMajor && shape.size() == 4)
     return dense_in_order(type, shape, {3, 1, 2, 0});
+  if (layout == Prefers::kKeptChannels && keeps_channels(*inputs[0], shape))
+    return channels_last(type, shape);
   const bool is_image = shape.size() >= 3 && shape.size() <= 5;
   if (is_image && (layout == Prefers::kChannelsLast ||
                    (layout == Prefers::kInputsLayout && inputs_are_channels_last(inputs, shape))))

@@ -12,6 +12,8 @@ enum class Prefers : uint8_t {
   kContiguous,
   kChannelsLast,
   kInputsLayout,  // channels-last if the inputs of the output's rank are
+  kKeptChannels,  // for a reshape: channels-last if that keeps the input's innermost axis within a
+                  // pixel
   kTokenMajor,    // [batch, heads, tokens, size], with a token's heads side by side
 };
 

@@ -260,7 +260,7 @@ TEST(Session, EarlierSegmentsKeepTheirPlansAndLayoutsAndWarmRunsAllocateNothing)
   std::vector<float> x(64), y(64);
   std::vector<const tilework::Plan*> convolutions;
   const Allocator allocate = [&](const std::string&, const Tensor&) { return y.data(); };
-  const Observer observer = [&](const Step& step, double) {
+  const Observer observer = [&](const Step& step, double, const tilework::cpu::Tally& /*shared*/) {
     if (step.label->op == "Conv2D") convolutions.push_back(step.plan);
   };
   const auto run = [&](int count, const Observer* watching) {

@@ -34,10 +34,12 @@ float only_value(const Array& array) { return static_cast<float>(array.values()[
 
 struct RandomConvolution {
   explicit RandomConvolution(Random& random)
-      : groups(random.pick<int64_t>({1, 1, 2, 8, 19, 36})),
+      : suits_winograd(random.one_in(4)),
+        groups(suits_winograd ? 1 : random.pick<int64_t>({1, 1, 2, 8, 19, 36})),
         inputs(groups > 2 ? random.pick<int64_t>({1, 1, 1, 4}) : random.between(0, 70)),
         outputs(groups > 2 ? (random.one_in(4) ? 2 : inputs) : random.between(1, 80)) {
-    const bool is_pointwise = random.one_in(4);
+    const bool is_pointwise = !suits_winograd && random.one_in(4);
+    if (suits_winograd) inputs = 2 * random.between(8, 24);
     for (size_t axis = 0; axis < 2; ++axis) {
       const auto pick = [&](int64_t plain, std::initializer_list<int64_t> choices) {
         return is_pointwise ? plain : random.pick(choices);
@@ -45,10 +47,12 @@ struct RandomConvolution {
       taps.push_back(pick(1, {1, 2, 3, 3, 5}));
       strides.push_back(pick(1, {1, 1, 2, 3}));
       dilations.push_back(pick(1, {1, 1, 1, 2}));
+      if (suits_winograd)
+        std::tie(taps[axis], strides[axis], dilations[axis]) = std::tuple(3, 1, 1);
       pads.insert(pads.end(), {pick(0, {0, 1, 1, 4}), pick(0, {0, 1, 2})});
       const int64_t room = pads[2 * axis] + pads[2 * axis + 1] - (taps[axis] - 1) * dilations[axis];
       sizes.push_back(std::max<int64_t>(1 - room, 1) +
-                      random.between(0, 4 + 7 * static_cast<int64_t>(axis)));
+                      random.between(suits_winograd ? 4 : 0, 6 + 7 * static_cast<int64_t>(axis)));
       results.push_back((sizes[axis] + room - 1) / strides[axis] + 1);
     }
   }
@@ -74,6 +78,7 @@ struct RandomConvolution {
     });
   }
 
+  bool suits_winograd;
   int64_t groups, inputs, outputs;
   Shape sizes, taps, strides, dilations, pads, results;
 };
@@ -102,7 +107,8 @@ TEST(Quantised, RandomConvolutions) {
     const Array x_zero = random_bytes(random, x.type(), {}),
                 y_zero = random_bytes(random, random.pick({U8, I8}), {});
     Array filter_zero = random_bytes(random, filter.type(), each);
-    if (random.one_in(2)) filter_zero.fill([&] { return lowest_byte(filter.type()) + 128; });
+    if (random.one_in(2) || c.suits_winograd)
+      filter_zero.fill([&] { return lowest_byte(filter.type()) + 128; });
     const Values sums = c.sums(shape[0], distances(x, x_zero), distances(filter, filter_zero));
 
     const std::vector<Argument> window{{"strides", Attribute(c.strides)},

@@ -14,6 +14,7 @@ LAYERS = {
     "pixel gemm": ((1, 301, 19, 23), (3, 301, 1, 1), {}),
     "depthwise": ((2, 43, 9, 11), (43, 1, 3, 3), {"groups": 43}),
     "planar depthwise": ((1, 3, 40, 70), (3, 1, 3, 3), {"groups": 3}),
+    "flat depthwise": ((1, 3, 30, 70), (3, 1, 9, 11), {"groups": 3}),
     "bias only": ((1, 2, 1, 1), (5, 2, 1, 1), {"pads": (1, 0, 1, 0), "strides": (2, 2)}),
 }
 

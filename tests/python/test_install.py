@@ -7,11 +7,11 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, convolve, normal, parse, run
+from helpers import ROOT, convolve, normal, parse, python, run
 
 import onnx
 import tilework.onnx
-from bench import zoo
+from bench import quantised, zoo
 
 EXAMPLE = ROOT / "examples/conv2d.c"
 PRINTED = "0 0 4 4 0 0"
@@ -114,6 +114,47 @@ def test_a_fetched_build_for_mobilenet_is_small(tmp_path, check_classifiers):
     assert "has only avx2" in run(program, path, status=1, TILEWORK_MAX_ISA="generic")
     onnx.save(parse("y = Softmax (x)"), path)
     assert "some of Tilework's parts:\n  the operator 'Softmax'" in run(program, path, status=1)
+
+
+RUN_TWICE = """
+import numpy as np, tilework.onnx
+session, inputs = tilework.onnx.load({path!r}), dict(np.load({inputs!r}))
+for length in (None, -3):
+    print(next(iter(session.run({{k: x[..., :length] for k, x in inputs.items()}}).values())).ravel()[:99].tolist())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it keeps AVX2 alone")
+def test_a_build_for_a_transformer_or_a_quantised_model_computes_as_the_whole_one(tmp_path):
+    floats, dynamic, sentences = quantised.make("minilm", tmp_path)
+    _, static, images = quantised.make("mobilenet_v2", tmp_path)
+    options = (
+        "-DCMAKE_BUILD_TYPE=MinSizeRel",
+        "-DTILEWORK_CUDA=OFF",
+        "-DTILEWORK_INSTRUCTION_SETS=avx2",
+    )
+    for path, inputs in (floats, sentences), (dynamic, sentences), (static, images):
+        parts = run(sys.executable, "-m", "tilework", "parts", path).strip()
+        run(
+            "cmake",
+            "-G",
+            "Ninja",
+            "-S",
+            ROOT,
+            "-B",
+            tmp_path,
+            *options,
+            f"-DTILEWORK_PARTS={parts}",
+        )
+        run("cmake", "--build", tmp_path, "--target", "tilework")
+        small = tmp_path / "src/libtilework.so"
+        np.savez(tmp_path / "inputs.npz", **inputs[0])
+        code = RUN_TWICE.format(path=str(path), inputs=str(tmp_path / "inputs.npz"))
+        assert python(code, LD_PRELOAD=small) == python(code, TILEWORK_MAX_ISA="avx2")
+        onnx.save(parse("y = Hardmax (x)"), other := tmp_path / "other.onnx")
+        refusal = run(sys.executable, "-m", "tilework", "info", other, status=2, LD_PRELOAD=small)
+        assert "some of Tilework's parts" in refusal
 
 
 def test_linking_as_infiniop(prefix, libraries, tmp_path):

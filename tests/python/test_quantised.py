@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import normal, parse
+from helpers import model_of, normal, parse
 from onnx.reference import ReferenceEvaluator
 
 import tilework as tw
@@ -277,3 +277,19 @@ def test_weights_stay_in_8_bits():
     assert "DequantizeLinear" not in session.to_graphviz()
     x = np.round(16 * normal(1, 512)) / 16
     np.testing.assert_array_equal(session.run({"x": x})["y"], x @ b / 16)
+
+
+@pytest.mark.parametrize("channels", [34, 1826, 1828])
+def test_3x3_layers_are_exact_at_the_extremes_and_at_each_new_size(channels):
+    """Winograd's sums are four times as large, and a small image unpacks its filter."""
+    w = integers(np.int8, 19, channels, 3, 3)
+    w[0], w[1] = -128, 127
+    images = [integers(np.uint8, 2, channels, *size) for size in [(11, 14), (3, 3), (12, 9)]]
+    images[0][0] = 255
+    session = tilework.onnx.load(model_of("y = ConvInteger (x, w)", feeds={"x": images[0]}, w=w))
+    for x in images:
+        windows = np.lib.stride_tricks.sliding_window_view(np.float64(x), (3, 3), (2, 3))
+        expected = np.einsum("nchwij,ocij->nohw", windows, np.float64(w), optimize=True)
+        np.testing.assert_array_equal(session.run({"x": x})["y"], expected)
+    transforms = tw.instruction_set() in ("avx2", "avx512") and channels < 1828
+    assert ("winograd" in session.profile({"x": images[0]})[-1].plan) == transforms

@@ -166,6 +166,7 @@ struct Kernel {
 
 TILEWORK_DECLARE_PER_ISA(extern const Kernel kF32Kernel; extern const Kernel kBf16PairKernel;
                          extern const Kernel kByteKernel; extern const Kernel kByteDotKernel;
+                         extern const Kernel kShortKernel;
                          extern const RecodedKernels kRecodedKernels;
                          PackFunction pack_f32, pack_bf16_pairs;
                          StoreFunction store_sums, store_bf16_sums;)
@@ -188,6 +189,9 @@ inline const Kernel& byte_kernel(Isa isa) {
   return has_byte_dot(isa) ? TILEWORK_FOR_ISA(isa, kByteDotKernel)
                            : TILEWORK_FOR_ISA(isa, kByteKernel);
 }
+
+// For i16. It has strided tiles where byte_kernel() is recoded.
+inline const Kernel& short_kernel(Isa isa) { return TILEWORK_FOR_ISA(isa, kShortKernel); }
 
 // The type in which packed weights are stored. 16-bit values that the tiles would take as f32 stay
 // as they are, and are widened a panel at a time.

@@ -5,7 +5,7 @@
 namespace tilework::cpu::gemm {
 namespace {
 
-constexpr int64_t kLongestChunk = 512;  // keeps a block of a's rows in cache as well
+constexpr int64_t kLongestChunk = 1024;  // keeps a block of a's rows in cache as well
 
 // Where b's rows are contiguous, so many are read side by side across all the panels. A walk down
 // one panel would take a few lines from each page, which no prefetcher follows.

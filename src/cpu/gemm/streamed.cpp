@@ -18,8 +18,9 @@ constexpr int64_t kRowUnit = 16;
 constexpr int64_t kLongestScaledSum = 65536;
 
 // Cycles.
-constexpr double kProduct = 0.6;  // for one vector, with the load of its factor
-constexpr double kTotal = 4;      // adding up the lanes of one dot product
+constexpr double kProduct = 0.6;   // for one vector, with the load of its factor
+constexpr double kStartRow = 200;  // until the prefetchers follow a block's part of a row of b
+constexpr double kTotal = 4;       // adding up the lanes of one dot product
 
 enum class Form : uint8_t {
   kDotsWithB,  // few rows, and b's columns are contiguous
@@ -71,7 +72,9 @@ Blocking blocking_of(const MatrixProduct& shape, Form form, const Kernel& kernel
                      .column_units = units,
                      .most_column_units = most,
                      .cycles_for_both = both,
-                     .cycles_for_row_unit = packing}};
+                     .cycles_for_row_unit =
+                         packing +
+                         (form == Form::kRowsOfB ? cost::product(shape.depth, kStartRow) : 0)}};
   }
   return {.row_unit = unit,
           .column_unit = few,

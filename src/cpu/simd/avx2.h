@@ -157,6 +157,11 @@ TILEWORK_INLINE Bytes negate_bytes(Bytes a, Bytes b) {
 TILEWORK_INLINE Words short_pairs(Shorts a, Shorts b) {
   return as<Words>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b)));
 }
+TILEWORK_INLINE Words add_short_pairs(Shorts a, Shorts b, Words c) {
+  Words pairs;
+  asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(c), "=&x"(pairs) : "x"(a), "x"(b));
+  return c;
+}
 
 TILEWORK_INLINE void transpose(Floats (&rows)[kLanes]) {
   Floats quads[kLanes];

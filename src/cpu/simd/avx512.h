@@ -176,6 +176,11 @@ TILEWORK_INLINE Bytes negate_bytes(Bytes a, Bytes b) { return as<Vector<int8_t>>
 TILEWORK_INLINE Words short_pairs(Shorts a, Shorts b) {
   return as<Words>(_mm512_madd_epi16(as<__m512i>(a), as<__m512i>(b)));
 }
+TILEWORK_INLINE Words add_short_pairs(Shorts a, Shorts b, Words c) {
+  Words pairs;
+  asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(c), "=&v"(pairs) : "v"(a), "v"(b));
+  return c;
+}
 
 // From Isa::kAvx512Vnni on.
 TILEWORK_INLINE Ints byte_dot(Ints a, Ints b, Ints c) {

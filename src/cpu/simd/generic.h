@@ -94,11 +94,12 @@ TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
 }
 
 inline constexpr bool kSignedBytes = false, kPairsSaturate = false, kHasByteDot = false;
-Shorts byte_pairs(Bytes a, Bytes b);                // never called
-Shorts add_byte_pairs(Bytes a, Bytes b, Shorts c);  // likewise
-Bytes negate_bytes(Bytes a, Bytes b);               // likewise
-Words short_pairs(Shorts a, Shorts b);              // likewise
-Ints byte_dot(Ints a, Ints b, Ints c);              // likewise
+Shorts byte_pairs(Bytes a, Bytes b);                 // never called
+Shorts add_byte_pairs(Bytes a, Bytes b, Shorts c);   // likewise
+Bytes negate_bytes(Bytes a, Bytes b);                // likewise
+Words short_pairs(Shorts a, Shorts b);               // likewise
+Words add_short_pairs(Shorts a, Shorts b, Words c);  // likewise
+Ints byte_dot(Ints a, Ints b, Ints c);               // likewise
 
 // A single product fits 16 bits.
 TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {

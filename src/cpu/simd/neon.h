@@ -70,10 +70,11 @@ TILEWORK_INLINE Bytes look_up(const uint8_t* table, Bytes v) {
 }
 
 inline constexpr bool kSignedBytes = true, kPairsSaturate = false, kHasByteDot = true;
-Shorts byte_pairs(Bytes a, Bytes b);                // never called
-Shorts add_byte_pairs(Bytes a, Bytes b, Shorts c);  // likewise
-Bytes negate_bytes(Bytes a, Bytes b);               // likewise
-Words short_pairs(Shorts a, Shorts b);              // likewise
+Shorts byte_pairs(Bytes a, Bytes b);                 // never called
+Shorts add_byte_pairs(Bytes a, Bytes b, Shorts c);   // likewise
+Bytes negate_bytes(Bytes a, Bytes b);                // likewise
+Words short_pairs(Shorts a, Shorts b);               // likewise
+Words add_short_pairs(Shorts a, Shorts b, Words c);  // likewise
 
 TILEWORK_INLINE Ints byte_products(Ints a, Ints b, Ints c) {
   const auto left = as<int8x16_t>(a), right = as<int8x16_t>(b);

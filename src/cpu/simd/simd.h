@@ -35,6 +35,7 @@
 //   add_byte_pairs(a, b, c) c plus those, wrapping, in c's register and in program order
 //   negate_bytes(a, b)      a's bytes, negated where b's are negative; anything where b's are 0
 //   short_pairs(a, b)       each lane's two products of i16, added
+//   add_short_pairs(a, b, c)  c plus those, as add_byte_pairs does
 //   kHasByteDot, byte_dot   byte_products in one instruction, which never saturates
 #pragma once
 

@@ -86,7 +86,7 @@ std::vector<Operand> reshaped(const Arguments& in, const Shapes& shapes) {
 }
 
 void copy_in_order(const Arguments& in, Lowering& out) {
-  out.copy(in[0], out.output(0).viewed(in.shape(0), {}));
+  out.copy(in[0], out.output(0).reshaped(in.shape(0)).value());
 }
 
 // Picks values, such as sizes or strides, in the order of the new axes.
@@ -269,7 +269,7 @@ constexpr std::array kOperators{
              .outline = outline_reshape,
              .lower = copy_in_order,
              .views = reshaped,
-             .layout = Prefers::kContiguous,
+             .layout = Prefers::kKeptChannels,
              .on_cuda = true},
     Operator{.prototype = &kFlatten,
              .attributes = kAxis,

@@ -55,6 +55,9 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.groups = random.between(1, random.pick({9, 9, 90}));
     g.inputs = 1;
     g.outputs = random.pick({1, 1, 1, 3});
+  } else if (algorithm == "flat depthwise") {
+    g.groups = random.between(1, random.pick({4, 4, 15}));
+    g.inputs = g.outputs = 1;
   } else if (algorithm == "depthwise" || algorithm == "direct" || random.one_in(5)) {
     g.groups = random.one_in(8) ? random.between(250, 300) : count();
     g.inputs = random.pick({1, 1, 1, 1, 2, 4});
@@ -117,6 +120,7 @@ Geometry draw_geometry(Random& random, std::string_view algorithm) {
     }
     if (algorithm == "1d winograd") draw_transformed_axis(random, g);
     if (algorithm == "planar depthwise") draw_plane_filter(random, g);
+    if (algorithm == "flat depthwise") g.options.strides[1] = 1;
     // Planes of whole packs, which a GPU copies as they lie.
     if (algorithm.starts_with("gemm") && random.one_in(3)) g.size[1] = 8 * random.between(1, 3);
     if (algorithm.starts_with("wgmma") && random.one_in(2)) g.size[1] = 2 * random.between(1, 12);

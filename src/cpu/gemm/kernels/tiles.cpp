@@ -53,6 +53,14 @@ struct ByteProduct {
   }
 };
 
+struct ShortPairProduct {
+  [[maybe_unused]] static constexpr bool kExists = kPairsSaturate, kIsInteger = true,
+                                         kIsRare = false;
+  TILEWORK_INLINE static Floats add(Floats a, Floats b, Floats sum) {
+    return as<Floats>(add_short_pairs(as<Shorts>(a), as<Shorts>(b), as<Words>(sum)));
+  }
+};
+
 template <int Rows, int Vectors, class Product>
 struct Tile {
   static constexpr int64_t kWidth = int64_t{Vectors} * kLanes;
@@ -308,6 +316,14 @@ constinit const Kernel kBf16PairKernel{.name = "bf16 dot-product",
                                        .indexed = make_table<IndexedOperands, Bf16PairProduct>(),
                                        .may_underflow = has_tiny_bf16,
                                        .without_underflow = &kWidenedPairKernel};
+
+constinit const Kernel kShortKernel{.name = "int16",
+                                    .operand = DataType::kI16,
+                                    .sum = DataType::kI32,
+                                    .depth_step = 2,
+                                    .lanes = kLanes,
+                                    .widest = kWidest,
+                                    .strided = make_table<StridedOperands, ShortPairProduct>()};
 
 constinit const Kernel kByteKernel = describe_byte_kernel<false>();
 constinit const Kernel kByteDotKernel = describe_byte_kernel<true>();

@@ -83,6 +83,6 @@ std::unique_ptr<Algorithm> make_algorithm(const Layer& layer) {
 
 // The algorithms, one file each.
 extern const Candidate kBiasOnly, kWinogradGemm, kWinograd1d, kDepthwiseSlide, kPlanarDepthwise,
-    kPixelGemm, kChannelGemm;
+    kFlatDepthwise, kPixelGemm, kChannelGemm;
 
 }  // namespace tilework::conv2d

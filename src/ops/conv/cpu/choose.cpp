@@ -10,8 +10,9 @@ std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& ma
   // The lowest estimate wins, and the earlier of equal ones. The last declines nothing.
   const Candidate* best = &kChannelGemm;
   double lowest = std::numeric_limits<double>::infinity();
-  for (const Candidate* candidate : {&kWinogradGemm, &kWinograd1d, &kDepthwiseSlide,
-                                     &kPlanarDepthwise, &kPixelGemm, &kChannelGemm}) {
+  for (const Candidate* candidate :
+       {&kWinogradGemm, &kWinograd1d, &kDepthwiseSlide, &kPlanarDepthwise, &kFlatDepthwise,
+        &kPixelGemm, &kChannelGemm}) {
     const std::optional<double> cycles = candidate->estimate(layer);
     if (!cycles) continue;
     if (candidate->name == machine.forced_algorithm) return candidate->make(layer);

@@ -2,10 +2,9 @@
 //
 // A block is several small planes, or a band of a large one. f32 is read and written as it lies.
 // Anything else is staged, for the same kernel and so with the same sums.
-#include "ops/conv/cpu/algorithm.h"
+#include "ops/conv/cpu/channel_filters.h"
 #include "ops/conv/cpu/cost.h"
 #include "ops/conv/cpu/epilogue.h"
-#include "ops/conv/cpu/unpack.h"
 #include "ops/conv/cpu/window.h"
 
 namespace tilework::conv2d {
@@ -60,13 +59,12 @@ double plane_cycles(const Layer& layer, const KernelChoice& kernel) {
   return cycles;
 }
 
-class PlanarDepthwise final : public Algorithm {
+class PlanarDepthwise final : public ChannelFilters {
  public:
   explicit PlanarDepthwise(const Layer& layer)
-      : Algorithm(layer),
+      : ChannelFilters(layer),
         kernel_(layer_),
         lanes_(layer_.kernels.lanes),
-        channels_(layer_.groups * layer_.outputs),
         strip_columns_(round_up(even_piece(layer_.columns.output, kMostColumns), lanes_)),
         row_words_(std::min(layer_.columns.span(strip_columns_), layer_.columns.input)),
         band_rows_(rows_that_fit()),
@@ -84,13 +82,7 @@ class PlanarDepthwise final : public Algorithm {
     const double cycles = cost::product(layer_.batch, channels_, plane_cycles(layer_, kernel_));
     const int threads = cycles > 3 * cost::kWakeTeam ? layer_.machine.threads : 1;
     items_ = std::min<int64_t>(blocks_, threads == 1 ? 1 : 4 * threads);
-    set_schedule({.name = kPlanarDepthwise.name,
-                  .items = items_,
-                  .threads = threads,
-                  .packed_bytes = saturating_product({channels_, layer_.taps(), layer_.bytes()}),
-                  .pack_items = 1,
-                  .pack_first = !layer_.flat_filter() || layer_.filter.column != layer_.bytes() ||
-                                layer_.filter.sample != layer_.taps() * layer_.bytes()});
+    schedule(kPlanarDepthwise.name, items_, threads);
   }
 
  private:
@@ -110,42 +102,6 @@ class PlanarDepthwise final : public Algorithm {
     const int64_t fitting = kBlockWords / std::max(band_words_, band_rows_ * strip_columns_);
     return even_piece(channels_,
                       std::min(fitting, ceil_div(channels_, 2 * int64_t{layer_.machine.threads})));
-  }
-
-  // A packed filter is [channel][row][column] in its own type, as a contiguous one lies.
-  void pack(const std::byte* filter, int64_t /*item*/, std::byte* packed,
-            std::byte* /*scratch*/) const override {
-    for (int64_t channel = 0; channel < channels_; ++channel) {
-      for (int64_t row = 0; row < layer_.rows.taps; ++row) {
-        for (int64_t column = 0; column < layer_.columns.taps; ++column) {
-          packed = std::copy_n(filter + layer_.filter.offset(channel, 0, row, column),
-                               layer_.bytes(), packed);
-        }
-      }
-    }
-  }
-
-  void unpack(const std::byte* packed, int64_t /*item*/, std::byte* filter) const override {
-    const int64_t bytes = layer_.bytes();
-    for (int64_t channel = 0; channel < channels_; ++channel, packed += layer_.taps() * bytes)
-      unpack_weights(layer_, {packed, 0, bytes}, channel, {0, 1}, filter);
-  }
-
-  // In f32, times their factors.
-  const float* fetch_weights(const Operands& operands, Range channels, float* staged) const {
-    const int64_t taps = layer_.taps();
-    const std::byte* const stored =
-        (operands.packed != nullptr ? operands.packed : operands.filter) +
-        channels.begin * taps * layer_.bytes();
-    const int64_t count = channels.size() * taps;
-    if (!layer_.has_factor)
-      return as_words(*layer_.kernels.f32, stored, layer_.type, count, staged);
-    widen(*layer_.kernels.f32, stored, layer_.type, count, staged);
-    for (int64_t i = 0; i < channels.size(); ++i) {
-      const float factor = operands.factor[channels.begin + i];
-      for (int64_t tap = 0; tap < taps; ++tap) staged[i * taps + tap] *= factor;
-    }
-    return staged;
   }
 
   // Copies the part of the window that is inside the image, without gaps, and points to the copy.
@@ -247,7 +203,7 @@ class PlanarDepthwise final : public Algorithm {
   }
 
   KernelChoice kernel_;
-  int64_t lanes_, channels_, strip_columns_, row_words_, band_rows_, band_words_;
+  int64_t lanes_, strip_columns_, row_words_, band_rows_, band_words_;
   int64_t strips_, bands_, planes_, runs_, blocks_, items_ = 0;
   int64_t margin_;  // that the kernel may read before and after the staged planes
   bool reads_x_ = reads_x(layer_), writes_y_ = writes_y(layer_);

@@ -15,6 +15,12 @@ bool is_planar(const Problem& problem) {
          std::max(across.taps * across.dilation, across.stride) <= kStripColumns / 2;
 }
 
+// Overlapping windows read an element several times.
+int64_t bytes_read(const Problem& problem) {
+  return saturating_product(
+      {problem.y.elements(), problem.rows.taps, problem.columns.taps, size_of(problem.x.type)});
+}
+
 class Pool final : public Plan {
  public:
   Pool(const Problem& problem, const cpu::Machine& machine)
@@ -24,8 +30,7 @@ class Pool final : public Plan {
                         : TILEWORK_FOR_ISA(machine.isa, pixel_kernel)(problem)),
         isa_(machine.isa),
         lines_(problem.y.shape[0] * (planar_ ? problem.y.shape[1] : 1) * problem.y.shape[2]),
-        threads_(problem.x.elements() * size_of(problem.x.type) > cpu::kItemBytes ? machine.threads
-                                                                                  : 1),
+        threads_(bytes_read(problem) > cpu::kItemBytes ? machine.threads : 1),
         items_(std::min<int64_t>(lines_, int64_t{4} * threads_)) {}
 
   void run(const Call& call) const override {

@@ -11,6 +11,7 @@
 #include "cpu/split.h"
 #include "cpu/threads.h"
 #include "ops/quantised/cpu/output.h"
+#include "ops/quantised/cpu/winograd.h"
 
 namespace tilework::quantised {
 namespace {
@@ -295,6 +296,7 @@ class IntegerProduct final : public Plan {
 }  // namespace
 
 std::unique_ptr<Plan> plan_on_cpu(const Layer& problem, const cpu::Machine& machine) {
+  if (auto plan = plan_winograd(problem, machine)) return plan;
   return std::make_unique<IntegerProduct>(problem, machine);
 }
 

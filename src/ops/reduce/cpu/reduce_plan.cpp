@@ -51,6 +51,11 @@ class Reduction final : public Plan {
     chunks_ = std::clamp<int64_t>(std::min(tile_bytes / cpu::kItemBytes, terms_ / 64), 1,
                                   ceil_div(kEnoughTiles, tiles));
 
+    // Columns are summed apart, so cutting them for many threads changes no result.
+    if (const int64_t cuts = machine.threads / 2 / std::max<int64_t>(tiles * chunks_, 1);
+        cuts > 1 && !along_rows_ && joined_ == 1)
+      tile_ = std::min(tile_, round_up(ceil_div(tile_, 2 * cuts), kCacheLine));
+
     // Chunks are an outermost axis that moves no pointer.
     loop.axes.insert(loop.axes.end(), {LoopAxis{}, kept});
     results_ = cpu::Tiles(loop, 1, tile_, chunks_ * kernels_.total_bytes, machine);

@@ -53,10 +53,12 @@ template <class Format>
 [[gnu::flatten]] void softmax(const Block& block) {
   const Block in = block;
   constexpr bool kKeepsTerms = std::is_same_v<Format, F32Format>;  // in y, between the passes
+  const std::byte* const next_row = in.x + in.length * Format::kBytes;
   for_each_walk<Format>(in.count, in.length, in.inner, [&](const auto& walk, int64_t /*slice*/) {
     const Floats top = largest(walk, in.x);
     const Floats factor = 1 / walk.sum([&](auto at) {
       const Floats term = decay(at.read(in.x) - top);
+      at.prefetch(next_row);
       if constexpr (kKeepsTerms) at.write(in.y, term);
       return term;
     });
