@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import tilework as tw
+import tilework.onnx
 from bench import engines, timing, zoo
 from bench.case import Calls, Case, Measure
+from bench.machine import Machine
 
 PEERS = "ONNX Runtime", "OpenVINO"
 MEASURES = [
@@ -18,6 +20,7 @@ MEASURES = [
     *(Measure(f"Tilework over {peer}", (peer,), ("Tilework",)) for peer in PEERS),
     Measure("The provider over plain ONNX Runtime", ("ONNX Runtime",), ("Provider",)),
     Measure("The provider over Tilework alone", ("Tilework",), ("Provider",)),
+    Measure("Tilework's share of its floor", ("floor",), ("Tilework",)),
 ]
 alternate = timing.alternate_models
 
@@ -57,6 +60,14 @@ def exported(name: str) -> Path:
         inputs = {key: tensor.numpy() for key, tensor in entry.inputs(1, False).items()}
         np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
     return folder / "model.onnx"
+
+
+def floor(host: Machine, case: Case) -> float:
+    """The sum of its nodes' floors."""
+    tensors = zoo.make(case.name).inputs(case.batch, False)
+    session = tilework.onnx.load(exported(case.name))
+    nodes = session.profile({key: tensor.numpy() for key, tensor in tensors.items()})
+    return sum(node.floor(host.peak["f32"], host.streaming) for node in nodes)
 
 
 def _prepare(name: str, batch: int) -> Calls:

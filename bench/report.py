@@ -26,6 +26,8 @@ class Summary:
     overall: float
     classes: dict[str, float]
     cases: dict[str, float]
+    medians: dict[str, float]  # of each class
+    without_best: dict[str, float]
 
 
 def summarise(measures: list[Measure], results: list[Result]) -> Iterator[Summary]:
@@ -47,6 +49,11 @@ def summarise(measures: list[Measure], results: list[Result]) -> Iterator[Summar
                 statistics.geometric_mean(ratio for _, ratio in ratios),
                 {kind: statistics.geometric_mean(values) for kind, values in classes.items()},
                 {result.case.name: ratio for result, ratio in ratios},
+                {kind: statistics.median(values) for kind, values in classes.items()},
+                {
+                    kind: statistics.geometric_mean(sorted(values)[:-1] or values)
+                    for kind, values in classes.items()
+                },
             )
 
 
@@ -93,6 +100,9 @@ def print_summaries(console: Console, summaries: list[Summary]) -> None:
                 *(f"{mean:.2f}" if mean else "" for mean in means),
                 *(f"{name} {ratio:.2f}" for name, ratio in (ordered[0], ordered[-1])),
             )
+            for label, row in ("median", summary.medians), ("less the best", summary.without_best):
+                cells = (f"{row[kind]:.2f}" if kind in row else "" for kind in kinds)
+                table.add_row(f"  {label}", "", *cells)
         console.print(table)
 
 

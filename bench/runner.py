@@ -88,7 +88,8 @@ def main(
             for case in cases:
                 progress.update(task, description=f"{case.name}, {case.dtype}", refresh=True)
                 seconds = getattr(suite, "alternate", alternate)(case.prepare(), options.rounds)
-                results.append(Result(case, seconds, host.floor(case)))
+                floor = getattr(suite, "floor", Machine.floor)(host, case)
+                results.append(Result(case, seconds, floor))
                 # A run that is cut off leaves what it had reached.
                 report.write_json(options.output / f"{name}.json", host, results, [])
                 progress.advance(task)

@@ -7,6 +7,7 @@ import pytest
 from helpers import normal, parse
 
 import onnx
+import tilework.onnx
 from tilework.cli import main
 
 W = normal(6, 4, 3, 2)
@@ -81,3 +82,19 @@ def test_bench(body, flags, status, verdict, tmp_path, capsys):
     printed = capsys.readouterr().out
     assert re.search(r"Tilework( +[\d.]+ ms){3} +\d+ MB", printed)
     assert verdict in printed
+
+
+def test_a_profile_counts_products_bytes_and_pieces():
+    w, table, ids = normal(300, 500), normal(9000, 300), np.arange(-70, 70)
+    model = parse(
+        "rows = Gather (table, x) y = MatMul (rows, w)", 17, "int64[N] x", table=table, w=w
+    )
+    gather, product = tilework.onnx.load(model, threads=3).profile({"x": ids})
+    assert (gather.operations, gather.bytes) == (0, 2 * table[ids].nbytes)
+    assert product.operations == 2 * 140 * w.size
+    assert product.bytes == 4 * (140 * 300 + w.size + 140 * 500)
+    assert product.floor(2e9, np.inf) == 140 * w.size / 1e9
+    assert product.joins == 1
+    assert f"{product.pieces} items on 3 threads" in product.plan
+    _, alone = tilework.onnx.load(model, threads=1).profile({"x": ids})
+    assert (alone.serial_seconds, alone.pieces, alone.joins) == (alone.seconds, 0, 0)

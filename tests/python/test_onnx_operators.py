@@ -190,3 +190,18 @@ def test_matches_onnx_runtime(body, opset, inputs, dtype):
             rounding = float(limits.eps) / 2
             noise = 2e-5 * abs(golden).max() + float(limits.smallest_subnormal) / 2
             np.testing.assert_allclose(y.astype(np.float32), golden, rounding, noise, strict=True)
+
+
+@pytest.mark.parametrize(("groups", "rows"), [(2, 7), (3, 1), (5, 4)])
+def test_a_shuffle_of_channels_between_convolutions(groups, rows):
+    x, w, v = normal(2, 4, rows, 5), normal(30, 4, 1, 1), normal(6, 30, 1, 1)
+    body = """a = Conv (x, w)  b = Reshape (a, apart)  c = Transpose <perm = [0, 2, 1, 3, 4]> (b)
+              z = Reshape (c, joined)  y = Conv (z, v)"""
+    shapes = {"apart": [2, groups, -1, rows, 5], "joined": [2, 30, rows, 5]}
+    shuffled = np.einsum("nchw,oc->nohw", x, w[..., 0, 0]).reshape(shapes["apart"]).swapaxes(1, 2)
+    z = shuffled.reshape(shapes["joined"])
+    expected = {"y": np.einsum("nchw,oc->nohw", z, v[..., 0, 0]), "z": z}
+    for outputs in ("float[] y", "float[] y, float[] z"):
+        model = parse(body, 17, "float[N, 4, H, W] x", outputs, w=w, v=v, **shapes)
+        for name, y in tilework.onnx.load(model).run({"x": x}).items():
+            np.testing.assert_allclose(y, expected[name], atol=1e-4)

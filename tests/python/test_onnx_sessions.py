@@ -142,34 +142,3 @@ def test_the_first_provider_that_can_run_it(body, has_gpu):
     assert session.run(None, {"x": np.float32([0])})[0] == 0
     assert ort.get_available_providers() == wanted[1 if GPU else 2 :]
     assert ort.get_device() == ("GPU" if GPU else "CPU")
-
-
-def test_a_profile_counts_products_bytes_and_pieces():
-    w, table, ids = normal(300, 500), normal(9000, 300), np.arange(-70, 70)
-    model = parse(
-        "rows = Gather (table, x) y = MatMul (rows, w)", 17, "int64[N] x", table=table, w=w
-    )
-    gather, product = tilework.onnx.load(model, threads=3).profile({"x": ids})
-    assert (gather.operations, gather.bytes) == (0, 2 * table[ids].nbytes)
-    assert product.operations == 2 * 140 * w.size
-    assert product.bytes == 4 * (140 * 300 + w.size + 140 * 500)
-    assert product.floor(2e9, np.inf) == 140 * w.size / 1e9
-    assert product.joins == 1
-    assert f"{product.pieces} items on 3 threads" in product.plan
-    _, alone = tilework.onnx.load(model, threads=1).profile({"x": ids})
-    assert (alone.serial_seconds, alone.pieces, alone.joins) == (alone.seconds, 0, 0)
-
-
-@pytest.mark.parametrize(("groups", "rows"), [(2, 7), (3, 1), (5, 4)])
-def test_a_shuffle_of_channels_between_convolutions(groups, rows):
-    x, w, v = normal(2, 4, rows, 5), normal(30, 4, 1, 1), normal(6, 30, 1, 1)
-    body = """a = Conv (x, w)  b = Reshape (a, apart)  c = Transpose <perm = [0, 2, 1, 3, 4]> (b)
-              z = Reshape (c, joined)  y = Conv (z, v)"""
-    shapes = {"apart": [2, groups, -1, rows, 5], "joined": [2, 30, rows, 5]}
-    shuffled = np.einsum("nchw,oc->nohw", x, w[..., 0, 0]).reshape(shapes["apart"]).swapaxes(1, 2)
-    z = shuffled.reshape(shapes["joined"])
-    expected = {"y": np.einsum("nchw,oc->nohw", z, v[..., 0, 0]), "z": z}
-    for outputs in ("float[] y", "float[] y, float[] z"):
-        model = parse(body, 17, "float[N, 4, H, W] x", outputs, w=w, v=v, **shapes)
-        for name, y in tilework.onnx.load(model).run({"x": x}).items():
-            np.testing.assert_allclose(y, expected[name], atol=1e-4)
