@@ -203,5 +203,5 @@ def test_a_shuffle_of_channels_between_convolutions(groups, rows):
     expected = {"y": np.einsum("nchw,oc->nohw", z, v[..., 0, 0]), "z": z}
     for outputs in ("float[] y", "float[] y, float[] z"):
         model = parse(body, 17, "float[N, 4, H, W] x", outputs, w=w, v=v, **shapes)
-        for name, y in tilework.onnx.load(model).run({"x": x}).items():
+        for name, y in load(model).run({"x": x}).items():
             np.testing.assert_allclose(y, expected[name], atol=1e-4)
