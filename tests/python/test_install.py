@@ -120,7 +120,8 @@ RUN_TWICE = """
 import numpy as np, tilework.onnx
 session, inputs = tilework.onnx.load({path!r}), dict(np.load({inputs!r}))
 for length in (None, -3):
-    print(next(iter(session.run({{k: x[..., :length] for k, x in inputs.items()}}).values())).ravel()[:99].tolist())
+    (y,) = session.run({{name: x[..., :length] for name, x in inputs.items()}}).values()
+    print(y.ravel()[:99].tolist())
 """
 
 
