@@ -154,7 +154,7 @@ def test_a_build_for_a_transformer_or_a_quantised_model_computes_as_the_whole_on
         code = RUN_TWICE.format(path=str(path), inputs=str(tmp_path / "inputs.npz"))
         assert python(code, LD_PRELOAD=small) == python(code, TILEWORK_MAX_ISA="avx2")
         onnx.save(parse("y = Hardmax (x)"), other := tmp_path / "other.onnx")
-        refusal = run(sys.executable, "-m", "tilework", "info", other, status=2, LD_PRELOAD=small)
+        refusal = run(sys.executable, "-m", "tilework", "run", other, status=2, LD_PRELOAD=small)
         assert "some of Tilework's parts" in refusal
 
 
