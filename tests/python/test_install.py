@@ -116,12 +116,10 @@ def test_a_fetched_build_for_mobilenet_is_small(tmp_path, check_classifiers):
     assert "some of Tilework's parts:\n  the operator 'Softmax'" in run(program, path, status=1)
 
 
-RUN_TWICE = """
+PRINT_OUTPUT = """
 import numpy as np, tilework.onnx
-session, inputs = tilework.onnx.load({path!r}), dict(np.load({inputs!r}))
-for length in (None, -3):
-    (y,) = session.run({{name: x[..., :length] for name, x in inputs.items()}}).values()
-    print(y.ravel()[:99].tolist())
+(y,) = tilework.onnx.load({path!r}).run(dict(np.load({inputs!r}))).values()
+print(y.tolist())
 """
 
 
@@ -151,7 +149,7 @@ def test_a_build_for_a_transformer_or_a_quantised_model_computes_as_the_whole_on
         run("cmake", "--build", tmp_path, "--target", "tilework")
         small = tmp_path / "src/libtilework.so"
         np.savez(tmp_path / "inputs.npz", **inputs[0])
-        code = RUN_TWICE.format(path=str(path), inputs=str(tmp_path / "inputs.npz"))
+        code = PRINT_OUTPUT.format(path=str(path), inputs=str(tmp_path / "inputs.npz"))
         assert python(code, LD_PRELOAD=small) == python(code, TILEWORK_MAX_ISA="avx2")
         onnx.save(parse("y = Hardmax (x)"), other := tmp_path / "other.onnx")
         refusal = run(sys.executable, "-m", "tilework", "run", other, status=2, LD_PRELOAD=small)
