@@ -23,7 +23,7 @@ COUNTS = 16, 64
 def _spans(nodes: list[tw.NodeTime], threads: int) -> tuple[float, float]:
     span = 0.0
     for node in nodes:
-        pieces = node.pieces / node.joins if node.joins else 1
+        pieces = node.branches or (node.pieces / node.joins if node.joins else 1)
         shared = node.seconds - node.serial_seconds
         span += node.serial_seconds + shared * math.ceil(pieces / threads) / pieces
     return span, span + JOIN_SECONDS * sum(node.joins for node in nodes)

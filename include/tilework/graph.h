@@ -265,6 +265,7 @@ typedef struct infiniopStepProfile {
   double serial_seconds; /* in which it had nothing for other threads to do */
   uint64_t pieces;       /* that the rest was cut into */
   uint64_t joins;        /* the times that it waited for those threads */
+  uint64_t branches;     /* if not 0, it ran in one of so many, and `seconds` is its share */
 } infiniopStepProfile_t;
 
 /* Start from INFINIOP_RUN_OPTIONS_INIT. Later versions only append fields. Any may be null. */

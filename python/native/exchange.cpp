@@ -106,7 +106,7 @@ void Exchange::report_step(void* context, const infiniopStepProfile_t* step) {
   with_python(context, [&](Exchange& self) {
     self.steps_.attr("append")(nb::make_tuple(step->node, step->op, step->plan, step->seconds,
                                               step->operations, step->bytes, step->serial_seconds,
-                                              step->pieces, step->joins));
+                                              step->pieces, step->joins, step->branches));
   });
 }
 

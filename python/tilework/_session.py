@@ -15,7 +15,7 @@ from tilework._typing import Array
 
 @dataclass(frozen=True)
 class NodeTime:
-    """The fields are those of `infiniopStepProfile_t`, summed over the node's steps."""
+    """The fields are those of `infiniopStepProfile_t`, summed over the node's steps but for the last."""
 
     name: str
     op: str
@@ -26,6 +26,7 @@ class NodeTime:
     serial_seconds: float = 0
     pieces: int = 0
     joins: int = 0
+    branches: int = 0
 
     def floor(self, peak: float, streaming: float) -> float:
         """The seconds that it needs at so many operations, and bytes, a second."""
@@ -144,8 +145,8 @@ class Session:
         nodes = [list(group) for _, group in itertools.groupby(steps, key=lambda step: step[:2])]
         fields = (zip(*node, strict=True) for node in nodes)
         return [
-            NodeTime(names[0], ops[0], "; ".join(plans), *map(sum, figures))
-            for names, ops, plans, *figures in fields
+            NodeTime(names[0], ops[0], "; ".join(plans), *map(sum, figures), max(forks))
+            for names, ops, plans, *figures, forks in fields
         ]
 
     def to_graphviz(self, inputs: Mapping[str, Array] | None = None) -> str:

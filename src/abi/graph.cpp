@@ -223,7 +223,8 @@ infiniopStatus_t infiniopRunSessionWithOptions(infiniopSession_t session,
           .bytes = static_cast<uint64_t>(step.traffic),
           .serial_seconds = seconds - shared.seconds,
           .pieces = static_cast<uint64_t>(shared.items),
-          .joins = static_cast<uint64_t>(shared.calls)};
+          .joins = static_cast<uint64_t>(shared.calls),
+          .branches = static_cast<uint64_t>(shared.branches)};
       if (given.profile != nullptr) given.profile(context, &profile);
     };
     const graph::Interrupter interrupter = [&] { return given.should_stop(context) != 0; };

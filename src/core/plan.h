@@ -60,6 +60,10 @@ class Plan {
   virtual double operations() const { return 0; }
   virtual bool reads_selectively() const { return false; }
 
+  // Whether its time follows the bytes that it moves, and it writes nothing but its outputs and its
+  // workspace. Small steps of such plans may run beside each other, each on one thread.
+  virtual bool is_light() const { return false; }
+
   virtual bool raises_flag() const { return false; }
 
   // For each of these, run() takes what pack_input() made of the tensor's data.

@@ -53,6 +53,14 @@ Range Tensor::extent() const {
   return bytes;
 }
 
+bool Tensor::is_contiguous() const {
+  int64_t stride = 1;
+  for (int axis = rank(); axis-- > 0; stride *= shape[axis]) {
+    if (shape[axis] > 1 && strides[axis] != stride) return false;
+  }
+  return true;
+}
+
 Tensor Tensor::without_repeats() const {
   Tensor distinct = *this;
   for (int axis = 0; axis < rank(); ++axis) {

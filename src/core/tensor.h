@@ -32,6 +32,13 @@ struct Tensor {
   // Conservative: false proves that no two elements share an address.
   bool may_overlap_itself() const;
 
+  bool is_contiguous() const;
+
+  // Whether the elements fill the bytes from element zero on, in any order of the axes.
+  bool is_dense() const {
+    return !may_overlap_itself() && extent() == Range{0, elements() * size_of(type)};
+  }
+
   // With size 1 along the axes that only repeat its elements.
   Tensor without_repeats() const;
 

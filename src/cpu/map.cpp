@@ -55,6 +55,7 @@ class CopyRows final : public Plan {
     });
   }
 
+  bool is_light() const override { return true; }
   std::string describe() const override { return text("copy, ", tiles_.describe()); }
 
  private:

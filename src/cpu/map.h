@@ -59,6 +59,7 @@ class MapPlan : public Plan {
              &parameters_);
   }
 
+  bool is_light() const override { return true; }
   std::string describe() const override { return text(name_, ", ", map_.describe()); }
 
  private:

@@ -47,6 +47,7 @@ void share_openmp_threads(bool share);
 struct Tally {
   int64_t calls = 0, items = 0;
   double seconds = 0;
+  int64_t branches = 0;  // if not 0, the work was instead part of one of so many items
 };
 
 class TallyScope {
@@ -66,8 +67,8 @@ std::string describe_split(int64_t items, int threads);
 using ItemFunction = void (*)(const void* context, int64_t item, int thread);
 void run_items(int threads, int64_t items, ItemFunction function, const void* context);
 
-// Calls body(item, thread) once for each item, with thread < threads. `body` must neither throw nor
-// call this again.
+// Calls body(item, thread) once for each item, with thread < threads. `body` must not throw, and
+// may call this again only within a ThreadScope of one thread.
 template <class Body>
 void parallel_for(int threads, int64_t items, const Body& body) {
   const ItemFunction call = [](const void* context, int64_t item, int thread) {

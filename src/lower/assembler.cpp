@@ -1,33 +1,44 @@
 #include "lower/assembler.h"
 
 #include <bit>
+#include <optional>
 #include <utility>
 
 #include "core/workspace.h"
+#include "lower/forks.h"
 
 namespace tilework {
-namespace {
 
 // Best fit among the holes, which merge as they open. There are few, so a list is quickest.
-class Arena {
+class Assembler::Arena {
  public:
   int64_t size() const { return size_; }
 
-  int64_t take(int64_t bytes) {
+  std::optional<int64_t> take_hole(int64_t bytes) {
     auto best = holes_.end();
     for (auto hole = holes_.begin(); hole != holes_.end(); ++hole) {
       if (hole->size() >= bytes && (best == holes_.end() || hole->size() < best->size()))
         best = hole;
     }
-    if (best == holes_.end() && !holes_.empty() && holes_.back().end == size_) --best;
-    int64_t at = size_;
-    if (best != holes_.end()) {
-      at = std::exchange(best->begin, best->begin + bytes);
-      if (best->begin >= best->end) holes_.erase(best);
-    }
-    size_ = std::max(size_, at + bytes);
-    require(size_ <= kSizeLimit, Status::kNoMemory, "the tensors need more than 2^56 bytes");
+    if (best == holes_.end()) return std::nullopt;
+    const int64_t at = std::exchange(best->begin, best->begin + bytes);
+    if (best->empty()) holes_.erase(best);
     return at;
+  }
+
+  int64_t take(int64_t bytes) {
+    if (const std::optional<int64_t> at = take_hole(bytes)) return *at;
+    if (!holes_.empty() && holes_.back().end == size_) {
+      size_ = holes_.back().begin;
+      holes_.pop_back();
+    }
+    require(size_ + bytes <= kSizeLimit, Status::kNoMemory,
+            "the tensors need more than 2^56 bytes");
+    return std::exchange(size_, size_ + bytes);
+  }
+
+  void add_holes_of(const Arena& other) {
+    for (const Range hole : other.holes_) give_back(hole);
   }
 
   void give_back(Range bytes) {
@@ -47,8 +58,6 @@ class Arena {
   int64_t size_ = 0;
   std::vector<Range> holes_;  // in order
 };
-
-}  // namespace
 
 Assembler::Assembler(size_t expected_steps) {
   program_.steps.reserve(expected_steps);
@@ -91,40 +100,70 @@ size_t Assembler::append(const Recipe& recipe, std::span<const size_t> given, co
   return first_address;
 }
 
-Program Assembler::finish() {
-  Arena arena;
-  for (size_t index = 0; index < program_.steps.size(); ++index) {
-    const Step& step = program_.steps[index];
-    const auto operands =
-        std::span(program_.addresses).subspan(step.first, step.inputs + step.outputs);
-    const auto take_over_input = [&](Temporary& output) {
-      for (uint32_t inputs = in_place_[index]; inputs != 0; inputs &= inputs - 1) {
-        const Address& input = operands[std::countr_zero(inputs)];
-        if (input.home != Home::kArena) continue;
-        Temporary& dying = temporaries_[input.index];
-        if (dying.last_step != index || dying.held < output.bytes) continue;
-        output.at = dying.at;
-        std::swap(output.held, dying.held);
-        return true;
-      }
-      return false;
-    };
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i].home != Home::kArena) continue;
-      Temporary& buffer = temporaries_[operands[i].index];
-      if (buffer.held == 0 && buffer.bytes > 0 && (i != step.inputs || !take_over_input(buffer)))
-        buffer.at = arena.take(buffer.held = buffer.bytes);
-      operands[i].offset += buffer.at;
+void Assembler::place_operands(size_t index, const Places& places) {
+  const Step& step = program_.steps[index];
+  const auto operands =
+      std::span(program_.addresses).subspan(step.first, step.inputs + step.outputs);
+  const auto take_over_input = [&](Temporary& output) {
+    for (uint32_t inputs = in_place_[index]; inputs != 0; inputs &= inputs - 1) {
+      const Address& input = operands[std::countr_zero(inputs)];
+      if (input.home != Home::kArena) continue;
+      Temporary& dying = temporaries_[input.index];
+      if (dying.last_step != index || dying.first_step < places.first || dying.held < output.bytes)
+        continue;
+      output.at = dying.at;
+      std::swap(output.held, dying.held);
+      return true;
     }
-    for (const Address& operand : operands) {
-      if (operand.home != Home::kArena) continue;
-      Temporary& buffer = temporaries_[operand.index];
-      if (buffer.last_step == index && buffer.held > 0)
-        arena.give_back({buffer.at, buffer.at + std::exchange(buffer.held, 0)});
+    return false;
+  };
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].home != Home::kArena) continue;
+    Temporary& buffer = temporaries_[operands[i].index];
+    if (buffer.held == 0 && buffer.bytes > 0) {
+      buffer.first_step = index;
+      if (i != step.inputs || !take_over_input(buffer)) {
+        const std::optional<int64_t> hole = places.own.take_hole(buffer.held = buffer.bytes);
+        buffer.at = hole ? *hole : places.all.take(buffer.bytes);
+      }
+    }
+    operands[i].offset += buffer.at;
+  }
+  for (const Address& operand : operands) {
+    if (operand.home != Home::kArena) continue;
+    Temporary& buffer = temporaries_[operand.index];
+    if (buffer.last_step != index || buffer.held == 0) continue;
+    (buffer.first_step < places.first ? places.held_back : places.own)
+        .give_back({buffer.at, buffer.at + std::exchange(buffer.held, 0)});
+  }
+}
+
+Program Assembler::finish(int threads, bool owns_outputs) {
+  if (threads > 1) program_.forks = find_forks(program_, threads, owns_outputs);
+  Arena arena;
+  size_t index = 0;
+  const auto place_until = [&](size_t end, const Places& places) {
+    for (; index < end; ++index) place_operands(index, places);
+  };
+  for (const Fork& fork : program_.forks) {
+    place_until(fork.front(), {arena, arena, arena, 0});
+    Arena held_back;
+    for (const size_t end : std::span(fork).subspan(1)) {
+      Arena own;
+      place_until(end, {arena, own, held_back, index});
+      held_back.add_holes_of(own);
+    }
+    arena.add_holes_of(held_back);
+    for (size_t i = fork.front(); i < fork.back(); ++i) {
+      program_.fork_workspace = std::max(
+          program_.fork_workspace, round_up(program_.steps[i].plan->workspace_bytes(), kCacheLine));
     }
   }
+  place_until(program_.steps.size(), {arena, arena, arena, 0});
+  program_.fork_threads = threads;
   program_.workspace = arena.size();
-  program_.arena_bytes = arena.size() + workspace_bytes_;
+  program_.arena_bytes =
+      arena.size() + std::max(workspace_bytes_, threads * program_.fork_workspace);
   return std::move(program_);
 }
 

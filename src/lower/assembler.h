@@ -23,8 +23,9 @@ class Assembler {
   // first address. The recipe and the label must outlive the program.
   size_t append(const Recipe& recipe, std::span<const size_t> given, const Label* label = nullptr);
 
-  // Gives each temporary a place in the arena that no other has while it is alive.
-  Program finish();
+  // Gives each temporary a place in the arena that no other has while it is alive. With
+  // several threads, it forks where that pays.
+  Program finish(int threads = 1, bool owns_outputs = false);
 
  private:
   struct Buffer {
@@ -33,9 +34,19 @@ class Assembler {
   };
   struct Temporary {
     int64_t bytes;
-    size_t last_step = 0;
+    size_t first_step = 0, last_step = 0;
     int64_t at = 0, held = 0;  // its bytes of the arena, while it is alive
   };
+
+  class Arena;
+
+  // Within a branch, which begins at step `first`, only what it has made itself can be used again,
+  // and goes to `own`. What the other branches may still be reading goes to `held_back`.
+  struct Places {
+    Arena &all, &own, &held_back;
+    size_t first;
+  };
+  void place_operands(size_t step, const Places& places);
 
   size_t add(Buffer buffer) {
     buffers_.push_back(buffer);

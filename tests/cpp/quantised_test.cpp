@@ -35,11 +35,13 @@ float only_value(const Array& array) { return static_cast<float>(array.values()[
 struct RandomConvolution {
   explicit RandomConvolution(Random& random)
       : suits_winograd(random.one_in(4)),
+        suits_dots(!suits_winograd && random.one_in(4)),
         groups(suits_winograd ? 1 : random.pick<int64_t>({1, 1, 2, 8, 19, 36})),
         inputs(groups > 2 ? random.pick<int64_t>({1, 1, 1, 4}) : random.between(0, 70)),
         outputs(groups > 2 ? (random.one_in(4) ? 2 : inputs) : random.between(1, 80)) {
     const bool is_pointwise = !suits_winograd && random.one_in(4);
     if (suits_winograd) inputs = 2 * random.between(8, 24);
+    if (suits_dots) std::tie(groups, inputs, outputs) = std::tuple(random.between(2, 150), 1, 1);
     for (size_t axis = 0; axis < 2; ++axis) {
       const auto pick = [&](int64_t plain, std::initializer_list<int64_t> choices) {
         return is_pointwise ? plain : random.pick(choices);
@@ -49,6 +51,9 @@ struct RandomConvolution {
       dilations.push_back(pick(1, {1, 1, 1, 2}));
       if (suits_winograd)
         std::tie(taps[axis], strides[axis], dilations[axis]) = std::tuple(3, 1, 1);
+      if (suits_dots && axis == 1)
+        std::tie(taps[1], strides[1], dilations[1]) =
+            std::tuple(random.between(2, 9), random.between(1, 2), 1);
       pads.insert(pads.end(), {pick(0, {0, 1, 1, 4}), pick(0, {0, 1, 2})});
       const int64_t room = pads[2 * axis] + pads[2 * axis + 1] - (taps[axis] - 1) * dilations[axis];
       sizes.push_back(std::max<int64_t>(1 - room, 1) +
@@ -78,7 +83,7 @@ struct RandomConvolution {
     });
   }
 
-  bool suits_winograd;
+  bool suits_winograd, suits_dots;
   int64_t groups, inputs, outputs;
   Shape sizes, taps, strides, dilations, pads, results;
 };
@@ -107,7 +112,7 @@ TEST(Quantised, RandomConvolutions) {
     const Array x_zero = random_bytes(random, x.type(), {}),
                 y_zero = random_bytes(random, random.pick({U8, I8}), {});
     Array filter_zero = random_bytes(random, filter.type(), each);
-    if (random.one_in(2) || c.suits_winograd)
+    if (random.one_in(2) || c.suits_winograd || c.suits_dots)
       filter_zero.fill([&] { return lowest_byte(filter.type()) + 128; });
     const Values sums = c.sums(shape[0], distances(x, x_zero), distances(filter, filter_zero));
 

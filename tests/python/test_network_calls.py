@@ -94,3 +94,20 @@ def test_interpolating_rows_that_are_cut_into_blocks():
     y = tw.call("Interpolate", x=x, sizes=np.int64([1, 1, 6, 20014]))
     expected = F.interpolate(torch.from_numpy(x), (6, 20014), mode="bilinear")
     np.testing.assert_allclose(y, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("k", [2, 9, 300, 3001])
+def test_top_k_of_orders_that_give_poor_pivots(k, dtype):
+    ramp = np.arange(3001) - 1500
+    rows = np.stack([ramp, -ramp, abs(ramp), -abs(ramp), ramp % 7, ramp // 100, 0 * ramp])
+    _, indices = tw.call("TopK", x=rows.astype(dtype), k=[k])
+    np.testing.assert_array_equal(indices, np.argsort(-rows, kind="stable")[:, :k])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint32, np.int64])
+@pytest.mark.parametrize("shape", [(3, 16), (3, 6001), (17, 45), (70, 16)])
+def test_transposes_keep_every_bit(shape, dtype):
+    x = np.random.default_rng(0).integers(0, 2**63, shape).astype(dtype)
+    y = tw.call("Reshape", x=x.T, shape=[-1])
+    np.testing.assert_array_equal(y, x.T.ravel())

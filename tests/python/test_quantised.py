@@ -263,10 +263,37 @@ def test_rounding_and_special_values(scale):
     assert y.tolist() == [[5, 7, 5, 3, 127, -128, 127, -128, 0]]
 
 
-@pytest.mark.parametrize("bad", [np.inf, -np.inf, np.nan])
-def test_no_dynamic_scale_spans_a_value_that_is_not_finite(bad):
-    with pytest.raises(ValueError, match=r"x has the value .*; expected finite values"):
-        tw.call("DynamicQuantizeLinear", x=np.float32([1, bad, -2]))
+@pytest.mark.parametrize("bad", [np.inf, -np.inf, np.nan, -np.nan])
+@pytest.mark.parametrize(("size", "at"), [(3, 1), (70001, 0), (70001, 40000), (70001, -1)])
+def test_no_dynamic_scale_spans_a_value_that_is_not_finite(bad, size, at):
+    x = normal(size)
+    x[at] = bad
+    with pytest.raises(ValueError, match=rf"x has the value {bad}; expected finite values"):
+        tw.call("DynamicQuantizeLinear", x=x)
+
+
+@pytest.mark.parametrize("shift", [-9, 0.5, 9])
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1], np.s_[:, 1:], np.s_[:1, :1], np.s_[:0]])
+def test_the_dynamic_range_is_that_of_the_view(shift, view):
+    x = normal(301, 199) + np.float32(shift)
+    x[7, 0] = 2 * shift + 7
+    for part in (x[view], x[view].T):
+        _, scale, zero = tw.call("DynamicQuantizeLinear", x=part)
+        low, high = part.min(initial=0), part.max(initial=0)
+        assert scale == ((high - low) / np.float32(255) or 1)
+        assert zero == np.rint(-low / scale)
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_depthwise_layers_take_the_dot_product_of_bytes(stride):
+    x, w = integers(np.uint8, 1, 24, 9, 9), integers(np.int8, 24, 1, 3, 3)
+    body = f"y = QLinearConv <group = 24, strides = [{stride}, {stride}]> (x, s, u, w, s, i, t, u)"
+    terms = {"s": np.float32(0.25), "t": np.float32(16), "u": np.uint8(99), "i": np.int8(0)}
+    plan = (
+        tilework.onnx.load(model_of(body, feeds={"x": x}, w=w, **terms)).profile({"x": x})[0].plan
+    )
+    has_dots = tw.instruction_set() in ("avx512_vnni", "avx512_bf16", "neon_dot")
+    assert ("depthwise by dot products" in plan) == (has_dots and stride < 3)
 
 
 def test_weights_stay_in_8_bits():

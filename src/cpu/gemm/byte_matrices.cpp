@@ -71,7 +71,7 @@ void ByteMatrices::zero_gaps(std::byte* packed) const {
 void ByteMatrices::multiply(const ByteRows& a, const std::byte* packed, int64_t part,
                             bool prefetches_next, float* sums) const {
   const int64_t width = width_of(part);
-  const Word* const words = panels_.in(packed) + first_column(part) * words_;
+  const Word* const words = this->panel(packed, part);
   const Panel panel{
       words, width, {prefetches_next ? words + width * words_ : nullptr, width * words_ * 4}};
   if (kernel_->recoded != nullptr) return kernel_->recoded->multiply(a, words_, panel, sums);

@@ -42,6 +42,9 @@ class ByteMatrices {
   void multiply(const ByteRows& a, const std::byte* packed, int64_t part, bool prefetches_next,
                 float* sums) const;
   int64_t width_of(int64_t part) const { return round_up(columns_of(part).size(), kernel_->lanes); }
+  const Word* panel(const std::byte* packed, int64_t part) const {
+    return panels_.in(packed) + first_column(part) * words_;
+  }
   const uint32_t* column_sums(const std::byte* packed, int64_t part) const {
     return column_sums_.in(packed) + first_column(part);
   }

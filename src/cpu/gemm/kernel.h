@@ -65,6 +65,10 @@ struct TileOutput {
   const Activation* activation = nullptr;
   int64_t ahead = 0;  // if not 0, the tile this many words on is prefetched
 
+  // Of each row's last vector, which lie beyond the data and the residual. It must be 0 unless the
+  // kernel `masks_lanes`, and for an indexed tile.
+  int64_t idle_lanes = 0;
+
   // The same output, `rows` down and `columns` across. The factor and the bias do not move.
   TileOutput shifted(int64_t rows, int64_t columns) const {
     TileOutput out = *this;
@@ -159,6 +163,8 @@ struct Kernel {
 
   // In the place of the tiles, where the instruction for bytes saturates.
   const RecodedKernels* recoded = nullptr;
+
+  bool masks_lanes = false;
 
   // The columns of a panel: the width of a tile of kTileRows rows.
   int64_t panel_width() const { return widest.back() * lanes; }

@@ -7,7 +7,7 @@ namespace tilework::cpu::gemm {
 double Blocking::cycles() const {
   return cost::product(work.row_units, work.column_units, work.cycles_for_both) +
          cost::product(work.row_units, work.cycles_for_row_unit) +
-         cost::product(work.column_units, work.cycles_for_column_unit);
+         cost::product(work.column_units, work.cycles_for_column_unit) - cycles_to_start;
 }
 
 Product::Product(const MatrixProduct& shape, const Machine& machine, const Blocking& blocking)
@@ -35,11 +35,12 @@ void Product::finish(const MatrixOperands& data, Range rows, Range columns, cons
                           : nullptr;
   const bool stores_directly = shape_.y_type() == DataType::kF32 && shape_.y.column == 4 &&
                                (residual == nullptr || shape_.residual.column == 4) &&
-                               columns.size() == last.panel.width;
+                               (columns.size() == last.panel.width || last.kernel->masks_lanes);
   if (epilogue.scale != 1) out.scale = &epilogue.scale;
   if (stores_directly) {
     out.data = reinterpret_cast<float*>(y);
     out.pitch = shape_.y.row / 4;
+    out.idle_lanes = last.panel.width - columns.size();
     out.residual = reinterpret_cast<const float*>(residual);
     out.residual_pitch = shape_.residual.row / 4;
     if (!epilogue.activation.is_identity()) out.activation = &epilogue.activation;

@@ -16,6 +16,7 @@ namespace tilework::cpu::gemm {
 struct Blocking {
   int64_t row_unit, column_unit;
   SplitProblem work;
+  double cycles_to_start = 0;  // only steer the cut: every kind of product waits for b's rows
 
   int64_t most_rows() const { return work.most_row_units * row_unit; }
   int64_t most_columns() const { return work.most_column_units * column_unit; }

@@ -64,6 +64,7 @@ Blocking blocking_of(const MatrixProduct& shape, Form form, const Kernel& kernel
                       cost::product(count, shape.depth, shape.bytes(), cost::kByteFromCache);
   const double packing = cost::product(few, ceil_div(shape.depth, kernel.lanes), cost::kCopy);
   if (few_rows) {
+    const double start = form == Form::kRowsOfB ? cost::product(shape.depth, kStartRow) : 0;
     return {.row_unit = few,
             .column_unit = unit,
             .work = {.copies = 1,
@@ -72,9 +73,8 @@ Blocking blocking_of(const MatrixProduct& shape, Form form, const Kernel& kernel
                      .column_units = units,
                      .most_column_units = most,
                      .cycles_for_both = both,
-                     .cycles_for_row_unit =
-                         packing +
-                         (form == Form::kRowsOfB ? cost::product(shape.depth, kStartRow) : 0)}};
+                     .cycles_for_row_unit = packing + start},
+            .cycles_to_start = start};
   }
   return {.row_unit = unit,
           .column_unit = few,

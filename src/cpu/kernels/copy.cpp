@@ -1,5 +1,5 @@
 // Matrix copies that keep strided operands in vectors: rows that are contiguous, repeated, reversed
-// or every other element, pairs of columns, and transposes in squares of 16 bytes a side, which
+// or every other element, two or three columns, and transposes in squares of 16 bytes a side, which
 // every set shuffles within a lane. Any other stride is one load and one store for each element.
 #include "cpu/copy.h"
 
@@ -35,22 +35,30 @@ void copy_rows(To to, From from, int64_t rows, int64_t columns, Read read) {
   }
 }
 
-template <class T>
+template <class T, int64_t Side = 16 / sizeof(T)>
 void copy_transposed(To to, From from, int64_t rows, int64_t columns) {
-  constexpr int64_t kSide = 16 / sizeof(T);
-  for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
-    const int64_t column = std::min(next_column, columns - kSide);
-    for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
-      const int64_t row = std::min(next_row, rows - kSide);
-      Vector<T, kSide> square[kSide];
+  // Wider squares pay once their rows are whole cache lines.
+  if constexpr (sizeof(T) == 4 && kVectorBytes == 64 && Side < kLanes) {
+    if (std::min(rows, columns) >= kLanes)
+      return copy_transposed<float, kLanes>(to, from, rows, columns);
+  }
+  for (int64_t next_column = 0; next_column < columns; next_column += Side) {
+    const int64_t column = std::min(next_column, columns - Side);
+    for (int64_t next_row = 0; next_row < rows; next_row += Side) {
+      const int64_t row = std::min(next_row, rows - Side);
+      Vector<T, Side> square[Side];
       TILEWORK_UNROLL
-      for (int64_t i = 0; i < kSide; ++i) {
+      for (int64_t i = 0; i < Side; ++i) {
         square[i] =
-            load<Vector<T, kSide>>(from.data + (column + i) * from.column_stride + row * sizeof(T));
+            load<Vector<T, Side>>(from.data + (column + i) * from.column_stride + row * sizeof(T));
       }
-      portable::transpose(square);
+      if constexpr (std::is_same_v<T, float>) {
+        transpose(square);
+      } else {
+        portable::transpose(square);
+      }
       TILEWORK_UNROLL
-      for (int64_t i = 0; i < kSide; ++i)
+      for (int64_t i = 0; i < Side; ++i)
         store(to.data + (row + i) * to.row_stride + column * sizeof(T), square[i]);
     }
   }
@@ -66,6 +74,35 @@ void copy_pairs(To to, From from, int64_t rows) {
     const V first = load<V>(from.data + at), second = load<V>(from.data + from.column_stride + at);
     store(to.data + 2 * at, shuffle<portable::zip<kCount, 0>>(first, second));
     store(to.data + 2 * at + 16, shuffle<portable::zip<kCount, kCount / 2>>(first, second));
+  }
+}
+
+// Vector `Part` of three columns interleaved: from the first two, and then with the third.
+template <size_t Count, size_t Part>
+constexpr size_t first_two_of_three(size_t lane) {
+  const size_t at = Part * Count + lane;
+  return at / 3 + (at % 3 == 1 ? Count : 0);
+}
+template <size_t Count, size_t Part>
+constexpr size_t third_of_three(size_t lane) {
+  const size_t at = Part * Count + lane;
+  return at % 3 == 2 ? Count + at / 3 : lane;
+}
+
+// The same for three, such as an image's colours.
+template <class T>
+void copy_triples(To to, From from, int64_t rows) {
+  constexpr int64_t kCount = 16 / sizeof(T);
+  using V = Vector<T, kCount>;
+  for (int64_t next = 0; next < rows; next += kCount) {
+    const int64_t at = std::min(next, rows - kCount) * sizeof(T);
+    const auto column = [&](int64_t i) { return load<V>(from.data + i * from.column_stride + at); };
+    const V a = column(0), b = column(1), c = column(2);
+    [&]<size_t... Part>(std::index_sequence<Part...>) {
+      (store(to.data + 3 * at + 16 * Part, shuffle<third_of_three<kCount, Part>>(
+                                               shuffle<first_two_of_three<kCount, Part>>(a, b), c)),
+       ...);
+    }(std::make_index_sequence<3>());
   }
 }
 
@@ -112,9 +149,9 @@ void copy(To to, From from, int64_t rows, int64_t columns) {
     }
   } else if (from.row_stride == kWidth && std::min(rows, columns) >= 16 / kWidth) {
     copy_transposed<T>(to, from, rows, columns);
-  } else if (from.row_stride == kWidth && columns == 2 && to.row_stride == 2 * kWidth &&
-             rows >= 16 / kWidth) {
-    copy_pairs<T>(to, from, rows);
+  } else if (from.row_stride == kWidth && (columns == 2 || columns == 3) &&
+             to.row_stride == columns * kWidth && rows >= 16 / kWidth) {
+    (columns == 2 ? copy_pairs<T> : copy_triples<T>)(to, from, rows);
   } else {
     copy_elements<T>(to, from, rows, columns);
   }

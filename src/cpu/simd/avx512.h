@@ -15,6 +15,7 @@
 namespace tilework::avx512 {
 
 inline constexpr int kRegisters = 32;
+inline constexpr bool kHasMasks = true;
 inline constexpr bool kHasPairDot = true;
 
 // Both only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both sets.
@@ -81,6 +82,8 @@ template <class V>
 TILEWORK_INLINE void store_bytes(void* to, V value, int64_t bytes) {
   if constexpr (sizeof(V) == 64) {
     _mm512_mask_storeu_epi8(to, first_bits(bytes), as<__m512i>(value));
+  } else if constexpr (sizeof(V) == 16) {
+    _mm_mask_storeu_epi8(to, static_cast<__mmask16>(first_bits(bytes)), as<__m128i>(value));
   } else {
     _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(first_bits(bytes)), as<__m256i>(value));
   }

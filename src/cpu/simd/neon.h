@@ -8,6 +8,7 @@
 namespace tilework::neon {
 
 inline constexpr int kRegisters = 32;
+inline constexpr bool kHasMasks = false;
 inline constexpr bool kHasPairDot = false;
 Floats pair_dot(Floats a, Floats b, Floats c);      // never called
 bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise

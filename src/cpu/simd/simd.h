@@ -13,6 +13,7 @@
 //   load_bytes<V>(p, n)     the first n <= sizeof(V) bytes, then zeros; reads nothing beyond them
 //   store_bytes(p, v, n)    the converse
 //   store_lanes(p, v, n)    the same for n floats, which can be faster
+//   kHasMasks               whether those three cost no more than a whole load or store
 //   extend, truncate        between 16-bit and 32-bit lanes; truncate takes values under 2^16
 //   from_f16, to_f16        exact, and rounded to nearest even
 //   load_widened<To, From>(p)  unsigned lanes from bytes, or from values half as wide

@@ -79,6 +79,15 @@ TILEWORK_INLINE void keep(T& value) {
   value = copy;
 }
 
+// Calls body(i) for each i below Count, as a constant. Arrays that are indexed by it can stay in
+// registers, even where a loop would be unrolled too late for that.
+template <int Count, class Body>
+TILEWORK_INLINE void unrolled(const Body& body) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>) __attribute__((always_inline)) {
+    (body(std::integral_constant<int, Index>()), ...);
+  }(std::make_integer_sequence<int, Count>());
+}
+
 namespace detail {
 
 template <class V, class T, size_t... Lane>

@@ -50,7 +50,7 @@ class View final : public Procedure {
       if (i == 0) continue;
       require(operand.rank() <= 1, Status::kBadShape, op_.prototype->input(i).name, " has shape ",
               operand.shape(), "; expected a list");
-      operand.constant = is_contiguous(operand.tensor)
+      operand.constant = operand.tensor.is_contiguous()
                              ? static_cast<const std::byte*>(inputs[i].data)
                              : copies.emplace_back(context.copy_of(inputs[i])).data;
     }

@@ -40,20 +40,12 @@ std::shared_ptr<std::byte> Heap::allocate(int64_t bytes, int64_t items, const Bu
           [this, counted, memory = std::move(memory)](std::byte* /*data*/) { bytes_ -= counted; }};
 }
 
-bool is_contiguous(const Tensor& tensor) {
-  int64_t stride = 1;
-  for (int axis = tensor.rank(); axis-- > 0; stride *= tensor.shape[axis]) {
-    if (tensor.shape[axis] > 1 && tensor.strides[axis] != stride) return false;
-  }
-  return true;
-}
-
 void copy_elements(const Tensor& to, void* destination, const Tensor& from, const void* source,
                    const cpu::Machine& machine) {
   constexpr int64_t kBytesWorthAPlan = 1 << 18;
   const int64_t bytes = to.elements() * size_of(to.type);
   if (bytes == 0) return;
-  if (bytes < kBytesWorthAPlan && is_contiguous(to) && is_contiguous(from)) {
+  if (bytes < kBytesWorthAPlan && to.is_contiguous() && from.is_contiguous()) {
     std::memcpy(destination, source, bytes);
   } else {
     cpu::plan_copy(to, from, machine)->run({{source}, {destination}});

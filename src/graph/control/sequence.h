@@ -50,8 +50,6 @@ class Heap {
   int64_t bytes_ = 0;
 };
 
-bool is_contiguous(const Tensor& tensor);
-
 // Between tensors of one shape and type.
 void copy_elements(const Tensor& to, void* destination, const Tensor& from, const void* source,
                    const cpu::Machine& machine);

@@ -41,4 +41,8 @@ void fuse(Graph& graph, bool on_gpu, Budget& budget);
 // All of the above. The graph's live constants count against `memory_limit`.
 void optimise(Graph& graph, const Target& target, int64_t memory_limit);
 
+// Stops NonMaxSuppression at the number of boxes that a later Slice keeps. It must still be one
+// node.
+void limit_suppression(Graph& graph);
+
 }  // namespace tilework::graph

@@ -77,7 +77,7 @@ class Binder::Pass {
       copy(located_[graph_.outputs[i].value], outputs_[i], binder_.labels_[index + i]);
       binding_.outputs.push_back(outputs_[i].layout->tensor);
     }
-    binding_.program = assembler_.finish();
+    binding_.program = assembler_.finish(binder_.target_.machine.threads, graph_.feeds_segment);
     binding_.program.held = std::move(held_);
     budget_.spend(binding_.program.arena_bytes);
     return std::move(binding_);

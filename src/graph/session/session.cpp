@@ -51,6 +51,7 @@ Session::Session(Graph graph, Target target, int64_t memory_limit, const Session
   if (!is_body_) scope.emplace(own_threads_, pool_);
   if (own_threads_ > 0) target_.machine.threads = cpu::thread_count();
   if (options.direct) forbid_transforms(graph_);
+  limit_suppression(graph_);
   expand_measured_nodes(graph_);
   optimise(graph_, target_, memory_limit_);
   if (target_.gpu) {

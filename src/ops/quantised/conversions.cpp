@@ -133,8 +133,10 @@ Shapes infer_dynamic(const Arguments& in) { return {in.shape(kX), Shape(), Shape
 
 void lower_dynamic(const Arguments& in, Lowering& out) {
   const Operand y = out.output(0), scale = out.output(1), zero = out.output(2);
-  const Operand low = out.apply("ReduceMin", {in[kX]}), high = out.apply("ReduceMax", {in[kX]});
-  out.emit(out.target.plan(RangeFit{}), {&low, &high}, {&scale, &zero});
+  const Operand x = in[kX].type() == DataType::kF32 && in[kX].tensor.is_dense()
+                        ? in[kX]
+                        : out.contiguous(in[kX], DataType::kF32);
+  out.emit(out.target.plan(RangeFit{x.tensor.elements()}), {&x}, {&scale, &zero});
   out.apply_into(y, "QuantizeLinear", {in[kX], scale, zero});
 }
 

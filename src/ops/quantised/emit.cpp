@@ -202,8 +202,9 @@ void emit_conv(const Arguments& in, Lowering& out) {
 
   const auto residual =
       in.inputs[kResidual] ? std::optional(out.laid_as(in[kResidual], y.tensor)) : std::nullopt;
-  const bool is_depthwise =
-      Depthwise::takes(layer) && is_settled(in, kFilter) && is_settled(in, kFilterZero);
+  const bool is_depthwise = Depthwise::takes(layer) && is_settled(in, kFilter) &&
+                            is_settled(in, kFilterZero) &&
+                            !Depthwise::is_quicker_by_dots(layer, out.target.machine);
   const Operand terms = terms_of(in, out, layer, shape[0], is_depthwise);
   const Operand weights = is_depthwise ? depthwise_weights(in, out, layer) : filter;
   out.emit(is_depthwise ? out.target.plan(Depthwise{layer}) : out.target.plan(layer),

@@ -24,8 +24,10 @@ struct ScaleCheck {
   int64_t count;
 };
 
-// From the least and the greatest value, in f32, to DynamicQuantizeLinear's scale and zero point.
-struct RangeFit {};
+// From so many adjacent f32 values to DynamicQuantizeLinear's scale and zero point.
+struct RangeFit {
+  int64_t count;
+};
 
 // The inputs are QLinearAdd's.
 struct Arithmetic {
@@ -107,6 +109,13 @@ struct Layer {
 
   int64_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
   int64_t pixels() const { return samples * axes[0].output * axes[1].output * axes[2].output; }
+  double operations() const {
+    return 2.0 * static_cast<double>(pixels()) * static_cast<double>(groups * outputs) *
+           static_cast<double>(inputs * taps());
+  }
+
+  // XORed with this, a byte of the filter is an i8.
+  uint8_t filter_flip() const { return static_cast<uint8_t>(128 + lowest_of(filter_type)); }
 };
 
 // A Layer of one input and one output in each group, over its last two axes. In the filter's place
@@ -115,6 +124,7 @@ struct Depthwise {
   Layer layer;
 
   static bool takes(const Layer& layer);
+  static bool is_quicker_by_dots(const Layer& layer, const cpu::Machine& machine);  // as a Layer
   static int64_t lanes(const cpu::Machine& machine);
 };
 

@@ -202,11 +202,6 @@ struct ByteBlocks {
   }
 };
 
-template <class Body, int... Index>
-TILEWORK_INLINE void repeat_for(const Body& body, std::integer_sequence<int, Index...> /*all*/) {
-  (body(Index), ...);
-}
-
 template <class Product, int Rows, int Streams>
 class BlockTile {
  public:
@@ -282,13 +277,12 @@ class BlockTile {
  private:
   template <class Body>
   TILEWORK_INLINE static void each_stream(const Body& body) {
-    repeat_for(body, std::make_integer_sequence<int, Streams>());
+    unrolled<Streams>(body);
   }
 
   template <class Body>
   TILEWORK_INLINE static void each_sum(const Body& body) {
-    repeat_for([&](int i) { body(i / Streams, i % Streams); },
-               std::make_integer_sequence<int, Rows * Streams>());
+    unrolled<Rows * Streams>([&](int i) { body(i / Streams, i % Streams); });
   }
 
   TILEWORK_INLINE int64_t term(int stream, int64_t block) const {

@@ -67,10 +67,38 @@ class Finisher {
   Activation activation_;
 };
 
+// A curve's chain of steps is long, so it is given many vectors at once.
+template <class Format>
+void finish_curves(const float* sums, int64_t pitch, int64_t rows, int64_t columns,
+                   const Destination& to) {
+  constexpr int64_t kRun = 24;
+  Floats run[kRun];
+  std::byte* places[kRun];
+  int64_t counts[kRun], size = 0;
+  const auto flush = [&] {
+    apply_curve(to.activation, run, size);
+    for (int64_t i = 0; i < size; ++i) {
+      counts[i] >= kLanes ? Format::write(places[i], run[i])
+                          : Format::write(places[i], run[i], counts[i]);
+    }
+    size = 0;
+  };
+  for (int64_t row = 0; row < rows; ++row, sums += pitch) {
+    for (int64_t column = 0; column < columns; column += kLanes) {
+      run[size] = load(sums + column);
+      places[size] = to.y + row * to.row_stride + column * Format::kBytes;
+      counts[size] = columns - column;
+      if (++size == kRun) flush();
+    }
+  }
+  flush();
+}
+
 template <class Format, bool IsClip>
 void finish_rows(const float* sums, int64_t pitch, int64_t rows, int64_t columns,
                  const Destination& to) {
   const Finisher<Format, IsClip> out(to);
+  if (!IsClip && out.plain()) return finish_curves<Format>(sums, pitch, rows, columns, to);
   if (out.plain() && columns >= kLanes) {
     const int64_t last = columns - kLanes;
     for (int64_t row = 0; row < rows; ++row, sums += pitch) {

@@ -89,13 +89,17 @@ struct Tile {
     }
   }
 
-  // Steps k up to `end`, with b moving through a packed panel.
+  // Steps k up to `end`, with b moving through a packed panel. Of those that are unrolled, every
+  // second one goes to `odd`, which may be this tile.
   TILEWORK_INLINE void run(const Word* const (&a)[Rows], int64_t k, int64_t end, const Word*& b,
-                           Lookahead& ahead) {
+                           Lookahead& ahead, Tile& odd) {
     for (; !Product::kIsRare && k + kUnroll <= end; k += kUnroll, b += kUnroll * kWidth) {
       prefetch<kWidth * 4>(ahead);
       TILEWORK_UNROLL
-      for (int u = 0; u < kUnroll; ++u) step(a, k + u, b + u * kWidth);
+      for (int u = 0; u < kUnroll; u += 2) {
+        step(a, k + u, b + u * kWidth);
+        odd.step(a, k + u + 1, b + (u + 1) * kWidth);
+      }
       keep(k);
     }
 #pragma GCC unroll 1
@@ -105,7 +109,7 @@ struct Tile {
     }
   }
 
-  // Calls body(sum, address) with the element of a matrix that lies under each sum.
+  // Calls body(sum, address, vector) with the element of a matrix that lies under each sum.
   template <class T, class Body>
   TILEWORK_INLINE void over(T* matrix, int64_t pitch, int64_t row, int64_t column,
                             const Body& body) {
@@ -114,7 +118,7 @@ struct Tile {
     for (int64_t r = 0; r < Rows; ++r, matrix += pitch) {
       keep(matrix);
       TILEWORK_UNROLL
-      for (int64_t v = 0; v < Vectors; ++v) body(sums[r * Vectors + v], matrix + v * kLanes);
+      for (int64_t v = 0; v < Vectors; ++v) body(sums[r * Vectors + v], matrix + v * kLanes, v);
     }
   }
 
@@ -133,9 +137,16 @@ struct Tile {
   // The tile lies `row` down and `column` across in the output; the bias does not move with it.
   template <class Operands>
   TILEWORK_INLINE void finish(const TileOutput& out, int64_t row, int64_t column) {
-    const auto put = [](Floats& sum, float* to) { store(to, sum); };
+    constexpr bool kMasks =
+        kHasMasks && !Product::kIsInteger && !std::is_same_v<Operands, IndexedOperands>;
+    const int64_t last_bytes = 4 * (kLanes - out.idle_lanes);
+    const auto put = [=](Floats& sum, float* to, int64_t v) {
+      kMasks&& v == Vectors - 1 ? store_bytes(to, sum, last_bytes) : store(to, sum);
+    };
     if constexpr (Product::kIsInteger) return over(out.data, out.pitch, row, column, put);
-    const auto add = [](Floats& sum, const float* term) { sum += load(term); };
+    const auto add = [=](Floats& sum, const float* term, int64_t v) {
+      sum += kMasks && v == Vectors - 1 ? load_bytes<Floats>(term, last_bytes) : load(term);
+    };
     if (out.partial != nullptr) over(out.partial, out.partial_pitch, row, column, add);
     if (std::is_same_v<Operands, StridedOperands> && out.scale != nullptr) [[unlikely]] {
       each([scale = *out.scale](Floats& sum, int64_t, int64_t) { sum *= scale; });
@@ -149,7 +160,7 @@ struct Tile {
     over(out.data, out.pitch, row, column, put);
     if (out.ahead != 0) {
       over(out.data + out.ahead, out.pitch, row, column,
-           [](Floats&, float* to) { __builtin_prefetch(to); });
+           [](Floats&, float* to, int64_t) { __builtin_prefetch(to); });
     }
   }
 };
@@ -167,18 +178,18 @@ template <int Rows, int Vectors, class Product>
       keep(a[row]);
     }
     const Word* b = in.b + i * in.b_step;
-    tile.run(a, 0, in.depth, b, ahead);
+    tile.run(a, 0, in.depth, b, ahead, tile);
     tile.template finish<StridedOperands>(out, i * in.row_step, i * in.column_step);
   }
 }
 
-template <int Rows, int Vectors, class Product>
-[[gnu::flatten]] void multiply(const ListedOperands& in, const TileOutput& out) {
+template <int Rows, int Vectors, class Product, bool HasTwoChains>
+TILEWORK_INLINE void multiply_listed(const ListedOperands& in, const TileOutput& out) {
   const int64_t tap_words = in.words * Vectors * kLanes;
   const bool folded = in.tap_column_step == in.words;  // a row of taps is one run of words
   Lookahead ahead = in.ahead;
   for (const ListedTile& listed : std::span(in.tiles, in.count)) {
-    Tile<Rows, Vectors, Product> tile;
+    Tile<Rows, Vectors, Product> tile, odd;
     const Word* a[Rows];
     TILEWORK_UNROLL
     for (int row = 0; row < Rows; ++row) {
@@ -194,11 +205,24 @@ template <int Rows, int Vectors, class Product>
       const Word* b = in.b + (row * in.tap_columns + listed.tap_columns.begin) * tap_words;
       for (int64_t left = runs, k = first; left > 0; --left, k += in.tap_column_step) {
         keep(k);
-        tile.run(a, k, k + depth, b, ahead);
+        tile.run(a, k, k + depth, b, ahead, HasTwoChains ? odd : tile);
       }
     }
+    if constexpr (HasTwoChains) unrolled<Rows>([&](int row) { tile.sums[row] += odd.sums[row]; });
     tile.template finish<ListedOperands>(out, listed.first_row, 0);
   }
+}
+
+// Six sums cannot hide the latency of a dot product, so a tile of one vector has two for each
+// output. Which one a word goes to must not depend on the taps that are skipped, or on whether a
+// pointwise layer's tiles are listed, since both change with the number of threads.
+template <int Rows, int Vectors, class Product>
+[[gnu::flatten]] void multiply(const ListedOperands& in, const TileOutput& out) {
+  if constexpr (Vectors == 1 && kRegisters == 32) {
+    if (in.words % kUnroll == 0 && in.tap_rows * in.tap_columns > 1)
+      return multiply_listed<Rows, Vectors, Product, true>(in, out);
+  }
+  multiply_listed<Rows, Vectors, Product, false>(in, out);
 }
 
 template <int Rows, int Vectors, class Product>
@@ -300,7 +324,8 @@ constinit const Kernel kF32Kernel{.name = "f32",
                                   .store = store_sums,
                                   .strided = make_table<StridedOperands, F32Product>(),
                                   .listed = make_table<ListedOperands, F32Product>(),
-                                  .indexed = make_table<IndexedOperands, F32Product>()};
+                                  .indexed = make_table<IndexedOperands, F32Product>(),
+                                  .masks_lanes = kHasMasks};
 
 // It has tiles only where the instruction set may have the dot product.
 constinit const Kernel kBf16PairKernel{.name = "bf16 dot-product",

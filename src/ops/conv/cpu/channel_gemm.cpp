@@ -34,7 +34,7 @@ struct Model {
     const int64_t reads = std::min(layer.rows.stride, layer.rows.taps) *
                           std::min(layer.columns.stride, layer.columns.taps);
     const int64_t step = layer.x.column * (layer.columns.taps == 1 ? layer.columns.stride : 1);
-    pixel = kListPixel +
+    pixel = (layer.taps() > 1 ? kListPixel : 0) +
             (in_place ? 0 : cost::product(reads, cost::stage_pixel(layer, panels.words(), step)));
   }
 

@@ -87,14 +87,18 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
       const int64_t done = channel - item.channels.begin;
       float* const sums = sums_.in(scratch) + (chunks > 1 ? done * block.pixels() : 0);
       const bool last = chunk + 1 == chunks;
-      const bool direct = last && may_store_directly && width == part.channels.size();
+      const bool direct = last && may_store_directly &&
+                          (width == part.channels.size() || panels_.kernel().masks_lanes);
       TileOutput out{.data = sums,
                      .pitch = width,
                      .partial = chunk > 0 ? sums : nullptr,
                      .partial_pitch = width,
                      .factor = layer.has_factor ? factor_.in(scratch) + done : nullptr,
                      .bias = last ? bias_.in(scratch) + done : nullptr};
-      if (direct) point_at_y(layer, operands, block, base + channel, &Strides::column, out);
+      if (direct) {
+        point_at_y(layer, operands, block, base + channel, &Strides::column, out);
+        out.idle_lanes = width - part.channels.size();
+      }
 
       const gemm::Upcoming next = panels_.upcoming_after(operands, part, item.channels,
                                                          FilterPanels::Order::kPanelsInnermost);

@@ -21,7 +21,7 @@ constexpr int64_t kL1Words = 8192;
 constexpr int64_t kShortestPiece = 192;  // channels of a pixel, below which prefetchers lose track
 constexpr int64_t kMostChannels = 1024;  // of an item
 
-constexpr double kSpread = 2, kLoadWeights = 4;  // cycles for one vector
+constexpr double kPermute = 0.6, kSpread = 2, kLoadWeights = 4;  // cycles for one vector
 
 bool is_depthwise(const Layer& layer) { return layer.inputs == 1 && layer.outputs == 1; }
 
@@ -56,7 +56,10 @@ double vector_cycles(const Layer& layer) {
   double cycles = cost::product(layer.inputs, layer.taps(), per_tap) + cost::kFinish;
   cycles *= cost::product(round_up(layer.columns.output, tile_pixels(layer.columns.output))) /
             cost::product(layer.columns.output);
-  if (works_in_place(layer)) return cycles;
+  if (works_in_place(layer)) {
+    const double permutes = cost::product(layer.inputs, layer.rows.taps, layer.columns.stride);
+    return cycles + (is_depthwise(layer) ? 0 : permutes * kPermute);
+  }
   const int64_t reads = std::min(layer.rows.stride, layer.rows.taps) *
                         std::min(layer.columns.stride, layer.columns.taps);
   const double spread = is_depthwise(layer) ? 0 : cost::product(layer.inputs, kSpread);
@@ -75,8 +78,9 @@ class Depthwise final : public Algorithm {
         in_place_(works_in_place(layer_)),
         staged_kernels_(staged_kernels(layer_)),
         in_place_kernels_(in_place_kernels(layer_)),
+        overlaps_(in_place_ && is_depthwise(layer_) && !layer_.has_residual),
         most_vectors_(std::min(ceil_div(channels_, lanes_), vectors_at_once())),
-        // In place, only a last partial vector is staged.
+        // In place, at most a last partial vector is staged.
         staged_vectors_(in_place_ ? 1 : most_vectors_),
         limit_(largest_block(image_of(layer_), kMostPixels, staged_kernels_.pixels,
                              [this](const BlockLimit& limit) {
@@ -85,7 +89,7 @@ class Depthwise final : public Algorithm {
         grid_(layer_, {.limit = limit_,
                        .column_unit = staged_kernels_.pixels,
                        .groups = 1,
-                       .channels = channels_,
+                       .channels = overlaps_ ? channels_ / lanes_ * lanes_ : channels_,
                        .channel_unit = lanes_,
                        .most_channels = most_vectors_ * lanes_,
                        .cycles_for_both = vector_cycles(layer_),
@@ -96,9 +100,10 @@ class Depthwise final : public Algorithm {
         {Window(layer_, limit_.block()).pixels() + 1, staged_vectors_, lanes_});
     if (!is_depthwise(layer_)) spread_ = scratch_.reserve<float>({spread_words(limit_)});
     offsets_ = scratch_.reserve<int64_t>({layer_.inputs, layer_.taps()});
-    weights_ = scratch_.reserve<float>({most_vectors_, weights_pitch_});
-    if (layer_.has_factor) factor_ = scratch_.reserve<float>({most_vectors_, lanes_});
-    bias_ = scratch_.reserve<float>({most_vectors_, lanes_});
+    weights_ = scratch_.reserve<float>({most_vectors_ + 1, weights_pitch_});
+    if (overlaps_) last_weights_ = scratch_.reserve<float>({weights_pitch_});
+    if (layer_.has_factor) factor_ = scratch_.reserve<float>({most_vectors_ + 1, lanes_});
+    bias_ = scratch_.reserve<float>({most_vectors_ + 1, lanes_});
     sums_ = scratch_.reserve<float>({limit_.pixels(), staged_vectors_, lanes_});
     set_schedule({.name = kDepthwiseSlide.name,
                   .items = grid_.items(),
@@ -341,7 +346,8 @@ class Depthwise final : public Algorithm {
 
   void compute(const Operands& operands, int64_t index, std::byte* scratch) const override {
     const Grid::Item item = grid_.item(index);
-    const Range channels = item.channels;
+    Range channels = item.channels;
+    if (overlaps_ && channels_ - channels.end < lanes_) channels.end = channels_;
     Slide slide{.weights = fetch_weights(operands, channels, scratch),
                 .weights_pitch = weights_pitch_,
                 .group = layer_.inputs,
@@ -351,29 +357,44 @@ class Depthwise final : public Algorithm {
 
     const int64_t whole = in_place_ ? channels.size() / lanes_ : 0;
     const int64_t split = channels.begin + whole * lanes_;
-    // The passes over a dilated row follow each other, so that x is read in order.
-    const int64_t rows = layer_.columns.dilation > 1 ? 1 : item.block.rows.size();
-    for (int64_t row = item.block.rows.begin; whole > 0 && row < item.block.rows.end; row += rows) {
-      compute_in_place(operands, {item.block.sample, {row, row + rows}, item.block.columns},
-                       {channels.begin, split}, slide, scratch);
-    }
+    const auto in_place = [&](Range some) {
+      // The passes over a dilated row follow each other, so that x is read in order.
+      const int64_t rows = layer_.columns.dilation > 1 ? 1 : item.block.rows.size();
+      for (int64_t row = item.block.rows.begin; row < item.block.rows.end; row += rows) {
+        compute_in_place(operands, {item.block.sample, {row, row + rows}, item.block.columns}, some,
+                         slide, scratch);
+      }
+    };
+    if (whole > 0) in_place({channels.begin, split});
+    if (split == channels.end) return;
     slide.weights += whole * weights_pitch_;
     slide.bias += whole * lanes_;
-    if (split < channels.end)
-      compute_staged(operands, item.block, {split, channels.end}, slide, scratch);
+    if (!overlaps_)
+      return compute_staged(operands, item.block, {split, channels.end}, slide, scratch);
+    const int64_t again = split + lanes_ - channels.end;
+    for (int64_t tap = 0; tap < weights_pitch_; tap += lanes_) {
+      const float* const rest = slide.weights + tap;
+      std::copy_n(rest, lanes_ - again,
+                  std::copy_n(rest - weights_pitch_ + lanes_ - again, again,
+                              last_weights_.in(scratch) + tap));
+    }
+    slide.weights = last_weights_.in(scratch);
+    slide.bias -= again;
+    in_place({channels.end - lanes_, channels.end});
   }
 
   int64_t lanes_, channels_, weights_pitch_;
   DataType storage_ = layer_.storage_type(*layer_.kernels.f32);
   bool in_place_;
   SlideKernels staged_kernels_, in_place_kernels_;
+  bool overlaps_;  // a last partial vector moves back over the one before it, within its item
   int64_t most_vectors_, staged_vectors_;
   BlockLimit limit_;
   Grid grid_;
   bool beyond_cache_ = cost::product(layer_.batch, layer_.x.sample) >
                        cost::product(layer_.machine.l3_bytes, 0.25);
   Range interior_rows_ = layer_.rows.interior();
-  Slot<float> window_, spread_, weights_, factor_, bias_, sums_;
+  Slot<float> window_, spread_, weights_, last_weights_, factor_, bias_, sums_;
   Slot<int64_t> offsets_;
 };
 

@@ -63,9 +63,10 @@ struct Model {
                         cost::product(tiling.chunks, cost::kTile);
     pixel_and_channel = tile / cost::product(tiling.rows, vectors, lanes);
     if (!layer.stores_directly(&Strides::column)) {
-      // A tile's channels fill only part of the square that is transposed.
+      // A tile's channels fill only part of the square that is transposed, and are stored by a
+      // slower path than a whole one's.
       const bool transposes = layer.y.column != layer.bytes() && layer.y.channel == layer.bytes();
-      const double waste = transposes ? cost::product(lanes) / cost::product(tiling.rows) : 1;
+      const double waste = transposes ? cost::product(2, lanes) / cost::product(tiling.rows) : 1;
       pixel_and_channel += std::max(waste, 1.0) *
                            cost::move(layer, kMostPixels, layer.y.column, layer.y.channel) /
                            kMostPixels;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/quicksort.h"
 #include "core/workspace.h"
 #include "cpu/threads.h"
 #include "ops/detection/cpu/nms_greedy.h"
@@ -98,8 +99,7 @@ class Suppress final : public Plan {
     for (int64_t next = 0, sorted = 0; next < candidates && count < most; ++next) {
       if (next == sorted) {  // few more are sorted than are looked at
         sorted = std::min(candidates, 2 * std::max(sorted, most));
-        std::nth_element(ranks + next, ranks + sorted, ranks + candidates);
-        std::sort(ranks + next, ranks + sorted);
+        sort_part(ranks + next, ranks + candidates, ranks + next, ranks + sorted);
       }
       const auto candidate = static_cast<uint32_t>(ranks[next]);
       if (!greedy.keeps(candidate)) continue;

@@ -23,6 +23,7 @@ class Clip final : public Plan {
              &bounds);
   }
 
+  bool is_light() const override { return true; }
   std::string describe() const override { return text("clip, ", map_.describe()); }
 
  private:

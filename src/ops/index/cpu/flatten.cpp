@@ -29,6 +29,7 @@ class FlattenPlan final : public Plan {
     }
   }
 
+  bool is_light() const override { return true; }
   std::string describe() const override { return "check and flatten indices"; }
 
  private:

@@ -34,6 +34,7 @@ class Gather final : public Plan {
     tiles_.for_each([&](const cpu::Tile& tile) { (this->*pick_)(call, tile); });
   }
 
+  bool is_light() const override { return true; }
   bool reads_selectively() const override { return true; }
 
   std::string describe() const override {

@@ -19,6 +19,7 @@ class OverBlocks : public Plan {
         elements_(elements),
         threads_(blocks_ >= kBlocksWorthThreads ? machine.threads : 1) {}
 
+  bool is_light() const override { return true; }
   std::string describe() const final {
     return text(name_, ", ", cpu::describe_split(blocks_, threads_));
   }

@@ -29,6 +29,7 @@ class Normalize final : public Plan {
     });
   }
 
+  bool is_light() const override { return true; }
   std::string describe() const override { return text("normalise ", split_.describe()); }
 
  private:

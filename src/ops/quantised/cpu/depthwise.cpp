@@ -78,9 +78,7 @@ class IntegerDepthwise final : public Plan {
 
   int64_t workspace_bytes() const override { return workspace_.bytes(); }
 
-  double operations() const override {
-    return cpu::cost::product(2, layer_.pixels(), layer_.groups, layer_.taps());
-  }
+  double operations() const override { return layer_.operations(); }
 
   std::string describe() const override {
     return text("int8 depthwise, ", cpu::name_of(isa_), ", chunks of ", chunk_, " channels, ",

@@ -18,6 +18,7 @@ class RuntimeMap final : public Plan {
       : name_(name), map_(std::move(map)), run_(run) {}
 
   void run(const Call& call) const override { run_(map_, call); }
+  bool is_light() const override { return true; }
   std::string describe() const override { return text(name_, ", ", map_.describe()); }
 
  private:

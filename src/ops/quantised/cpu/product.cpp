@@ -10,6 +10,7 @@
 #include "cpu/gemm/byte_matrices.h"
 #include "cpu/split.h"
 #include "cpu/threads.h"
+#include "ops/quantised/cpu/dots.h"
 #include "ops/quantised/cpu/output.h"
 #include "ops/quantised/cpu/winograd.h"
 
@@ -19,7 +20,8 @@ namespace {
 using cpu::gemm::kTileRows;
 using cpu::gemm::Word;
 
-constexpr int64_t kMostBlockRows = 16 * kTileRows;                     // whose sums fit L1
+constexpr int64_t kMostBlockRows = 16 * kTileRows;  // whose sums fit L1
+constexpr int64_t kShallow = 64;  // a longer reduction hides the finishing of its sums anyway
 constexpr double kFinishVector = 4, kStageRun = 3, kRecodeByte = 0.3;  // cycles
 
 // Groups too small to fill a vector are taken several at a time, with zeros between them.
@@ -105,7 +107,7 @@ class IntegerProduct final : public Plan {
 
   void unpack_input(size_t /*index*/, const void* packed, void* filter) const override {
     const auto sink = [&](int64_t matrix, int64_t column, const auto& get) {
-      for_each_value(matrix, column, [&, flip = filter_flip()](int64_t k, int64_t offset) {
+      for_each_value(matrix, column, [&, flip = layer_.filter_flip()](int64_t k, int64_t offset) {
         static_cast<uint8_t*>(filter)[offset] = static_cast<uint8_t>(get(k)) ^ flip;
       });
     };
@@ -114,10 +116,7 @@ class IntegerProduct final : public Plan {
     });
   }
 
-  double operations() const override {
-    return cpu::cost::product(2, layer_.pixels(), layer_.groups, layer_.outputs, layer_.inputs,
-                              layer_.taps());
-  }
+  double operations() const override { return layer_.operations(); }
 
   std::string describe() const override {
     return text(tiles_.name, " panels of ", filter_.width_of(0), ", ", cpu::name_of(machine_.isa),
@@ -136,9 +135,6 @@ class IntegerProduct final : public Plan {
            layer_.pixels() == axis.output && !layer_.axes[0].padded() && !layer_.axes[1].padded() &&
            axis.stride == 1 && !axis.padded() && (depth_ | layer_.x_strides[2]) % 4 == 0;
   }
-
-  // XORed with this, a byte of the filter is an i8.
-  uint8_t filter_flip() const { return static_cast<uint8_t>(128 + lowest_of(layer_.filter_type)); }
 
   int packing_threads() const {
     constexpr int64_t kBytesWorthThreads = 16384;
@@ -161,7 +157,7 @@ class IntegerProduct final : public Plan {
 
   void pack(const std::byte* filter, std::byte* packed) const {
     const auto source = [&](int64_t matrix, int64_t column, const auto& put) {
-      for_each_value(matrix, column, [=, flip = filter_flip()](int64_t k, int64_t offset) {
+      for_each_value(matrix, column, [=, flip = layer_.filter_flip()](int64_t k, int64_t offset) {
         put(k, static_cast<int8_t>(static_cast<uint8_t>(filter[offset]) ^ flip));
       });
     };
@@ -172,7 +168,7 @@ class IntegerProduct final : public Plan {
       if (!is_matrix) return filter_.pack(part, source, packed);
       const int64_t first = part / filter_.panels() * layer_.filter_group +
                             strides.offset(0, filter_.columns_of(part).begin);
-      filter_.pack_matrix(part, filter + first, strides, filter_flip(), packed);
+      filter_.pack_matrix(part, filter + first, strides, layer_.filter_flip(), packed);
     });
   }
 
@@ -256,21 +252,25 @@ class IntegerProduct final : public Plan {
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t part = matrix * filter_.panels() + panel;
       const Range columns = filter_.columns_of(part);
-      filter_.multiply(rows, packed, part, panel + 1 < panels.end, sums_.in(scratch));
-      const Sums sums{
-          .data = sums_.in(scratch),
-          .pitch = filter_.width_of(part),
-          .rows = pixels.size(),
-          .columns = columns.size(),
-          .terms = &terms,
-          .first_term = (layer_.shares_terms ? 0 : group * layer_.outputs) + columns.begin,
-          .column_sums = filter_.column_sums(packed, part),
-          .x_zero = rows.zero};
+      Sums sums{.data = sums_.in(scratch),
+                .pitch = filter_.width_of(part),
+                .rows = pixels.size(),
+                .columns = columns.size(),
+                .terms = &terms,
+                .first_term = (layer_.shares_terms ? 0 : group * layer_.outputs) + columns.begin,
+                .column_sums = filter_.column_sums(packed, part),
+                .x_zero = rows.zero};
+      const int64_t offset = pixels.begin * layer_.y_pixel + group * layer_.y_group +
+                             columns.begin * size_of(layer_.y_type);
+      if (finishes_in_registers_ && !terms.has_filter_zeros && rows.count >= kDotPixels) {
+        point_at_y(layer_, call, offset, sums);
+        TILEWORK_FOR_ISA(machine_.isa, kDotKernels)
+            .product(rows, filter_.panel(packed, part), ceil_div(depth_, 4), sums);
+        continue;
+      }
+      filter_.multiply(rows, packed, part, panel + 1 < panels.end, sums.data);
       if (terms.has_filter_zeros) kernels_.remove_filter_zeros(sums, row_sums_.in(scratch));
-      write_sums(layer_, machine_.isa, call,
-                 pixels.begin * layer_.y_pixel + group * layer_.y_group +
-                     columns.begin * size_of(layer_.y_type),
-                 kernels_.finish, sums);
+      write_sums(layer_, machine_.isa, call, offset, kernels_.finish, sums);
     }
   }
 
@@ -284,6 +284,8 @@ class IntegerProduct final : public Plan {
   bool in_place_;
   int64_t pitch_;  // of a staged row, in words
   Range interior_ = layer_.axes[2].interior();
+  bool finishes_in_registers_ =
+      cpu::gemm::has_byte_dot(machine_.isa) && size_of(layer_.y_type) == 1 && depth_ <= kShallow;
   cpu::Split split_;
   cpu::gemm::Recoder recode_;
   Reservation workspace_, scratch_;  // the second for each thread
@@ -296,6 +298,7 @@ class IntegerProduct final : public Plan {
 }  // namespace
 
 std::unique_ptr<Plan> plan_on_cpu(const Layer& problem, const cpu::Machine& machine) {
+  if (Depthwise::is_quicker_by_dots(problem, machine)) return plan_dot_depthwise(problem, machine);
   if (auto plan = plan_winograd(problem, machine)) return plan;
   return std::make_unique<IntegerProduct>(problem, machine);
 }

@@ -26,6 +26,11 @@ struct MapKernels {
   cpu::MapKernel add, multiply;
 };
 
+// Of some values and 0. The first is NaN if any of them is.
+struct Extremes {
+  float low, high;
+};
+
 // The window of one output pixel, as far as it lies in the image.
 struct AverageWindow {
   const std::byte* x;
@@ -82,6 +87,7 @@ struct LayerKernels {
 
 TILEWORK_DECLARE_PER_ISA(extern const MapKernels kMapKernels;
                          extern const LayerKernels kLayerKernels;
+                         Extremes find_extremes(const float* x, int64_t count);
                          void average(const AverageWindow& window, const Encoding& x,
                                       const Encoding& y);)
 

@@ -2,7 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/quantised/quantised_plan.h"
+#include "cpu/threads.h"
+#include "ops/quantised/cpu/quantised_kernels.h"
 
 namespace tilework::quantised {
 namespace {
@@ -22,9 +23,24 @@ class CheckScales final : public Plan {
 
 class FitRange final : public Plan {
  public:
+  FitRange(const RangeFit& problem, const cpu::Machine& machine)
+      : count_(problem.count),
+        isa_(machine.isa),
+        items_(std::clamp<int64_t>(count_ / kLeastItem, 1, 4 * int64_t{machine.threads})),
+        threads_(items_ > 1 ? machine.threads : 1) {}
+
   void run(const Call& call) const override {
-    const float low = std::min(*static_cast<const float*>(call.inputs[0]), 0.0f),
-                high = std::max(*static_cast<const float*>(call.inputs[1]), 0.0f);
+    const std::span parts(reinterpret_cast<Extremes*>(call.workspace), items_);
+    cpu::parallel_for(threads_, items_, [&](int64_t item, int /*thread*/) {
+      const Range some = share(count_, items_, item);
+      parts[item] = TILEWORK_FOR_ISA(isa_, find_extremes)(
+          static_cast<const float*>(call.inputs[0]) + some.begin, some.size());
+    });
+    float low = 0, high = 0;
+    for (const Extremes& part : parts) {
+      if (std::isnan(part.low) || part.low < low) low = part.low;
+      high = std::max(high, part.high);
+    }
     require(std::isfinite(low) && std::isfinite(high), Status::kBadParam, "x has the value ",
             std::isfinite(low) ? high : low, "; expected finite values, which a scale can span");
     float scale = std::isfinite(high - low) ? (high - low) / 255 : high / 255 - low / 255;
@@ -33,7 +49,19 @@ class FitRange final : public Plan {
     *static_cast<uint8_t*>(call.outputs[1]) =
         static_cast<uint8_t>(std::nearbyint(std::min(-low / scale, 255.0f)));
   }
-  std::string describe() const override { return "fit the range"; }
+
+  int64_t workspace_bytes() const override { return items_ * int64_t{sizeof(Extremes)}; }
+  std::string describe() const override {
+    return text("fit the range, ", cpu::describe_split(items_, threads_));
+  }
+
+ private:
+  static constexpr int64_t kLeastItem = 8192;
+
+  int64_t count_;
+  cpu::Isa isa_;
+  int64_t items_;
+  int threads_;
 };
 
 class MakeTerms final : public Plan {
@@ -114,8 +142,8 @@ std::unique_ptr<Plan> plan_on_cpu(const ScaleCheck& problem, const cpu::Machine&
   return std::make_unique<CheckScales>(problem);
 }
 
-std::unique_ptr<Plan> plan_on_cpu(const RangeFit& /*problem*/, const cpu::Machine& /*machine*/) {
-  return std::make_unique<FitRange>();
+std::unique_ptr<Plan> plan_on_cpu(const RangeFit& problem, const cpu::Machine& machine) {
+  return std::make_unique<FitRange>(problem, machine);
 }
 
 std::unique_ptr<Plan> plan_on_cpu(const Scaling& problem, const cpu::Machine& /*machine*/) {

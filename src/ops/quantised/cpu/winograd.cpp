@@ -95,7 +95,8 @@ class IntegerWinograd final : public Plan {
     for_each_filter([&](int64_t plain, int64_t first, int64_t step) {
       const auto tap = [&](int index) -> int {
         return static_cast<int8_t>(
-            static_cast<const uint8_t*>(filter)[plain + index * layer_.filter_tap] ^ flip());
+            static_cast<const uint8_t*>(filter)[plain + index * layer_.filter_tap] ^
+            layer_.filter_flip());
       };
       const auto spread = [](int a, int b, int c) {
         return std::array{2 * a, a + b + c, a - b + c, 2 * c};
@@ -124,14 +125,12 @@ class IntegerWinograd final : public Plan {
       for (int i = 0; i < 3; ++i) {
         for (const int value : gather(columns[0][i], columns[1][i], columns[2][i], columns[3][i]))
           static_cast<uint8_t*>(filter)[std::exchange(plain, plain + layer_.filter_tap)] =
-              static_cast<uint8_t>(value) ^ flip();
+              static_cast<uint8_t>(value) ^ layer_.filter_flip();
       }
     });
   }
 
-  double operations() const override {
-    return cost::product(2, layer_.pixels(), layer_.outputs, layer_.inputs, layer_.taps());
-  }
+  double operations() const override { return layer_.operations(); }
 
   std::string describe() const override {
     return text("int8 winograd, F(2x2, 3x3), ", cpu::name_of(machine_.isa), ", ", split_.row_blocks,
@@ -148,9 +147,6 @@ class IntegerWinograd final : public Plan {
   int64_t panel_offset(int64_t panel) const {
     return outputs_of(panel).begin * kWinogradPoints * words_;
   }
-
-  // XORed with this, a byte of the filter is an i8.
-  uint8_t flip() const { return static_cast<uint8_t>(128 + lowest_of(layer_.filter_type)); }
 
   // Calls body(first tap, first point, step between points) for each input of each output.
   template <class Body>

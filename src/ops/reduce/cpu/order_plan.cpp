@@ -26,6 +26,7 @@ class First final : public Plan {
     });
   }
 
+  bool is_light() const override { return true; }
   std::string describe() const override { return text("find the first in ", split_.describe()); }
 
  private:
@@ -62,6 +63,7 @@ class Select final : public Plan {
   }
 
   int64_t workspace_bytes() const override { return workspace_.bytes(); }
+  bool is_light() const override { return true; }
   std::string describe() const override { return text("select from ", split_.describe()); }
 
  private:

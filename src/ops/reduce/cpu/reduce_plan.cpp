@@ -87,6 +87,7 @@ class Reduction final : public Plan {
     });
   }
 
+  bool is_light() const override { return true; }
   std::string describe() const override {
     return text(along_rows_ ? "along rows, " : "down columns, ", buffered_ ? "buffered, " : "",
                 chunks_ > 1 ? text(chunks_, " chunks, ") : "", tiles_.describe());

@@ -1,6 +1,7 @@
 // The first few elements of a slice, in order.
 #pragma once
 
+#include "core/quicksort.h"
 #include "core/scalar.h"
 #include "ops/reduce/cpu/order_kernels.h"
 
@@ -11,7 +12,10 @@ struct Candidate {
   uint64_t key;
   int64_t step;  // at which the pass met it
 
-  auto operator<=>(const Candidate&) const = default;
+  bool operator<(const Candidate& other) const { return rank() < other.rank(); }
+  unsigned __int128 rank() const {
+    return static_cast<unsigned __int128>(key) << 64 | static_cast<uint64_t>(step);
+  }
 };
 
 // One pass keeps the elements that beat the last of the best so far. When it has twice as many as
@@ -35,10 +39,6 @@ class Selector {
   void select(const Bits* x, int64_t count, Candidate* first) const {
     const int64_t room = room_for(count);
     Candidate *const nth = first + count - 1, *end = first;
-    const auto keep_best = [&] {
-      std::nth_element(first, nth, end);
-      end = nth + 1;
-    };
     uint64_t bar = ~uint64_t{0};
     const Bits* at_bar = nullptr;
     for (int64_t step = 0; step < length_; ++step) {
@@ -50,12 +50,12 @@ class Selector {
       if (key >= bar && step >= room) continue;
       *end++ = {key, step};
       if (end < first + room) continue;
-      keep_best();
+      sort_part(first, end, nth, nth + 1);
+      end = nth + 1;
       bar = nth->key;
       if (skip_ != nullptr) at_bar = x + nth->step;
     }
-    keep_best();
-    std::sort(first, end);
+    sort_part(first, end, first, nth + 1);
   }
 
  private:

@@ -10,6 +10,10 @@ constexpr int64_t kMostLines = 128, kLeastLines = 4 * kTileRows;  // in a block
 
 // Cycles for one vector at one point of a transform: of inputs or outputs, and of taps.
 constexpr double kLineTransform = 2.5, kFilterTransform = 1.5;
+constexpr double kCheck = 4;  // of one vector of outputs
+
+// Products whose sums pass through memory at each point run this much slower than direct ones.
+constexpr double kSlowdown = 1.1;
 
 // The precision rule leaves no room for the transform's error in an output that is mostly padding,
 // or whose sum at each point is so short that it may be small by chance. More points have more
@@ -55,7 +59,8 @@ Tiling::Tiling(const Layer& layer, const FilterPanels& panels, bool down)
                                     layer.inputs, cost::tile_step(rows, vectors)) +
                       cost::product(panels.chunks(), cost::product(points, cost::kTile) +
                                                          cost::product(products, cost::kRun));
-  line_and_panel = tile / cost::product(rows) + cost::product(vectors, points, transform);
+  line_and_panel = kSlowdown * tile / cost::product(rows) +
+                   cost::product(vectors, cost::product(points, transform) + kTile * kCheck);
   if (!layer.stores_directly(&Strides::channel))
     line_and_panel +=
         kTile * cost::move(layer, panels.panel_width(), layer.y.channel, layer.y.column);

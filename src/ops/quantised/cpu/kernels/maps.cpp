@@ -55,6 +55,24 @@ template <bool Multiplies>
 constinit const MapKernels kMapKernels{quantise, dequantise, translate, combine<false>,
                                        combine<true>};
 
+// On their bits, where the negative values come last as unsigned, and the positive ones as signed.
+// A NaN lies beyond the infinity of its sign.
+[[gnu::flatten]] Extremes find_extremes(const float* x, int64_t count) {
+  const auto greater = [](auto a, auto b) { return a > b ? a : b; };
+  auto lowest = broadcast<Words>(as<uint32_t>(-0.0f));
+  Ints highest{};
+  const auto take = [&](Ints bits) {
+    lowest = greater(lowest, as<Words>(bits));
+    highest = greater(highest, bits);
+  };
+#pragma GCC unroll 4
+  for (; count >= kLanes; count -= kLanes, x += kLanes) take(load<Ints>(x));
+  if (count > 0) take(load_bytes<Ints>(x, 4 * count));
+  const auto low = as<float>(across_lanes(lowest, greater)[0]),
+             high = as<float>(across_lanes(highest, greater)[0]);
+  return {std::isnan(high) || std::isnan(low) ? NAN : low, high};
+}
+
 [[gnu::flatten]] void average(const AverageWindow& window, const Encoding& x, const Encoding& y) {
   const Encoder encode(y);
   const auto pool = [&](int64_t channel, auto... count) {
