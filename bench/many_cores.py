@@ -20,13 +20,16 @@ JOIN_SECONDS = 2e-6
 COUNTS = 16, 64
 
 
-def _spans(nodes: list[tw.NodeTime], threads: int) -> tuple[float, float]:
-    span = 0.0
-    for node in nodes:
-        pieces = node.branches or (node.pieces / node.joins if node.joins else 1)
-        shared = node.seconds - node.serial_seconds
-        span += node.serial_seconds + shared * math.ceil(pieces / threads) / pieces
-    return span, span + JOIN_SECONDS * sum(node.joins for node in nodes)
+def _span(node: tw.NodeTime, threads: int) -> float:
+    pieces = node.branches or (node.pieces / node.joins if node.joins else 1)
+    shared = node.seconds - node.serial_seconds
+    return node.serial_seconds + shared * math.ceil(pieces / threads) / pieces
+
+
+def _total(runs: list[list[tw.NodeTime]], threads: int) -> float:
+    """Of each node's median: one interruption of a serial node would outweigh many others."""
+    nodes = zip(*runs, strict=True)
+    return sum(statistics.median(_span(each, threads) for each in node) for node in nodes)
 
 
 def _print_row(name: str, rounds: int) -> None:
@@ -37,12 +40,12 @@ def _print_row(name: str, rounds: int) -> None:
         session.run(inputs)
 
     def measure() -> None:
-        samples = []
-        for _ in range(rounds):
-            runs = {count: session.profile(inputs) for count, session in sessions.items()}
-            alone = sum(node.seconds for node in runs[1])
-            samples.append([alone / span for n in COUNTS for span in _spans(runs[n], n)])
-        cells = (f"{statistics.median(column):.1f}" for column in zip(*samples, strict=True))
+        turns = [[session.profile(inputs) for session in sessions.values()] for _ in range(rounds)]
+        alone, cells = _total([turn[0] for turn in turns], 1), []
+        for column, count in enumerate(COUNTS, 1):
+            span = _total([turn[column] for turn in turns], count)
+            waits = JOIN_SECONDS * sum(node.joins for node in turns[0][column])
+            cells += [f"{alone / span:.1f}", f"{alone / (span + waits):.1f}"]
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 
     # A forked child keeps the plans, and has one thread.

@@ -77,18 +77,6 @@ void copy_pairs(To to, From from, int64_t rows) {
   }
 }
 
-// Vector `Part` of three columns interleaved: from the first two, and then with the third.
-template <size_t Count, size_t Part>
-constexpr size_t first_two_of_three(size_t lane) {
-  const size_t at = Part * Count + lane;
-  return at / 3 + (at % 3 == 1 ? Count : 0);
-}
-template <size_t Count, size_t Part>
-constexpr size_t third_of_three(size_t lane) {
-  const size_t at = Part * Count + lane;
-  return at % 3 == 2 ? Count + at / 3 : lane;
-}
-
 // The same for three, such as an image's colours.
 template <class T>
 void copy_triples(To to, From from, int64_t rows) {
@@ -97,12 +85,7 @@ void copy_triples(To to, From from, int64_t rows) {
   for (int64_t next = 0; next < rows; next += kCount) {
     const int64_t at = std::min(next, rows - kCount) * sizeof(T);
     const auto column = [&](int64_t i) { return load<V>(from.data + i * from.column_stride + at); };
-    const V a = column(0), b = column(1), c = column(2);
-    [&]<size_t... Part>(std::index_sequence<Part...>) {
-      (store(to.data + 3 * at + 16 * Part, shuffle<third_of_three<kCount, Part>>(
-                                               shuffle<first_two_of_three<kCount, Part>>(a, b), c)),
-       ...);
-    }(std::make_index_sequence<3>());
+    store_interleaved(to.data + 3 * at, column(0), column(1), column(2));
   }
 }
 

@@ -152,6 +152,29 @@ TILEWORK_INLINE V every_other(V first, V second) {
   return shuffle<evens_then_odds<sizeof(V) / sizeof(first[0])>>(first, second);
 }
 
+// Vector `Part` of three interleaved: from the first two, and then with the third.
+template <size_t Count, size_t Part>
+constexpr size_t first_two_of_three(size_t lane) {
+  const size_t at = Part * Count + lane;
+  return at / 3 + (at % 3 == 1 ? Count : 0);
+}
+template <size_t Count, size_t Part>
+constexpr size_t third_of_three(size_t lane) {
+  const size_t at = Part * Count + lane;
+  return at % 3 == 2 ? Count + at / 3 : lane;
+}
+
+template <class V>
+TILEWORK_INLINE void store_interleaved(void* to, V a, V b, V c) {
+  constexpr size_t kCount = sizeof(V) / sizeof(a[0]);
+  [&]<size_t... Part>(std::index_sequence<Part...>) {
+    (store(
+         static_cast<std::byte*>(to) + Part * sizeof(V),
+         shuffle<third_of_three<kCount, Part>>(shuffle<first_two_of_three<kCount, Part>>(a, b), c)),
+     ...);
+  }(std::make_index_sequence<3>());
+}
+
 // Copies fewer than 2 * Largest bytes with at most two overlapping moves.
 template <int Largest>
 TILEWORK_INLINE void copy_short(void* to, const void* from, int64_t bytes) {

@@ -112,32 +112,14 @@ void pack_transposed(Reader reader, Source from, int64_t rows, int64_t columns, 
   if (row < rows) move(rows - kLanes, kLanes - (rows - row), kLanes);
 }
 
-// Vector `Part` of three planes interleaved, made from the first two and then the third.
-template <size_t Part>
-constexpr size_t first_two_planes(size_t lane) {
-  const size_t word = Part * kLanes + lane;
-  return word / 3 + (word % 3 == 1 ? kLanes : 0);
-}
-
-template <size_t Part>
-constexpr size_t third_plane(size_t lane) {
-  const size_t word = Part * kLanes + lane;
-  return word % 3 == 2 ? kLanes + word / 3 : lane;
-}
-
 // Three columns, such as an image's colours, into rows without gaps. Needs rows >= kLanes.
 template <class Reader>
 void interleave(Reader reader, Source from, int64_t rows, Word* to) {
   for (int64_t next = 0; next < rows; next += kLanes) {
     const int64_t row = std::min(next, rows - kLanes);
     const std::byte* const first = from.data + row * Reader::kBytes;
-    const Floats a = reader.read(first), b = reader.read(first + from.column_stride),
-                 c = reader.read(first + 2 * from.column_stride);
-    [&]<size_t... Part>(std::index_sequence<Part...>) {
-      (store(to + 3 * row + Part * kLanes,
-             shuffle<third_plane<Part>>(shuffle<first_two_planes<Part>>(a, b), c)),
-       ...);
-    }(std::make_index_sequence<3>());
+    store_interleaved(to + 3 * row, reader.read(first), reader.read(first + from.column_stride),
+                      reader.read(first + 2 * from.column_stride));
   }
 }
 

@@ -6,14 +6,15 @@
 
 namespace tilework::conv2d {
 
-FilterPanels::FilterPanels(const Layer& layer, const gemm::Kernel& kernel, int64_t longest_chunk)
+FilterPanels::FilterPanels(const Layer& layer, const gemm::Kernel& kernel, int64_t longest_chunk,
+                           int64_t widest)
     : layer_(&layer),
       kernel_(&kernel),
       storage_(layer.storage_type(kernel)),
       words_(layer.inputs / kernel.depth_step),
       padded_outputs_(round_up(layer.outputs, layer.kernels.lanes)) {
   const int64_t lanes = layer.kernels.lanes;
-  panel_width_ = std::min(layer.kernels.panel_width(), padded_outputs_);
+  panel_width_ = std::min({layer.kernels.panel_width(), padded_outputs_, widest});
   const int64_t fitting =
       layer.machine.l2_bytes / 8 / 4 / layer.kernels.panel_width() / layer.taps();
   chunk_words_ = even_piece(words_, std::min(fitting, kLongestChunk));

@@ -23,7 +23,7 @@ class FilterPanels {
 
   // `layer` must outlive this object.
   FilterPanels(const Layer& layer, const gemm::Kernel& kernel,
-               int64_t longest_chunk = kLongestChunk);
+               int64_t longest_chunk = kLongestChunk, int64_t widest = kSizeLimit);
 
   const gemm::Kernel& kernel() const { return *kernel_; }
   int64_t words() const { return words_; }

@@ -4,10 +4,8 @@
 //
 // An item is a band of y's rows. For each chunk of channels, it widens each row of x once, into a
 // ring of rows that fits L1.
-#include "cpu/cost.h"
-#include "cpu/split.h"
-#include "cpu/threads.h"
 #include "ops/conv/cpu/slide.h"
+#include "ops/quantised/cpu/bands.h"
 #include "ops/quantised/cpu/output.h"
 
 namespace tilework::quantised {
@@ -40,39 +38,17 @@ class IntegerDepthwise final : public Plan {
     chunk_ = lanes_ *
              even_piece(vectors,
                         std::min(kRingBytes / 4 / (ring_rows_ * width_), kLongestChunk) / lanes_);
-    const double row =
-        cpu::cost::product(columns().output, chunk_ / lanes_, layer.taps() + 10, 0.5);
-    const int64_t chunks = ceil_div(layer.groups, chunk_);
-    // A band's rows of x stay in L2 while the chunks pass over them.
-    const int64_t band =
-        machine.l2_bytes / 4 / saturating_product({rows().stride, width_, layer.groups});
-    split_ = cpu::choose_split({.copies = layer.samples,
-                                .row_units = rows().output,
-                                .most_row_units = std::max<int64_t>(band, 8),
-                                .column_units = chunks,
-                                .most_column_units = chunks,
-                                .cycles_for_both = row,
-                                .cycles_for_row_unit = cpu::cost::product(columns().output, 50),
-                                .cycles_for_column_unit = row / 2},
-                               machine.threads);
+    bands_ = {layer, chunk_, cpu::cost::product(chunk_ / lanes_, layer.taps() + 10, 0.5), machine};
     ring_ = scratch_.reserve<float>({ring_rows_, width_, chunk_});
     sums_ = scratch_.reserve<float>({round_up(columns().output, slide_.pixels), chunk_});
     offsets_ = scratch_.reserve<int64_t>({layer.taps()});
-    scratches_ = workspace_.reserve<std::byte>({split_.threads, scratch_.bytes()});
+    scratches_ = workspace_.reserve<std::byte>({bands_.threads(), scratch_.bytes()});
   }
 
   void run(const Call& call) const override {
-    cpu::parallel_for(split_.threads, items(), [&](int64_t item, int thread) {
+    bands_.for_each([&](int64_t sample, Range band, Range channels, int thread) {
       std::byte* const scratch = scratches_.in(call.workspace) + thread * scratch_.bytes();
-      const Range chunks =
-          share(ceil_div(layer_.groups, chunk_), split_.column_blocks, item % split_.column_blocks);
-      item /= split_.column_blocks;
-      std::fill_n(ring_.in(scratch), ring_rows_ * width_ * chunk_, 0.0f);
-      for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-        compute(call, item / split_.row_blocks,
-                share(rows().output, split_.row_blocks, item % split_.row_blocks),
-                piece(layer_.groups, chunk_, chunk), scratch);
-      }
+      compute(call, sample, band, channels, scratch);
     });
   }
 
@@ -81,14 +57,12 @@ class IntegerDepthwise final : public Plan {
   double operations() const override { return layer_.operations(); }
 
   std::string describe() const override {
-    return text("int8 depthwise, ", cpu::name_of(isa_), ", chunks of ", chunk_, " channels, ",
-                cpu::describe_split(items(), split_.threads));
+    return text("int8 depthwise, ", cpu::name_of(isa_), ", ", bands_.describe());
   }
 
  private:
   const conv2d::Axis& rows() const { return layer_.axes[1]; }
   const conv2d::Axis& columns() const { return layer_.axes[2]; }
-  int64_t items() const { return layer_.samples * split_.row_blocks * split_.column_blocks; }
 
   void compute(const Call& call, int64_t sample, Range band, Range channels,
                std::byte* scratch) const {
@@ -98,6 +72,11 @@ class IntegerDepthwise final : public Plan {
         static_cast<const std::byte*>(call.inputs[0]) + sample * layer_.x_sample + channels.begin;
     const Range inside = Range{columns().pad, columns().pad + columns().input}.clipped(width_);
     const int64_t pixel = 4 * chunk_, row_words = width_ * chunk_;
+    for (int64_t row = 0; row < ring_rows_; ++row) {
+      float* const words = ring_.in(scratch) + row * row_words;
+      std::fill(words, words + inside.begin * chunk_, 0.0f);
+      std::fill(words + inside.end * chunk_, words + row_words, 0.0f);
+    }
     const float* const weights =
         static_cast<const float*>(call.inputs[1]) + channels.begin * layer_.taps();
     conv2d::Slide slide{.x = reinterpret_cast<const std::byte*>(ring_.in(scratch)),
@@ -151,7 +130,7 @@ class IntegerDepthwise final : public Plan {
   const LayerKernels& kernels_;
   conv2d::SlideKernels slide_{};
   int64_t lanes_, ring_rows_, width_, chunk_;
-  cpu::Split split_;
+  Bands bands_;
   Reservation workspace_, scratch_;  // the second for each thread
   Slot<std::byte> scratches_;
   Slot<float> ring_, sums_;

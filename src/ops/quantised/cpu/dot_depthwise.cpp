@@ -3,9 +3,7 @@
 //
 // Words begin at even pixels only. At a stride of 1, an odd pixel reads its neighbour's words, with
 // the taps moved by a byte.
-#include "cpu/cost.h"
-#include "cpu/split.h"
-#include "cpu/threads.h"
+#include "ops/quantised/cpu/bands.h"
 #include "ops/quantised/cpu/dots.h"
 
 namespace tilework::quantised {
@@ -22,30 +20,15 @@ class DotDepthwise final : public Plan {
         words_(round_up(columns().output, kDotPixels) / sharing_ + 2 * (row_steps_ - 1)),
         ring_rows_(rows().span(1)) {
     constexpr int64_t kRingBytes = int64_t{24} * 1024;
-    namespace cost = cpu::cost;
     const int64_t lanes = tiles_.lanes, vectors = ceil_div(layer.groups, lanes);
     // Pixels are gathered four vectors of channels at a time.
     chunk_ = 4 * lanes *
              even_piece(ceil_div(vectors, 4), kRingBytes / (16 * lanes * ring_rows_ * words_));
     chunk_ = std::min(chunk_, vectors * lanes);
-    const int64_t chunks = ceil_div(layer.groups, chunk_);
-    const double row = cost::product(columns().output, chunk_ / lanes, steps() + 6, 0.5);
-    // A band's rows of x stay in L2 while the chunks pass over them.
-    const int64_t band =
-        machine.l2_bytes / 4 /
-        std::max<int64_t>(saturating_product({rows().stride, columns().input, layer.groups}), 1);
-    split_ = cpu::choose_split({.copies = layer.samples,
-                                .row_units = rows().output,
-                                .most_row_units = std::max<int64_t>(band, 8),
-                                .column_units = chunks,
-                                .most_column_units = chunks,
-                                .cycles_for_both = row,
-                                .cycles_for_row_unit = cost::product(columns().output, 50),
-                                .cycles_for_column_unit = row / 2},
-                               machine.threads);
+    bands_ = {layer, chunk_, cpu::cost::product(chunk_ / lanes, steps() + 6, 0.5), machine};
     ring_ = scratch_.reserve<int32_t>({ring_rows_, words_, chunk_});
     offsets_ = scratch_.reserve<int64_t>({steps()});
-    workspace_.reserve<std::byte>({split_.threads, scratch_.bytes()});
+    workspace_.reserve<std::byte>({bands_.threads(), scratch_.bytes()});
 
     Reservation packed;
     weights_ = packed.reserve<int32_t>({vectors, steps(), sharing_, lanes});
@@ -58,15 +41,8 @@ class DotDepthwise final : public Plan {
   }
 
   void run(const Call& call) const override {
-    cpu::parallel_for(split_.threads, items(), [&](int64_t item, int thread) {
-      const Range chunks =
-          share(ceil_div(layer_.groups, chunk_), split_.column_blocks, item % split_.column_blocks);
-      item /= split_.column_blocks;
-      for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-        compute(call, item / split_.row_blocks,
-                share(rows().output, split_.row_blocks, item % split_.row_blocks),
-                piece(layer_.groups, chunk_, chunk), call.workspace + thread * scratch_.bytes());
-      }
+    bands_.for_each([&](int64_t sample, Range band, Range channels, int thread) {
+      compute(call, sample, band, channels, call.workspace + thread * scratch_.bytes());
     });
   }
 
@@ -98,15 +74,13 @@ class DotDepthwise final : public Plan {
   }
 
   std::string describe() const override {
-    return text("int8 depthwise by dot products, ", cpu::name_of(isa_), ", chunks of ", chunk_,
-                " channels, ", cpu::describe_split(items(), split_.threads));
+    return text("int8 depthwise by dot products, ", cpu::name_of(isa_), ", ", bands_.describe());
   }
 
  private:
   const conv2d::Axis& rows() const { return layer_.axes[1]; }
   const conv2d::Axis& columns() const { return layer_.axes[2]; }
   int64_t steps() const { return rows().taps * row_steps_; }
-  int64_t items() const { return layer_.samples * split_.row_blocks * split_.column_blocks; }
 
   void compute(const Call& call, int64_t sample, Range band, Range channels,
                std::byte* scratch) const {
@@ -166,7 +140,7 @@ class DotDepthwise final : public Plan {
   int64_t sharing_;    // the pixels that read one word
   int64_t row_steps_;  // the words that a row of taps spans
   int64_t words_, ring_rows_, chunk_;
-  cpu::Split split_;
+  Bands bands_;
   PackedInput packed_;
   Reservation workspace_, scratch_;  // the second for each thread
   Slot<int32_t> ring_, weights_;

@@ -16,6 +16,8 @@ bool suits(const Axis& axis) {
          axis.output >= 2 * axis.dilation && std::max(axis.pad, overhang) <= axis.dilation;
 }
 
+int64_t tiles_along(const Axis& axis) { return ceil_div(axis.output, kTile * axis.dilation); }
+
 // Whether enough tiles share the filter to repay reading a transform of four times its size.
 bool stores_transform(const Layer& layer, const FilterPanels& panels, int64_t tiles) {
   if (!layer.packed) return tiles > kMostTiles;
@@ -34,12 +36,17 @@ FilterMode choose_mode(const Layer& layer, const FilterPanels& panels, int64_t t
 
 FilterPanels panels_for(const Layer& layer) {
   constexpr int64_t kChunk = 56;  // at a power of two, a chunk's nine taps would share cache sets
-  return {layer, *layer.kernels.f32, kChunk};
+  const FilterPanels widest(layer, *layer.kernels.f32, kChunk);
+  const int64_t tiles = tiles_along(layer.rows) * tiles_along(layer.columns) * layer.rows.dilation *
+                        layer.columns.dilation;
+  if (stores_transform(layer, widest, tiles)) return widest;
+  // Threads that share a panel would each transform it, so there are more and narrower ones.
+  return {layer, *layer.kernels.f32, kChunk, 2 * layer.kernels.lanes};
 }
 
 Tiling::Tiling(const Layer& layer, const FilterPanels& panels)
-    : rows(ceil_div(layer.rows.output, kTile * layer.rows.dilation)),
-      columns(ceil_div(layer.columns.output, kTile * layer.columns.dilation)),
+    : rows(tiles_along(layer.rows)),
+      columns(tiles_along(layer.columns)),
       per_sample(rows * columns * layer.rows.dilation * layer.columns.dilation),
       tile_pitch(unaliased_pitch(round_up(layer.inputs, layer.kernels.lanes))),
       mode(choose_mode(layer, panels, per_sample)) {
