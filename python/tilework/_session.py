@@ -15,7 +15,7 @@ from tilework._typing import Array
 
 @dataclass(frozen=True)
 class NodeTime:
-    """The fields are those of `infiniopStepProfile_t`, summed over the node's steps but for the last."""
+    """The fields of `infiniopStepProfile_t`. All but `branches` are sums over the node's steps."""
 
     name: str
     op: str

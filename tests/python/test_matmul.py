@@ -174,10 +174,3 @@ def test_a_subnormal_bf16_product_is_kept_wherever_its_tiny_operand_lies():
         a = torch.zeros(20, depth, dtype=torch.bfloat16)
         a[3, k] = 2.0**-80
         assert tw.matmul(a, b)[3, 5].item() == -(2.0**-130), k
-
-
-def test_one_row_reads_a_plain_matrix_as_it_lies():
-    g = tw.Graph()
-    feeds = {"a": normal(1, 900), "b": normal(900, 700)}
-    g.output("y", g.add("MatMul", **{k: g.input(k, "float32", v.shape) for k, v in feeds.items()}))
-    assert "streamed rows" in tw.Session(g, threads=2).profile(feeds)[0].plan

@@ -98,3 +98,9 @@ def test_a_profile_counts_products_bytes_and_pieces():
     assert f"{product.pieces} items on 3 threads" in product.plan
     _, alone = tilework.onnx.load(model, threads=1).profile({"x": ids})
     assert (alone.serial_seconds, alone.pieces, alone.joins) == (alone.seconds, 0, 0)
+
+
+def test_one_row_reads_a_plain_matrix_as_it_lies():
+    model = parse("y = MatMul (a, b)", 17, "float[1, 900] a, float[900, 700] b")
+    feeds = {"a": normal(1, 900), "b": normal(900, 700)}
+    assert "streamed rows" in tilework.onnx.load(model, threads=2).profile(feeds)[0].plan
