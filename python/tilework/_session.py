@@ -145,7 +145,7 @@ class Session:
         nodes = [list(group) for _, group in itertools.groupby(steps, key=lambda step: step[:2])]
         fields = (zip(*node, strict=True) for node in nodes)
         return [
-            NodeTime(names[0], ops[0], "; ".join(plans), *map(sum, figures), max(forks))
+            NodeTime(names[0], ops[0], "; ".join(plans), *[*map(sum, figures), max(forks)])
             for names, ops, plans, *figures, forks in fields
         ]
 

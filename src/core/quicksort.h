@@ -50,6 +50,7 @@ void sort_few(T* first, T* last) {
 
 // Gives those from `from` up to `to` their places. After `rounds` the pivots have been too poor.
 template <class T>
+// NOLINTNEXTLINE(misc-no-recursion): `rounds` bounds the depth
 void settle(T* first, T* last, const T* from, const T* to, int rounds) {
   while (first < to && from < last) {
     if (last - first <= kFew) return sort_few(first, last);

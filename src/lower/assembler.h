@@ -46,7 +46,7 @@ class Assembler {
     Arena &all, &own, &held_back;
     size_t first;
   };
-  void place_operands(size_t step, const Places& places);
+  void place_operands(size_t index, const Places& places);  // of that step
 
   size_t add(Buffer buffer) {
     buffers_.push_back(buffer);
