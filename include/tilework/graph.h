@@ -224,8 +224,8 @@ INFINIOP_API infiniopStatus_t infiniopRunSession(infiniopSession_t session,
 /* Returns other than 0 to stop the run. */
 typedef int (*infiniopShouldStop_t)(void* context);
 
-/* The same, but on the CPU it asks `should_stop`, unless that is null, before each step. A run that
- * is stopped fails with STATUS_EXECUTION_FAILED. */
+/* The same, but on the CPU it asks `should_stop`, unless that is null, before each step or each set
+ * of branches that run side by side. A run that is stopped fails with STATUS_EXECUTION_FAILED. */
 INFINIOP_API infiniopStatus_t infiniopRunSessionUntilStopped(
     infiniopSession_t session, const infiniopFeed_t* feeds, uint64_t feed_count,
     infiniopAllocateOutput_t allocate, infiniopReportStep_t report,

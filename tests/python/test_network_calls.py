@@ -106,7 +106,7 @@ def test_top_k_of_orders_that_give_poor_pivots(k, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint32, np.int64])
-@pytest.mark.parametrize("shape", [(3, 16), (3, 6001), (17, 45), (70, 16)])
+@pytest.mark.parametrize("shape", [(2, 37), (3, 16), (3, 6001), (17, 45), (70, 16)])
 def test_transposes_keep_every_bit(shape, dtype):
     x = np.random.default_rng(0).integers(0, 2**63, shape).astype(dtype)
     y = tw.call("Reshape", x=x.T, shape=[-1])

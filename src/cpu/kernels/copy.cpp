@@ -1,6 +1,6 @@
 // Matrix copies that keep strided operands in vectors: rows that are contiguous, repeated, reversed
-// or every other element, two or three columns, and transposes in squares of 16 bytes a side, which
-// every set shuffles within a lane. Any other stride is one load and one store for each element.
+// or every other element, two or three columns, and transposes in squares. Any other stride is one
+// load and one store for each element.
 #include "cpu/copy.h"
 
 #include <algorithm>
@@ -64,28 +64,22 @@ void copy_transposed(To to, From from, int64_t rows, int64_t columns) {
   }
 }
 
-// Two columns that are each contiguous, into rows without gaps. Needs a whole vector of rows.
-template <class T>
-void copy_pairs(To to, From from, int64_t rows) {
-  constexpr int64_t kCount = 16 / sizeof(T);
-  using V = Vector<T, kCount>;
-  for (int64_t next = 0; next < rows; next += kCount) {
-    const int64_t at = std::min(next, rows - kCount) * sizeof(T);
-    const V first = load<V>(from.data + at), second = load<V>(from.data + from.column_stride + at);
-    store(to.data + 2 * at, shuffle<portable::zip<kCount, 0>>(first, second));
-    store(to.data + 2 * at + 16, shuffle<portable::zip<kCount, kCount / 2>>(first, second));
-  }
-}
-
-// The same for three, such as an image's colours.
-template <class T>
-void copy_triples(To to, From from, int64_t rows) {
+// Two or three columns that are each contiguous, such as an image's colours, into rows without
+// gaps. Needs a whole vector of rows.
+template <class T, int Columns>
+void copy_interleaved(To to, From from, int64_t rows) {
   constexpr int64_t kCount = 16 / sizeof(T);
   using V = Vector<T, kCount>;
   for (int64_t next = 0; next < rows; next += kCount) {
     const int64_t at = std::min(next, rows - kCount) * sizeof(T);
     const auto column = [&](int64_t i) { return load<V>(from.data + i * from.column_stride + at); };
-    store_interleaved(to.data + 3 * at, column(0), column(1), column(2));
+    const V first = column(0), second = column(1);
+    if constexpr (Columns == 3) {
+      store_interleaved(to.data + 3 * at, first, second, column(2));
+    } else {
+      store(to.data + 2 * at, shuffle<portable::zip<kCount, 0>>(first, second));
+      store(to.data + 2 * at + 16, shuffle<portable::zip<kCount, kCount / 2>>(first, second));
+    }
   }
 }
 
@@ -134,7 +128,7 @@ void copy(To to, From from, int64_t rows, int64_t columns) {
     copy_transposed<T>(to, from, rows, columns);
   } else if (from.row_stride == kWidth && (columns == 2 || columns == 3) &&
              to.row_stride == columns * kWidth && rows >= 16 / kWidth) {
-    (columns == 2 ? copy_pairs<T> : copy_triples<T>)(to, from, rows);
+    (columns == 2 ? copy_interleaved<T, 2> : copy_interleaved<T, 3>)(to, from, rows);
   } else {
     copy_elements<T>(to, from, rows, columns);
   }

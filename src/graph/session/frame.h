@@ -11,7 +11,7 @@ namespace tilework::graph {
 
 using Observer = std::function<void(const Step& step, double seconds, const cpu::Tally& shared)>;
 
-// Asked before each step whether the run is to end there, with an error.
+// Asked before each step or fork whether the run is to end there, with an error.
 using Interrupter = std::function<bool()>;
 
 // Memory that only grows.
