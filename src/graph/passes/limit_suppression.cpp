@@ -1,7 +1,5 @@
 // Detectors keep the first few boxes that NonMaxSuppression leaves, but their exports ask it for
 // all. No class can have more than k of the first k rows, so it may stop there.
-#include <cstring>
-
 #include "graph/passes/passes.h"
 
 namespace tilework::graph {
@@ -15,9 +13,7 @@ std::optional<int64_t> integer_at(const Graph& graph, const Node& node, size_t i
   const Value& value = graph.values[*node.inputs[input]];
   if (!value.data || value.type != DataType::kI64 || product_of(*value.shape) != 1)
     return std::nullopt;
-  int64_t integer = 0;
-  std::memcpy(&integer, value.data.get(), sizeof integer);
-  return integer;
+  return static_cast<int64_t>(read_bits(value.type, value.data.get()));
 }
 
 // k, if the node is x[:k].

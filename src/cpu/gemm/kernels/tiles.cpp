@@ -141,7 +141,7 @@ struct Tile {
         kHasMasks && !Product::kIsInteger && !std::is_same_v<Operands, IndexedOperands>;
     const int64_t last_bytes = 4 * (kLanes - out.idle_lanes);
     const auto put = [=](Floats& sum, float* to, int64_t v) {
-      kMasks&& v == Vectors - 1 ? store_bytes(to, sum, last_bytes) : store(to, sum);
+      (kMasks && v == Vectors - 1) ? store_bytes(to, sum, last_bytes) : store(to, sum);
     };
     if constexpr (Product::kIsInteger) return over(out.data, out.pitch, row, column, put);
     const auto add = [=](Floats& sum, const float* term, int64_t v) {

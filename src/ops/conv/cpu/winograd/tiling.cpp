@@ -32,14 +32,17 @@ FilterMode choose_mode(const Layer& layer, const FilterPanels& panels, int64_t t
   return fits ? FilterMode::kInRegisters : FilterMode::kInCache;
 }
 
+int64_t tiles_of_sample(const Layer& layer) {
+  return tiles_along(layer.rows) * tiles_along(layer.columns) * layer.rows.dilation *
+         layer.columns.dilation;
+}
+
 }  // namespace
 
 FilterPanels panels_for(const Layer& layer) {
   constexpr int64_t kChunk = 56;  // at a power of two, a chunk's nine taps would share cache sets
   const FilterPanels widest(layer, *layer.kernels.f32, kChunk);
-  const int64_t tiles = tiles_along(layer.rows) * tiles_along(layer.columns) * layer.rows.dilation *
-                        layer.columns.dilation;
-  if (stores_transform(layer, widest, tiles)) return widest;
+  if (stores_transform(layer, widest, tiles_of_sample(layer))) return widest;
   // Threads that share a panel would each transform it, so there are more and narrower ones.
   return {layer, *layer.kernels.f32, kChunk, 2 * layer.kernels.lanes};
 }
@@ -47,7 +50,7 @@ FilterPanels panels_for(const Layer& layer) {
 Tiling::Tiling(const Layer& layer, const FilterPanels& panels)
     : rows(tiles_along(layer.rows)),
       columns(tiles_along(layer.columns)),
-      per_sample(rows * columns * layer.rows.dilation * layer.columns.dilation),
+      per_sample(tiles_of_sample(layer)),
       tile_pitch(unaliased_pitch(round_up(layer.inputs, layer.kernels.lanes))),
       mode(choose_mode(layer, panels, per_sample)) {
   // Every block reads the whole filter, so a block may outgrow L2 as far as the filter does.
