@@ -26,6 +26,10 @@ inline constexpr double kWordFromOtherCore = 1.3;
 // lines.
 inline constexpr double kCut = 100;
 
+// The rows of a transpose that lie whole ways of L1 apart all fall in one set.
+inline constexpr int64_t kWayBytes = 4096;
+inline constexpr double kAliased = 2.5;
+
 // Intel does two FMAs of 64 bytes in a clock cycle, where Zen 4 does one. It transforms and streams
 // no faster, so those take twice as many of the model's cycles.
 inline double non_fma_cycles(const Layer& layer, double cycles) {
@@ -37,7 +41,10 @@ inline double move(const Layer& layer, int64_t length, int64_t stride, int64_t c
   const int64_t bytes = layer.bytes();
   const int64_t vectors = ceil_div(length, layer.kernels.lanes);
   if (stride == bytes) return product(vectors, kCopy) + 1;
-  if (cross == bytes) return product(vectors, kTranspose) + 1;
+  if (cross == bytes) {
+    const bool is_aliased = stride % kWayBytes == 0 && length >= layer.kernels.lanes;
+    return product(vectors, kTranspose, is_aliased ? kAliased : 1) + 1;
+  }
   if (stride == 2 * bytes || stride == 4 * bytes)
     return product(vectors, stride / bytes, kCopy) + 1;
   return product(length, kGather) + 1;
