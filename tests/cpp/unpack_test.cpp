@@ -56,15 +56,22 @@ TEST(Unpack, EveryConvolutionRestoresItsFilter) {
   using tilework::Tensor;
   Random random(2);
   for (const std::string_view algorithm : algorithms()) {
-    const bool is_depthwise = algorithm.ends_with("depthwise");
+    const bool is_depthwise = algorithm.ends_with("depthwise"),
+               has_patches = algorithm == "patch gemm";
     for (const DT type : {F32, F16, BF16}) {
+      if (has_patches && tensor_for(Array(type, {})).type != tilework::DataType::kBF16) continue;
+      const auto image = [&](const Shape& shape) {
+        return tensor_for(Array(type, shape, has_patches ? channels_last_strides(shape) : Shape()));
+      };
       for (int done = 0, tried = 0; done < 8; ++tried) {
         ASSERT_LT(tried, 1000) << algorithm << " takes none of the layers";
         const Handle handle;
         handle.force(algorithm);
         handle.resize(random.pick({8, 512}), 1);
         const int64_t groups = random.between(1, is_depthwise ? 40 : 2),
-                      inputs = random.between(1, is_depthwise ? 2 : 70),
+                      inputs = random.between(1, is_depthwise  ? 2
+                                                 : has_patches ? 7
+                                                               : 70),
                       outputs = groups * random.between(1, is_depthwise ? 2 : 70),
                       height = random.pick({1, 3, 3, 5}), width = random.pick({1, 3, 3, 5}),
                       rows = random.pick({4, 24}), columns = random.pick({1, 7, 24});
@@ -75,10 +82,9 @@ TEST(Unpack, EveryConvolutionRestoresItsFilter) {
         if (type.size == 2) filter.assign(values);
         const Tensor tensor = tensor_for(filter);
         const auto problem = tilework::conv2d::check(
-            {Tensor::make("x", tensor.type,
-                          {1, groups * inputs, rows + height - 1, columns + width - 1}),
-             tensor, std::nullopt, std::nullopt},
-            {Tensor::make("y", tensor.type, {1, outputs, rows, columns})},
+            {image({1, groups * inputs, rows + height - 1, columns + width - 1}), tensor,
+             std::nullopt, std::nullopt},
+            {image({1, outputs, rows, columns})},
             {.groups = groups, .packed_filter = true, .in_network = random.one_in(2)});
         const auto plan = plan_on_cpu(problem, handle.machine());
         if (!plan->describe().starts_with(algorithm)) continue;

@@ -18,16 +18,32 @@ inline constexpr int kRegisters = 32;
 inline constexpr bool kHasMasks = true;
 inline constexpr bool kHasPairDot = true;
 
-// Both only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both sets.
+TILEWORK_INLINE __mmask16 subnormal_lanes(Floats v) { return _mm512_fpclass_ps_mask(v, 0x20); }
+
+// These three only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both
+// sets.
 TILEWORK_INLINE Floats pair_dot(Floats a, Floats b, Floats c) {
   asm volatile("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
   return c;
 }
 
 TILEWORK_INLINE bool try_round_to_bf16(Floats v, Halves& rounded) {
-  constexpr int kSubnormal = 0x20;
   asm volatile("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(v));
-  return _mm512_fpclass_ps_mask(v, kSubnormal) == 0;
+  return subnormal_lanes(v) == 0;
+}
+
+TILEWORK_INLINE bool try_round_to_bf16(Floats low, Floats high, Shorts& rounded) {
+  asm volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded) : "v"(low), "v"(high));
+  return _kortestz_mask16_u8(subnormal_lanes(low), subnormal_lanes(high)) != 0;
+}
+
+template <class V>
+TILEWORK_INLINE V load_shorts(const void* from, uint32_t lanes) {
+  if constexpr (sizeof(V) == 64) {
+    return as<V>(_mm512_maskz_loadu_epi16(lanes, from));
+  } else {
+    return as<V>(_mm256_maskz_loadu_epi16(static_cast<__mmask16>(lanes), from));
+  }
 }
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {

@@ -12,6 +12,9 @@ inline constexpr bool kHasMasks = false;
 inline constexpr bool kHasPairDot = false;
 Floats pair_dot(Floats a, Floats b, Floats c);      // never called
 bool try_round_to_bf16(Floats v, Halves& rounded);  // likewise
+bool try_round_to_bf16(Floats low, Floats high, Shorts& rounded);
+template <class V>
+V load_shorts(const void* from, uint32_t lanes);
 
 TILEWORK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 TILEWORK_INLINE Floats accumulate(Floats a, Floats b, Floats c) { return multiply_add(a, b, c); }

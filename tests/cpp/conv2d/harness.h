@@ -44,9 +44,12 @@ class Prepared {
 
 // Those of the device under test.
 inline std::vector<const char*> algorithms() {
-  if (!on_gpu())
-    return {"winograd",       "1d winograd", "depthwise",   "planar depthwise",
-            "flat depthwise", "pixel gemm",  "channel gemm"};
+  if (!on_gpu()) {
+    std::vector all{"winograd",       "1d winograd", "depthwise",   "planar depthwise",
+                    "flat depthwise", "pixel gemm",  "channel gemm"};
+    if (Handle().machine().isa == tilework::cpu::Isa::kAvx512Bf16) all.push_back("patch gemm");
+    return all;
+  }
   std::vector all{"direct",     "gemm 128x128", "gemm 128x64",
                   "gemm 64x64", "gemm 128x32",  "gemm 128x16"};
   if (infiniopGetDeviceCount(DevNvGpu) > 0 && Handle().target().gpu->capability == 90) {

@@ -51,6 +51,9 @@ void draw_channels(Random& random, std::string_view algorithm, Geometry& g) {
     g.groups = random.pick({1, 1, 1, 2});
     g.inputs = random.one_in(3) ? random.between(3, 8) : random.between(16, random.pick({40, 130}));
     g.outputs = count();
+  } else if (algorithm == "patch gemm") {
+    g.inputs = random.pick({1, 2, 3, 3, 3, 4, 5, 7});
+    g.outputs = count();
   } else if (algorithm == "planar depthwise") {
     g.groups = random.between(1, random.pick({9, 9, 90}));
     g.inputs = 1;
@@ -121,6 +124,10 @@ Geometry draw_geometry(Random& random, std::string_view algorithm) {
     if (algorithm == "1d winograd") draw_transformed_axis(random, g);
     if (algorithm == "planar depthwise") draw_plane_filter(random, g);
     if (algorithm == "flat depthwise") g.options.strides[1] = 1;
+    if (algorithm == "patch gemm") {
+      g.options.dilations[1] = 1;
+      if (random.one_in(4)) g.taps[1] = random.between(8, 30);  // runs of several vectors
+    }
     // Planes of whole packs, which a GPU copies as they lie.
     if (algorithm.starts_with("gemm") && random.one_in(3)) g.size[1] = 8 * random.between(1, 3);
     if (algorithm.starts_with("wgmma") && random.one_in(2)) g.size[1] = 2 * random.between(1, 12);
@@ -150,8 +157,12 @@ Case draw_case(Random& random, std::string_view algorithm) {
   // The largest of Hopper's tiles have no registers left for f32.
   const bool narrow =
       algorithm == "wgmma 512x64" || algorithm == "wgmma 256x128" || algorithm == "wgmma 128x256";
-  const DT type = narrow ? random.pick({F16, BF16}) : random.pick({F32, F32, F16, BF16, BF16});
-  const Layout usual = algorithm == "planar depthwise"
+  const bool patches = algorithm == "patch gemm";
+  const DT type = patches  ? BF16
+                  : narrow ? random.pick({F16, BF16})
+                           : random.pick({F32, F32, F16, BF16, BF16});
+  const Layout usual = patches ? Layout::kChannelsLast
+                       : algorithm == "planar depthwise"
                            ? Layout::kContiguous
                            : random.pick({Layout::kContiguous, Layout::kChannelsLast});
   const auto layout = [&](Layout likely) {

@@ -23,6 +23,13 @@ struct HardwareBf16 : Format<DataType::kBF16> {
   TILEWORK_INLINE static void write(std::byte* to, Floats v, int64_t count) {
     store_bytes(to, narrow(v), count * kBytes);
   }
+  template <class V>
+  TILEWORK_INLINE static void write_two(std::byte* to, V low, V high) {
+    Shorts rounded;
+    if (!try_round_to_bf16(low, high, rounded)) [[unlikely]]
+      rounded = concatenate(to_bf16(low), to_bf16(high));
+    store(to, rounded);
+  }
 };
 
 // Finishes vectors that run along the columns of a Destination.
@@ -36,6 +43,10 @@ class Finisher {
 
   TILEWORK_INLINE void write_plain(Floats sums, int64_t row, int64_t column) const {
     Format::write(to_.y + row * to_.row_stride + column * Format::kBytes, activated(sums));
+  }
+
+  TILEWORK_INLINE void write_two_plain(const float* sums, std::byte* y) const {
+    Format::write_two(y, activated(load(sums)), activated(load(sums + kLanes)));
   }
 
   TILEWORK_INLINE void write(Floats sums, int64_t row, int64_t column, int64_t count) const {
@@ -99,6 +110,17 @@ void finish_rows(const float* sums, int64_t pitch, int64_t rows, int64_t columns
                  const Destination& to) {
   const Finisher<Format, IsClip> out(to);
   if (!IsClip && out.plain()) return finish_curves<Format>(sums, pitch, rows, columns, to);
+  if constexpr (std::is_same_v<Format, HardwareBf16>) {
+    if (out.plain() && columns >= 2 * kLanes) {
+      const int64_t last = columns - 2 * kLanes, stride = to.row_stride;
+      for (std::byte* y = to.y; rows > 0; --rows, sums += pitch, y += stride) {
+        for (int64_t column = 0; column < last; column += 2 * kLanes)
+          out.write_two_plain(sums + column, y + column * Format::kBytes);
+        out.write_two_plain(sums + last, y + last * Format::kBytes);
+      }
+      return;
+    }
+  }
   if (out.plain() && columns >= kLanes) {
     const int64_t last = columns - kLanes;
     for (int64_t row = 0; row < rows; ++row, sums += pitch) {

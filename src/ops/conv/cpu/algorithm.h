@@ -83,6 +83,6 @@ std::unique_ptr<Algorithm> make_algorithm(const Layer& layer) {
 
 // The algorithms, one file each.
 extern const Candidate kBiasOnly, kWinogradGemm, kWinograd1d, kDepthwiseSlide, kPlanarDepthwise,
-    kFlatDepthwise, kPixelGemm, kChannelGemm;
+    kFlatDepthwise, kPatchGemm, kPixelGemm, kChannelGemm;
 
 }  // namespace tilework::conv2d

@@ -12,7 +12,7 @@ std::unique_ptr<Plan> plan_on_cpu(const Problem& problem, const cpu::Machine& ma
   double lowest = std::numeric_limits<double>::infinity();
   for (const Candidate* candidate :
        {&kWinogradGemm, &kWinograd1d, &kDepthwiseSlide, &kPlanarDepthwise, &kFlatDepthwise,
-        &kPixelGemm, &kChannelGemm}) {
+        &kPatchGemm, &kPixelGemm, &kChannelGemm}) {
     const std::optional<double> cycles = candidate->estimate(layer);
     if (!cycles) continue;
     if (candidate->name == machine.forced_algorithm) return candidate->make(layer);

@@ -233,9 +233,24 @@ struct SizeKernels {
   float (*sum_terms)(const Source& x, const Source& weights, int64_t count, float enough);
 };
 
+// The patches of some adjacent outputs: a run of 16-bit elements for each tap row, and then zeros
+// up to a whole word. Up to a vector more is written. Only where the instruction set has the bf16
+// dot product.
+struct Patches {
+  const std::byte* x;  // the input row of the first live tap
+  int64_t taps, tap_stride;
+  Range live_taps;
+  int64_t start, step, run, row_length;  // in elements; the first patch may start in the padding
+  int64_t count;
+  Range interior;  // the patches whose runs lie inside the row
+  float* to;
+  int64_t pitch;
+};
+
 TILEWORK_DECLARE_PER_ISA(extern const DepthwiseKernels kDepthwise; ChoosePlaneKernel plane_kernel;
                          extern const WinogradKernels kWinograd; extern const LineTable kLines;
-                         extern const SizeKernels kSizes;)
+                         extern const SizeKernels kSizes;
+                         void gather_patches(const Patches& patches);)
 
 inline const DepthwiseKernels& depthwise_kernels(cpu::Isa isa) {
   return TILEWORK_FOR_ISA(isa, kDepthwise);
