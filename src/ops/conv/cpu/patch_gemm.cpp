@@ -146,6 +146,22 @@ class PatchGemm final : public Algorithm {
              .pitch = pitch_});
   }
 
+  // What the strip below reads and this one does not. The processor's own prefetcher is too late
+  // for it. Inlined, since g++ drops a call that does nothing but prefetch.
+  [[gnu::always_inline]] void prefetch_below(const std::byte* x, const Block& strip) const {
+    const int64_t end = layer_.rows.position(strip.rows.end, layer_.rows.taps - 1) + 1;
+    const int64_t left = layer_.columns.position(strip.columns.begin, 0);
+    const Range rows =
+        Range{end - std::min(layer_.rows.stride, layer_.rows.taps), end}.clipped(layer_.rows.input);
+    const Range columns =
+        Range{left, left + layer_.columns.span(strip.pixels())}.clipped(layer_.columns.input);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const std::byte* const first = x + layer_.x.offset(strip.sample, 0, row, columns.begin);
+      for (int64_t byte = 0; byte < columns.size() * layer_.x.column; byte += kCacheLine)
+        __builtin_prefetch(first + byte);
+    }
+  }
+
   void compute(const Operands& operands, int64_t index, std::byte* scratch) const override {
     const auto [block, group, all] = grid_.item(index);
     if (layer_.has_factor) stage_factor(layer_, operands, all, factor_.in(scratch));
@@ -156,14 +172,19 @@ class PatchGemm final : public Algorithm {
       const Range some = share_in_units(block.columns.size(), kTileRows, strips, i % strips);
       const Block strip{block.sample, {row, row + 1}, {left + some.begin, left + some.end}};
       gather(operands.x, strip, patches_.in(scratch));
+      prefetch_below(operands.x, strip);
 
       for (int64_t done = 0; done < all.size(); done += tiling_.panel_width) {
         const Range channels = panel((all.begin + done) / tiling_.panel_width);
         const int64_t width = width_of(channels);
         const auto* const words =
             reinterpret_cast<const float*>(operands.packed + offset_of(channels));
+        const gemm::Upcoming outputs = gemm::Upcoming::of(
+            {operands.y + layer_.y.offset(strip.sample, channels.begin, row, strip.columns.begin),
+             layer_.type, layer_.y.column, layer_.y.channel},
+            strip.pixels(), channels.size());
         multiply_rows(tiling_.kernel, patches_.in(scratch), pitch_, strip.pixels(), tiling_.words,
-                      {words, width, {}},
+                      {words, width, outputs},
                       {.data = sums_.in(scratch),
                        .pitch = width,
                        .factor = layer_.has_factor ? factor_.in(scratch) + done : nullptr,
