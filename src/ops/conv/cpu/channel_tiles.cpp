@@ -10,6 +10,21 @@ bool has_staged_form(const Layer& layer, const gemm::Kernel& kernel) {
          layer.x.column % 4 == 0 && !layer.rows.padded() && !layer.columns.padded();
 }
 
+// What the next block reads and this one does not. Its own first panel would wait for it.
+gemm::Upcoming inputs_after(const Layer& layer, const std::byte* x, const Block& block) {
+  const bool is_line = layer.rows.output == 1;
+  const Axis& axis = is_line ? layer.columns : layer.rows;
+  const Range outputs = is_line ? block.columns : block.rows;
+  const int64_t stride = is_line ? layer.x.column : layer.x.row;
+  const int64_t first = axis.position(outputs.end - 1, axis.taps - 1) + 1;
+  const Range inputs = Range{first, first + outputs.size() * axis.stride}.clipped(axis.input);
+  if (inputs.empty() || stride <= 0 || axis.stride > axis.taps ||
+      (!is_line && block.columns.size() < layer.columns.output))
+    return {};
+  return {x + block.sample * layer.x.sample + inputs.begin * stride, inputs.size() * stride,
+          layer.x.channel == layer.bytes() ? 1 : layer.inputs, layer.x.channel};
+}
+
 }  // namespace
 
 ChannelTiles::ChannelTiles(const Layer& layer, const FilterPanels& panels)
@@ -100,8 +115,10 @@ void ChannelTiles::compute(const Operands& operands, const Grid::Item& item,
         out.idle_lanes = width - part.channels.size();
       }
 
-      const gemm::Upcoming next = panels_.upcoming_after(operands, part, item.channels,
-                                                         FilterPanels::Order::kPanelsInnermost);
+      gemm::Upcoming next = panels_.upcoming_after(operands, part, item.channels,
+                                                   FilterPanels::Order::kPanelsInnermost);
+      if (layer.groups == 1 && chunks == 1 && part.channels.end == layer.outputs)
+        next = inputs_after(layer, operands.x, block);
       const gemm::Panel panel{panels_.fetch(operands, part, panel_.in(scratch)), width, next};
       if (tiles) {
         tiles->multiply(panels_.kernel(), input, layer.rows.taps, words.size(), panel, out);
