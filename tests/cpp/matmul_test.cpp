@@ -202,11 +202,11 @@ TEST(MatMul, KeepsSubnormalOperandsAndResults) {
        {Case{0x1p-130, 0x1p100}, Case{-0x1p100, 0x1p-130}, Case{0x1p-67, 0x1p-67}}) {
     for (const int packed : {0, 1}) {
       Multiplication problem{Array(BF16, {20, 4}).assign(Values(80, a)),
-                             Array(BF16, {4, 20}).assign(Values(80, b))};
+                             Array(BF16, {4, 84}).assign(Values(336, b))};
       problem.options.packed_b = packed;
-      const Array y(BF16, {20, 20});
+      const Array y(BF16, {20, 84});  // rows that are rounded in two vectors at once, and in one
       problem.run(Handle(), y);
-      EXPECT_EQ(y.values(), Values(400, 4 * a * b));
+      EXPECT_EQ(y.values(), Values(1680, 4 * a * b));
     }
   }
 }

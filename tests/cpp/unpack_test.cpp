@@ -58,6 +58,7 @@ TEST(Unpack, EveryConvolutionRestoresItsFilter) {
   for (const std::string_view algorithm : algorithms()) {
     const bool is_depthwise = algorithm.ends_with("depthwise"),
                has_patches = algorithm == "patch gemm";
+    const int64_t most_inputs = has_patches ? 7 : 70;
     for (const DT type : {F32, F16, BF16}) {
       if (has_patches && tensor_for(Array(type, {})).type != tilework::DataType::kBF16) continue;
       const auto image = [&](const Shape& shape) {
@@ -69,9 +70,7 @@ TEST(Unpack, EveryConvolutionRestoresItsFilter) {
         handle.force(algorithm);
         handle.resize(random.pick({8, 512}), 1);
         const int64_t groups = random.between(1, is_depthwise ? 40 : 2),
-                      inputs = random.between(1, is_depthwise  ? 2
-                                                 : has_patches ? 7
-                                                               : 70),
+                      inputs = random.between(1, is_depthwise ? 2 : most_inputs),
                       outputs = groups * random.between(1, is_depthwise ? 2 : 70),
                       height = random.pick({1, 3, 3, 5}), width = random.pick({1, 3, 3, 5}),
                       rows = random.pick({4, 24}), columns = random.pick({1, 7, 24});

@@ -20,8 +20,7 @@ inline constexpr bool kHasPairDot = true;
 
 TILEWORK_INLINE __mmask16 subnormal_lanes(Floats v) { return _mm512_fpclass_ps_mask(v, 0x20); }
 
-// These three only for Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both
-// sets.
+// These three need Isa::kAvx512Bf16. Assembly, so that one build of the kernels serves both sets.
 TILEWORK_INLINE Floats pair_dot(Floats a, Floats b, Floats c) {
   asm volatile("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
   return c;

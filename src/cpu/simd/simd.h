@@ -27,9 +27,9 @@
 //   kHasPairDot, pair_dot   c plus the dot product of the two bf16 values in each lane of a and b
 //   try_round_to_bf16(v, r) with pair_dot: false if a subnormal lane has been flushed to zero.
 //                           It also takes two vectors at once
-//   load_shorts<V>(p, bits) with pair_dot: reads the 16-bit lanes that have a bit, and zeroes the
-//   rest low_bytes(v)            the lowest byte of each 32-bit lane to_bytes(v, zero)       four
-//   vectors in order, rounded to nearest even, plus zero, as u8. They
+//   load_shorts<V>(p, bits) with pair_dot: the 16-bit lanes that have a bit, and zeros elsewhere
+//   low_bytes(v)            the lowest byte of each 32-bit lane
+//   to_bytes(v, zero)       four vectors in order, rounded to nearest even, plus zero, as u8. They
 //                           must be under 2^14. What is below 0 gives 0, and so does NaN
 //   look_up(table, v)       each byte's entry in a table of 256
 //   byte_products(a, b, c)  c plus the four products of bytes in each lane. Those of b are signed,

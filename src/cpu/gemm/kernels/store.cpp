@@ -23,8 +23,7 @@ struct HardwareBf16 : Format<DataType::kBF16> {
   TILEWORK_INLINE static void write(std::byte* to, Floats v, int64_t count) {
     store_bytes(to, narrow(v), count * kBytes);
   }
-  template <class V>
-  TILEWORK_INLINE static void write_two(std::byte* to, V low, V high) {
+  TILEWORK_INLINE static void write_two(std::byte* to, Floats low, Floats high) {
     Shorts rounded;
     if (!try_round_to_bf16(low, high, rounded)) [[unlikely]]
       rounded = concatenate(to_bf16(low), to_bf16(high));
