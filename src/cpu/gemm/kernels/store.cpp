@@ -110,10 +110,11 @@ void finish_rows(const float* sums, int64_t pitch, int64_t rows, int64_t columns
   const Finisher<Format, IsClip> out(to);
   if (!IsClip && out.plain()) return finish_curves<Format>(sums, pitch, rows, columns, to);
   if constexpr (std::is_same_v<Format, HardwareBf16>) {
-    if (out.plain() && columns >= 2 * kLanes) {
-      const int64_t last = columns - 2 * kLanes, stride = to.row_stride;
+    constexpr int64_t kTwoVectors = int64_t{2} * kLanes;
+    if (out.plain() && columns >= kTwoVectors) {
+      const int64_t last = columns - kTwoVectors, stride = to.row_stride;
       for (std::byte* y = to.y; rows > 0; --rows, sums += pitch, y += stride) {
-        for (int64_t column = 0; column < last; column += 2 * kLanes)
+        for (int64_t column = 0; column < last; column += kTwoVectors)
           out.write_two_plain(sums + column, y + column * Format::kBytes);
         out.write_two_plain(sums + last, y + last * Format::kBytes);
       }
