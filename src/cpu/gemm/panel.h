@@ -5,7 +5,7 @@
 
 namespace tilework::cpu::gemm {
 
-// Weights to prefetch: runs of bytes, packed or as the caller has them.
+// Runs of bytes to prefetch: mostly weights, packed or as the caller has them.
 struct Upcoming {
   const void* data = nullptr;
   int64_t run_bytes = 0;
